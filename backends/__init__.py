@@ -1,0 +1,1 @@
+"""The backends that ship with constraintcube, found through their entry points."""

@@ -1,0 +1,37 @@
+"""Fill the holes in a table from the totals that are known."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import ConflictError, ConstraintCubeError, InputError, SolverError
+
+if TYPE_CHECKING:
+    from .categorical import FDImputer, find_dependencies
+
+# Names load on first use, so that `--help` and `import constraintcube` wait for no library.
+_HOMES = {
+    "FDImputer": "categorical",
+    "find_dependencies": "categorical",
+}
+
+__all__ = [
+    "ConflictError",
+    "ConstraintCubeError",
+    "FDImputer",
+    "InputError",
+    "SolverError",
+    "find_dependencies",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
