@@ -1,0 +1,201 @@
+"""How often each key meets each class of the target, and what that is worth out of sample.
+
+A key is a combination of levels of some views. Everything here works on the (key, class) cells
+that occur, so no cost is in proportion to keys x classes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .encoding import HOLE, Column, Floats, Ints, Rows, View, recode
+
+SMOOTHINGS = (3.0 ** np.arange(-6, 8)).astype(np.float32)
+DENSE_CELLS_PER_ROW = 4  # up to here an array with a slot for every cell beats sorting
+LARGEST_ID = 2**62
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The cells that occur, ordered by key and then class. Key k's cells begin at starts[k]."""
+
+    keys: Ints
+    classes: Ints
+    counts: Ints
+    starts: Ints
+
+    @cached_property
+    def totals(self) -> Ints:
+        """The number of rows of each key."""
+        totals: Ints = self.per_key(np.add, self.counts)
+        return totals
+
+    def per_key(self, reduction: np.ufunc, of_cells: Any) -> Any:
+        return reduction.reduceat(of_cells, self.starts)
+
+    def per_cell(self, of_keys: Any) -> Any:
+        return np.repeat(of_keys, np.diff(self.starts, append=len(self.counts)))
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """A set of views as a predictor of the target. Each row is predicted from all the others.
+
+    A key with N rows, n of them of class c, gives c the probability (n + a p_c) / (N + a), where
+    p is the target's own distribution and a is ``smoothing``. ``gain`` is the log likelihood that
+    this adds to p's, in nats over all rows. An ID gains nothing, as no other row has its key.
+    """
+
+    views: tuple[View, ...]
+    gain: float
+    smoothing: float
+    accuracy: float
+    coverage: float  # the share of rows whose key is in another row too
+    consistent: bool  # no key meets two classes
+    repeats: bool  # most rows that have a key share it
+
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        return tuple(view.column.name for view in self.views)
+
+    @property
+    def binned(self) -> tuple[Hashable, ...]:
+        return tuple(view.column.name for view in self.views if view.binned)
+
+    @property
+    def exact(self) -> bool:
+        return self.consistent and self.repeats and not self.binned
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows whose target is known. Classes are numbered from the most frequent down."""
+
+    rows: Rows
+    classes: Ints
+    prior: Floats
+    labels: pd.Index[Any]
+
+    @classmethod
+    def of(cls, target: Column, columns: Sequence[Column]) -> Examples:
+        known = np.flatnonzero(target.codes != HOLE)
+        codes = target.codes[known]
+        counts = np.bincount(codes)
+        order = np.argsort(-counts, kind="stable")
+        rows = Rows.fitted((c for c in columns if c is not target and len(c.values) > 1), known)
+        classes = recode(codes, np.argsort(order))
+        return cls(rows, classes, counts[order] / len(known), target.values[order])
+
+    def take(self, positions: Ints) -> Examples:
+        return Examples(self.rows.take(positions), self.classes[positions], self.prior, self.labels)
+
+    def join(self, other: Examples) -> Examples:
+        classes = np.concatenate([self.classes, other.classes])
+        return Examples(self.rows.join(other.rows), classes, self.prior, self.labels)
+
+    def count(self, views: Sequence[View]) -> Counts:
+        keys, size = self.rows.levels(views[0]), views[0].size
+        for view in views[1:]:
+            keys, size = pair_keys(keys, self.rows.levels(view), view.size), size * view.size
+            if size * max(self.rows.count, *(each.size for each in views)) > LARGEST_ID:
+                keys, distinct = number_keys(keys)
+                size = len(distinct)
+        return self.count_keys(keys, size)
+
+    def count_keys(self, keys: Ints, size: int) -> Counts:
+        """Tally each row's key, a number below ``size``, against its class. Holes are left out."""
+        width = len(self.prior)
+        slots = (size + 1) * width
+        integer: Any = np.int32 if slots < 2**31 else np.int64  # the narrower sorts faster
+        ids: Ints = (keys.astype(integer) + 1) * width + self.classes
+        if slots <= DENSE_CELLS_PER_ROW * len(ids):
+            counts = np.bincount(ids)
+            ids = np.flatnonzero(counts > 0)
+            counts = counts[ids]
+        else:
+            ids.sort()
+            firsts = _run_starts(ids)
+            ids, counts = ids[firsts], np.diff(firsts, append=len(ids))
+        keyed = np.searchsorted(ids, width)  # the cells of HOLE come first
+        ids, counts = ids[keyed:] - width, counts[keyed:]
+        keys = ids // width
+        return Counts(keys, ids - keys * width, counts, _run_starts(keys))
+
+    def assess(self, views: tuple[View, ...]) -> Dependency:
+        cells = self.count(views)
+        covered = int(cells.totals[cells.totals > 1].sum())
+        gain, smoothing = _best_smoothing(cells, self.prior)
+        return Dependency(
+            views,
+            gain,
+            smoothing,
+            accuracy=self._hits(cells) / self.rows.count,
+            coverage=covered / self.rows.count,
+            consistent=len(cells.starts) == len(cells.counts),
+            repeats=2 * covered >= max(int(cells.totals.sum()), 1),
+        )
+
+    def _hits(self, cells: Counts) -> int:
+        """How many rows have the commonest class among the other rows of their key."""
+        # Ties go to the class that is commoner overall. Leaving a row out only lowers its own
+        # class, so a key's rows can be right only in its top cell, and only if that stays on top.
+        width = len(self.prior)
+        ranks = cells.counts * width + (width - 1 - cells.classes)
+        top = cells.per_key(np.maximum, ranks)
+        second = cells.per_key(np.maximum, np.where(ranks == cells.per_cell(top), 0, ranks))
+        shared = cells.totals > 1
+        by_key = (top // width)[shared & (top - width > second)].sum()
+        # Rows with no key, or alone with theirs, get class 0.
+        first_classes = cells.starts[shared & (cells.classes[cells.starts] == 0)]
+        by_prior = np.count_nonzero(self.classes == 0) - cells.counts[first_classes].sum()
+        return int(by_key + by_prior)
+
+
+def pair_keys(keys: Ints, levels: Ints, size: int) -> Ints:
+    """One number for a key and one more level. A hole in either is a hole."""
+    paired = keys.astype(np.int64) * size + levels
+    paired[(keys | levels) < 0] = HOLE
+    return paired
+
+
+def number_keys(keys: Ints) -> tuple[Ints, pd.Index[Any]]:
+    """Number the distinct keys from zero, and list them in that order. Holes stay holes."""
+    keyed = keys != HOLE
+    numbers = np.full(len(keys), HOLE)
+    numbers[keyed], distinct = pd.factorize(keys[keyed])
+    return numbers, pd.Index(distinct)
+
+
+def at_most(count: int, rows: int) -> Ints:
+    """The positions of up to ``count`` rows, drawn at random but the same on every run."""
+    return np.sort(np.random.default_rng(0).choice(rows, min(count, rows), replace=False))
+
+
+def _run_starts(ascending: Ints) -> Ints:
+    changes = np.ones(len(ascending), dtype=bool)
+    np.not_equal(ascending[1:], ascending[:-1], out=changes[1:])
+    return np.flatnonzero(changes)
+
+
+def _best_smoothing(cells: Counts, prior: Floats) -> tuple[float, float]:
+    # Left out, a row has the probability (n - 1 + a p) / (N - 1 + a). Relative to p that is
+    # (1 + (n - 1) / (a p)) / (1 + (N - 1) / a), so cells and keys with one row drop out.
+    repeated = cells.counts > 1
+    counts, totals = cells.counts[repeated], cells.totals[cells.totals > 1]
+    # After r repeats that all agree, the next may still differ once in r + 1 times.
+    smoothings = SMOOTHINGS[(totals.sum() - len(totals) + 1) * SMOOTHINGS >= 1]
+
+    def log_lift(rows: Ints, others: Any) -> Any:
+        lifts = np.log1p(others.astype(np.float32) / smoothings[:, None])
+        return np.einsum("ac,c->a", lifts, rows.astype(np.float64))
+
+    gains = log_lift(counts, (counts - 1) / prior[cells.classes[repeated]])
+    gains -= log_lift(totals, totals - 1)
+    best = gains.argmax()
+    return float(gains[best]), float(smoothings[best])

@@ -1,0 +1,139 @@
+"""Columns as integer codes, and the views of a column (as it is, or in bins) that keys use."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..errors import InputError
+
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+
+HOLE = -1
+BIN_COUNTS = 4 ** np.arange(1, 10)
+FEWEST_TEXTS_TO_BIN = 256  # the order of postcodes and dates means something; that of colours, not
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A column of the fitted frame.
+
+    With m distinct values, a code is the value's position in ``values``; or m + i for a new value
+    that sorts next to value i, so that it has a bin though it has no match; or ``HOLE``.
+    """
+
+    name: Hashable
+    values: pd.Index[Any]
+    codes: Ints
+    dtype: Any
+    ordered: bool = False
+    labelled: bool = True  # false for lists and dicts, which get no codes
+
+    @classmethod
+    def of(cls, name: Hashable, series: pd.Series[Any]) -> Column:
+        codes, values = _factorize(series)
+        if not len(values):
+            return cls(name, values, codes, series.dtype, labelled=bool(series.isna().all()))
+        try:
+            order = values.argsort()
+        except TypeError:  # numbers mixed with text
+            return cls(name, values, codes.astype(np.int32), series.dtype)
+        codes = recode(codes, np.argsort(order))
+        return cls(name, values[order], codes, series.dtype, ordered=True)
+
+    def encode(self, series: pd.Series[Any]) -> Ints:
+        """The codes of this column's values in another frame."""
+        codes, values = _factorize(series)
+        if {_kind(values), _kind(self.values)} == {"numbers", "text"}:
+            raise InputError(
+                f"Column {self.name!r} held {_kind(self.values)} when the imputer was fitted and "
+                f"holds {_kind(values)} now. Convert it with astype."
+            )
+        positions = self.values.get_indexer(values)
+        new = positions == HOLE
+        if new.any() and len(self.views) > 1:
+            try:
+                below = np.asarray(self.values.searchsorted(values[new], side="right")) - 1
+            except TypeError:  # no place in the order: as good as a hole
+                pass
+            else:
+                positions[new] = len(self.values) + np.maximum(below, 0)
+        return recode(codes, positions)
+
+    @cached_property
+    def views(self) -> tuple[View, ...]:
+        """The column as it is, then in bins of about equal count, coarse to fine."""
+        distinct = len(self.values)
+        lookup = np.concatenate([np.arange(distinct), np.full(distinct + 1, HOLE)])
+        views = [View(self, lookup.astype(np.int32), distinct, binned=False)]
+        if not self.ordered or (_kind(self.values) == "text" and distinct < FEWEST_TEXTS_TO_BIN):
+            return tuple(views)
+        counts = np.bincount(self.codes[self.codes != HOLE], minlength=distinct)
+        quantiles = (np.cumsum(counts) - counts / 2) / counts.sum()
+        for wanted in BIN_COUNTS[distinct >= 2 * BIN_COUNTS]:
+            bins, used = pd.factorize((quantiles * wanted).astype(np.int32))
+            lookup = np.concatenate([bins, bins, [HOLE]])
+            views.append(View(self, lookup.astype(np.int32), len(used), binned=True))
+        return tuple(views)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A column as one part of a key: ``lookup`` maps its codes to ``size`` levels, or to HOLE."""
+
+    column: Column
+    lookup: Ints
+    size: int
+    binned: bool
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of a frame, as the codes of each column that matters."""
+
+    codes: Mapping[Column, Ints]
+    count: int
+
+    @classmethod
+    def fitted(cls, columns: Iterable[Column], positions: Ints) -> Rows:
+        return cls({column: column.codes[positions] for column in columns}, len(positions))
+
+    def take(self, positions: Ints) -> Rows:
+        return Rows({c: codes[positions] for c, codes in self.codes.items()}, len(positions))
+
+    def join(self, other: Rows) -> Rows:
+        codes = {c: np.concatenate([own, other.codes[c]]) for c, own in self.codes.items()}
+        return Rows(codes, self.count + other.count)
+
+    def levels(self, view: View) -> Ints:
+        return view.lookup.take(self.codes[view.column])
+
+
+def recode(codes: Ints, new_codes: Ints) -> Ints:
+    """Replace each code by its entry in ``new_codes``. Holes stay holes."""
+    return np.append(new_codes, HOLE).astype(np.int32).take(codes)
+
+
+def _factorize(series: pd.Series[Any]) -> tuple[Ints, pd.Index[Any]]:
+    try:
+        codes, values = pd.factorize(series)
+    except (TypeError, NotImplementedError):  # lists and dicts cannot be compared as labels
+        return np.full(len(series), HOLE), pd.Index([])
+    if isinstance(values, pd.CategoricalIndex):
+        return codes, values.categories.take(values.codes)
+    return codes, values
+
+
+def _kind(values: pd.Index[Any]) -> str | None:
+    inferred = values.inferred_type if len(values) else "empty"
+    if inferred in ("integer", "floating", "mixed-integer-float"):
+        return "numbers"
+    return "text" if inferred == "string" else None

@@ -1,0 +1,296 @@
+"""The scikit-learn transformer that fills columns from their functional dependencies."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..errors import InputError, listing
+from .arguments import as_frame, check_max_size, encode_columns, target_column, unlearnable
+from .chain import Chain
+from .encoding import Column, Floats, Ints, Mask, Rows
+from .forecast import Forecast
+from .summary import describe_steps, expected_accuracy, list_steps
+
+STRATEGIES = ("mode", "sample")
+
+
+@dataclass(frozen=True)
+class _Guesses:
+    """The proposals for one column's holes."""
+
+    column: Column
+    positions: Ints
+    values: pd.Index[Any]
+    confidence: Floats
+    reasons: Any
+    accepted: Mask
+
+
+class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Fill holes with values that the row's other columns determine, exactly or nearly.
+
+    Only values seen in a column are filled in. Known values, dtypes and the index are kept, and
+    the input is not changed. A frame comes back as a frame and an array as an array.
+
+    Parameters
+    ----------
+    columns : name or list of names, optional
+        The columns to fill; by default, all. Every other column may serve as a predictor.
+    strategy : {"mode", "sample"}
+        Fill in the likeliest value, or draw one, which keeps the column's distribution.
+    max_size : int
+        The most columns in one dependency.
+    min_confidence : float
+        Leave a cell empty if its value is less likely than this.
+    random_state : int or RandomState, optional
+        Seeds ``strategy="sample"``. Nothing else is left to chance.
+
+    Attributes
+    ----------
+    dependencies_ : DataFrame
+        The steps that are tried in turn for each column that was named or had holes when fitted.
+    accuracy_ : Series
+        Their expected accuracy by column, from leaving out each known row in turn.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"country": ["FR", "US", "FR", "US", "US"],
+    ...                       "currency": ["EUR", "USD", None, "USD", None]})
+    >>> FDImputer().fit_transform(frame)["currency"].tolist()
+    ['EUR', 'USD', 'EUR', 'USD', 'USD']
+    """
+
+    def __init__(
+        self,
+        columns: Hashable | Sequence[Hashable] | None = None,
+        *,
+        strategy: Literal["mode", "sample"] = "mode",
+        max_size: int = 2,
+        min_confidence: float = 0.0,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.columns = columns
+        self.strategy = strategy
+        self.max_size = max_size
+        self.min_confidence = min_confidence
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the known values of ``X``. ``y`` is ignored.
+
+        A column that is complete here is learned when a later frame first has a hole in it.
+        """
+        self._check_options()
+        frame = self._read(X, fitting=True)
+        self._columns = encode_columns(frame)
+        self._chains: dict[Hashable, Chain] = {}
+        if self.columns is None:
+            self._targets = list(self._columns.values())
+            wanted = [c.name for c in self._targets if len(c.values) and frame[c.name].hasnans]
+        else:
+            self._targets = [target_column(name, self._columns) for name in self._named_columns()]
+            wanted = [column.name for column in self._targets]
+        chains = {name: self._chain(name) for name in wanted}
+        self.dependencies_ = list_steps(chains, drawn=self.strategy == "sample")
+        self.accuracy_ = expected_accuracy(self.dependencies_)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """A copy of ``X`` with its holes filled. Filled values never predict one another."""
+        frame = self._read(X)
+        filled = frame.copy()
+        array = None if _is_table(X) else _as_array(X).copy()
+        for guesses in self._guess(frame):
+            name, accepted = guesses.column.name, guesses.accepted
+            positions, values = guesses.positions[accepted], guesses.values[accepted]
+            if array is not None:
+                array[positions, frame.columns.get_loc(name)] = values
+            elif len(positions):
+                filled[name] = _with_values(frame[name], positions, values, guesses.column)
+        return filled if array is None else array
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """One row for each hole that ``transform`` would consider.
+
+        ``row`` and ``column`` are its labels, ``value`` the proposal and ``confidence`` the chance
+        that it is right. ``dependency`` is the tuple of columns that did most for the likeliest
+        value, empty where there was only the column's distribution to go by. ``filled`` is false
+        below ``min_confidence``. Drawn values match ``transform`` if ``random_state`` is a number.
+        """
+        frame = self._read(X)
+        fields = ["row", "column", "value", "confidence", "dependency", "filled"]
+        parts = [
+            [
+                frame.index[guesses.positions].to_flat_index(),
+                [guesses.column.name] * len(guesses.positions),
+                guesses.values.astype(object),
+                guesses.confidence,
+                guesses.reasons,
+                guesses.accepted,
+            ]
+            for guesses in self._guess(frame)
+        ]
+        frames = [pd.DataFrame(dict(zip(fields, part, strict=True))) for part in parts]
+        if not frames:
+            return pd.DataFrame(columns=fields).astype({"confidence": float, "filled": bool})
+        return pd.concat(frames, ignore_index=True)
+
+    def probabilities(self, X: Any, column: Hashable) -> pd.DataFrame:
+        """The chance of each value of ``column``, for every row of ``X``, from its other columns.
+
+        The result has the index of ``X`` and one column for each value seen, commonest first. It
+        is dense, so where there are many values, pass only the rows that you need.
+        """
+        frame = self._read(X)
+        chain = self._chain(column)
+        dense = _forecast(chain, frame, np.arange(len(frame))).dense()
+        return pd.DataFrame(dense, index=frame.index, columns=chain.labels.rename(column))
+
+    def describe(self) -> str:
+        """One line for each column of ``accuracy_``: what fills it, and how well."""
+        check_is_fitted(self, "dependencies_")
+        return describe_steps(self.dependencies_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        tags.input_tags.categorical = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _check_options(self) -> None:
+        check_max_size(self.max_size)
+        if self.strategy not in STRATEGIES:
+            raise InputError(f"strategy must be 'mode' or 'sample', not {self.strategy!r}.")
+        if not isinstance(self.min_confidence, Real) or not 0 <= self.min_confidence <= 1:
+            raise InputError(f"min_confidence must be from 0 to 1, not {self.min_confidence!r}.")
+        try:
+            check_random_state(self.random_state)
+        except ValueError as error:
+            raise InputError(f"random_state cannot be {self.random_state!r}: {error}") from None
+
+    def _named_columns(self) -> list[Any]:
+        given: Any = self.columns
+        one_tuple = isinstance(given, tuple) and given in list(self._columns)
+        several = pd.api.types.is_list_like(given) and not one_tuple
+        return list(dict.fromkeys(given)) if several else [given]
+
+    def _read(self, X: Any, *, fitting: bool = False) -> pd.DataFrame:
+        if not fitting:
+            check_is_fitted(self, "dependencies_")
+        frame = as_frame(X)
+        if frame is not None and not fitting:
+            _check_same_columns(list(frame.columns), list(self._columns))
+            return frame
+        table = _as_array(X) if frame is None else frame
+        # scikit-learn records feature names only where all are text, and refuses a mixture.
+        named = frame is None or all(isinstance(name, str) for name in frame.columns)
+        recorded = table if named else np.empty((0, table.shape[1]))
+        try:
+            validate_data(self, recorded, reset=fitting, skip_check_array=True)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        if frame is not None:
+            return frame
+        return pd.DataFrame(table, columns=None if fitting else list(self._columns)).infer_objects()
+
+    def _chain(self, name: Hashable) -> Chain:
+        target = target_column(name, self._columns)
+        if name not in self._chains:
+            self._chains[name] = Chain(target, list(self._columns.values()), self.max_size)
+        return self._chains[name]
+
+    def _guess(self, frame: pd.DataFrame) -> Iterator[_Guesses]:
+        random = check_random_state(self.random_state)
+        for column in self._targets:
+            holes = np.flatnonzero(frame[column.name].isna())
+            if not len(holes):
+                continue
+            if not len(column.values):
+                warnings.warn(f"{unlearnable(column)} It is left as it is.", stacklevel=2)
+                continue
+            chain = self._chain(column.name)
+            forecast = _forecast(chain, frame, holes)
+            classes = forecast.draw(random) if self.strategy == "sample" else forecast.likeliest()
+            confidence = forecast.probability_of(classes)
+            accepted = confidence >= self.min_confidence
+            values = chain.labels.take(classes)
+            yield _Guesses(column, holes, values, confidence, forecast.reasons, accepted)
+
+
+def _forecast(chain: Chain, frame: pd.DataFrame, positions: Ints) -> Forecast:
+    codes = {column: column.encode(frame[column.name].take(positions)) for column in chain.columns}
+    return chain.forecast(Rows(codes, len(positions)))
+
+
+def _is_table(X: Any) -> bool:
+    return isinstance(X, pd.DataFrame) or hasattr(X, "to_pandas")
+
+
+def _as_array(X: Any) -> Any:
+    try:
+        array = check_array(X, dtype=None, ensure_all_finite=False)
+        # NumPy turns a list of text and NaN into text, and the hole into "nan".
+        if array.dtype.kind == "U" and not isinstance(X, np.ndarray):
+            return np.array(X, dtype=object)
+    except ValueError as error:
+        raise InputError(f"FDImputer needs a DataFrame or a 2D array. {error}") from None
+    return array
+
+
+def _check_same_columns(given: list[Hashable], fitted: list[Hashable]) -> None:
+    if given == fitted:
+        return
+    differences = {
+        "Missing": [name for name in fitted if name not in given],
+        "Unexpected": [name for name in given if name not in fitted],
+    }
+    found = [
+        f"{kind}: {listing(map(repr, names))}." for kind, names in differences.items() if names
+    ]
+    detail = " ".join(found) or f"Put them in this order: {listing(map(repr, fitted))}."
+    raise InputError(f"The columns differ from those that the imputer was fitted on. {detail}")
+
+
+def _with_values(
+    series: pd.Series[Any], positions: Ints, values: pd.Index[Any], fitted: Column
+) -> Any:
+    """The series' values with some replaced, in its own dtype wherever that can hold them."""
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        lacking = values.unique().difference(dtype.categories, sort=False)
+        if len(lacking):
+            series = series.cat.set_categories(_wider_categories(dtype, lacking, fitted.dtype))
+    elif dtype != fitted.dtype and series.isna().all():
+        # An empty column's dtype is an accident of reading it, float as a rule.
+        numbers = all(pd.api.types.is_any_real_numeric_dtype(each) for each in (dtype, values))
+        text = isinstance(values.dtype, pd.StringDtype)
+        series = series if numbers else series.astype(values.dtype if text else object)
+    filled = series.copy()
+    try:
+        filled.iloc[positions] = values.to_numpy()
+    except (TypeError, ValueError):
+        raise InputError(
+            f"Column {fitted.name!r} has the dtype {dtype}, which cannot hold the values it had "
+            f"when the imputer was fitted ({fitted.dtype}). Convert it with astype."
+        ) from None
+    return filled
+
+
+def _wider_categories(dtype: pd.CategoricalDtype, lacking: pd.Index[Any], fitted: Any) -> Any:
+    """The categories with those lacking, in the fitted order where that places them all."""
+    needed = dtype.categories.append(lacking)
+    if isinstance(fitted, pd.CategoricalDtype) and needed.isin(fitted.categories).all():
+        return fitted.categories[fitted.categories.isin(needed)]
+    return needed

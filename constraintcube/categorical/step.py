@@ -1,0 +1,98 @@
+"""One step of a column's model: some tables, their weights, and the rows that they answer for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .counting import Examples, number_keys, pair_keys
+from .encoding import Floats, Ints, Mask, Rows
+from .forecast import Forecast
+from .pooling import Evidence, fit_weights, log_probabilities
+from .table import Table
+
+
+@dataclass(frozen=True)
+class Step:
+    """Answers for the rows that any of its first ``leads`` tables covers; with none, for all."""
+
+    tables: tuple[Table, ...]
+    weights: Floats  # of the column's own distribution, then of each table
+    leads: int
+
+    @classmethod
+    def plain(cls, *table: Table) -> Step:
+        """One table as it stands, or with none, the column's own distribution."""
+        return cls(table, np.ones(1 + len(table)), len(table))
+
+    @property
+    def exact(self) -> bool:
+        return len(self.tables) == 1 and self.tables[0].dependency.exact
+
+    def covers(self, rows: Rows, *, counted: bool) -> Mask:
+        covered = np.full(rows.count, not self.tables)
+        for table in self.tables[: self.leads]:
+            covered |= table.covers(rows, counted=counted)
+        return covered
+
+    def forecast(self, rows: Rows, prior: Floats, own: Ints | None = None) -> Forecast:
+        """Forecast covered rows. Rows that the tables counted pass their ``own`` class."""
+        evidence = Evidence.gather(self.tables, rows, prior, own)
+        chances = np.exp(log_probabilities(evidence.terms, self.weights), dtype=np.float64)
+        chances /= chances.sum(axis=0)
+        listed, rest = np.split(chances, [len(evidence.classes)])
+        support = evidence.terms[:, listed.argmax(axis=0), np.arange(rows.count)]
+        support *= self.weights[:, None]
+        support[0] = -np.inf
+        for by_row, table in zip(support[1:], self.tables, strict=True):
+            by_row[~table.covers(rows, counted=own is not None)] = -np.inf
+        keys = np.fromiter([(), *(table.dependency.names for table in self.tables)], dtype=object)
+        return Forecast(
+            evidence.classes.T,
+            listed.T,
+            rest.sum(axis=0),
+            reasons=keys[support.argmax(axis=0)],
+            exact=np.full(rows.count, self.exact),
+            prior=prior,
+        )
+
+    def distinct(self, rows: Rows) -> tuple[Rows, Ints]:
+        """One row for each combination of keys, and which of them stands for each row."""
+        combined: Ints = np.zeros(rows.count, dtype=np.int64)
+        for table in self.tables:
+            combined, _ = number_keys(pair_keys(combined, table.keys(rows) + 1, len(table.totals)))
+        chosen = np.empty(combined.max(initial=-1) + 1, dtype=np.int64)
+        chosen[combined] = np.arange(rows.count)
+        return rows.take(chosen), combined
+
+
+def best_step(
+    tables: Sequence[Table], examples: Examples, importance: Floats, *, with_lead: bool
+) -> Step:
+    """The step that best predicts these examples, each from all the others.
+
+    It answers for the rows that its best table covers, or without a lead, that any table does.
+    """
+    gains = {table: float((table.lifts(examples) * importance).sum()) for table in tables}
+    lead = max(tables, key=gains.__getitem__, default=None)
+    if lead is None or gains[lead] <= 0:
+        return Step.plain()
+    # An exact dependency goes first, and the smaller the better; but not one that is exact only
+    # because its keys miss the rows that are hard to predict.
+    exact = [each for each in tables if each.dependency.exact and gains[each] >= gains[lead] / 2]
+    if exact:
+        return Step.plain(min(exact, key=lambda each: (len(each.dependency.views), -gains[each])))
+
+    tables = [lead, *(table for table in tables if table is not lead and gains[table] != 0)]
+    unweighted = Step(tuple(tables), np.ones(1 + len(tables)), 1 if with_lead else len(tables))
+    covered = np.flatnonzero(unweighted.covers(examples.rows, counted=True))
+    examples = examples.take(covered)
+    evidence = Evidence.gather(tables, examples.rows, examples.prior, examples.classes)
+    lead_alone = (np.arange(1 + len(tables)) < 2).astype(float)
+    truth = evidence.slots_of(examples.classes)
+    weights = fit_weights(evidence.terms, truth, importance[covered], lead_alone)
+    helpers = [j for j in range(2, len(weights)) if weights[j] > 0]
+    kept = (lead, *(tables[j - 1] for j in helpers))
+    return Step(kept, weights[[0, 1, *helpers]], 1 if with_lead else len(kept))
