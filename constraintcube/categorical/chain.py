@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -45,8 +46,8 @@ class Chain:
         self.prior, self.labels = examples.prior, examples.labels
         found = search(examples, max_size) if len(self.prior) > 1 else []
         tables = [Table(each, examples) for each in _pool(informative(found, examples))]
-        links = [] if tables else _untested(found, target, examples)
-        links += _fit_steps(tables, examples)
+        untested = [] if tables else list(islice(_untested(found, target, examples), LED_STEPS))
+        links = list(_fit_steps(tables or untested, examples, on_trust=not tables))
         self.steps = [step for step, _ in links]
         self.records = [record for _, record in links]
         self.columns = _columns_of(table for step in self.steps for table in step.tables)
@@ -82,25 +83,24 @@ def _pool(dependencies: Sequence[Dependency]) -> list[Dependency]:
     return sorted(singles[:SINGLES_IN_POOL] + sets[:SETS_IN_POOL], key=lambda each: -each.gain)
 
 
-def _untested(
-    found: Sequence[Dependency], target: Column, examples: Examples
-) -> list[tuple[Step, Record]]:
-    """A last resort: a column that no example contradicts and that ties most holes to an example.
+def _untested(found: Sequence[Dependency], target: Column, examples: Examples) -> Iterator[Table]:
+    """A last resort: columns that no example contradicts, and that tie the holes to examples.
 
-    Two rows for each customer, with the value on one of them, cannot be checked by leaving rows
-    out. An ID cannot be checked either, but it ties no hole to anything.
+    A look-up table, or two rows for each customer with the value on one of them, cannot be checked
+    by leaving rows out. An ID cannot be checked either, but it ties no hole to anything.
     """
     holes = np.flatnonzero(target.codes == HOLE)
-    for dependency in found:
-        if dependency.consistent and not dependency.binned:
-            table = Table(dependency, examples)
+    for each in sorted(found, key=lambda each: -each.coverage):
+        if each.consistent and not each.binned:
+            table = Table(each, examples)
             tied = table.covers(Rows.fitted(_columns_of([table]), holes), counted=False)
-            if 2 * tied.sum() > len(holes):
-                return [(Step.plain(table), Record(0, np.nan, np.nan))]
-    return []
+            if 2 * tied.sum() >= len(holes):
+                yield table
 
 
-def _fit_steps(tables: list[Table], examples: Examples) -> Iterator[tuple[Step, Record]]:
+def _fit_steps(
+    tables: list[Table], examples: Examples, *, on_trust: bool
+) -> Iterator[tuple[Step, Record]]:
     """Fit each step to the examples that the steps before it do not cover.
 
     There may be none, and yet a later frame may have holes where this one has not. So a sample of
@@ -119,7 +119,10 @@ def _fit_steps(tables: list[Table], examples: Examples) -> Iterator[tuple[Step, 
         # the rehearsed ones count for less as real ones appear.
         discount = 1 / (1 + real.rows.count / REAL_ROWS_TO_HALVE_REHEARSAL)
         importance = np.repeat([1, discount], [real.rows.count, rehearsed.rows.count])
-        step = best_step(tables, real.join(rehearsed), importance, with_lead=led < LED_STEPS)
+        if on_trust:
+            step = Step.plain(*tables[:1])
+        else:
+            step = best_step(tables, real.join(rehearsed), importance, with_lead=led < LED_STEPS)
         covered = step.covers(waiting.rows, counted=True)
         yield step, _record(step, real, covered.sum() / total)
         if not step.tables:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .encoding import Floats, Ints, Mask
 
-BY_ROW = ("classes", "probabilities", "rest", "reasons", "exact")
+BY_ROW = ("classes", "probabilities", "rest", "confidence", "reasons", "exact")
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Forecast:
     classes: Ints
     probabilities: Floats
     rest: Floats
+    confidence: Floats  # the chance that the likeliest class is right
     reasons: NDArray[np.object_]  # the names of the columns that did most for the likeliest class
     exact: Mask  # an exact dependency settled the row
     prior: Floats

@@ -222,8 +222,11 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
                 continue
             chain = self._chain(column.name)
             forecast = _forecast(chain, frame, holes)
-            classes = forecast.draw(random) if self.strategy == "sample" else forecast.likeliest()
-            confidence = forecast.probability_of(classes)
+            if self.strategy == "sample":
+                classes = forecast.draw(random)
+                confidence = forecast.probability_of(classes)
+            else:
+                classes, confidence = forecast.likeliest(), forecast.confidence
             accepted = confidence >= self.min_confidence
             values = chain.labels.take(classes)
             yield _Guesses(column, holes, values, confidence, forecast.reasons, accepted)

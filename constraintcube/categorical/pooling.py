@@ -21,14 +21,16 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
-from .encoding import HOLE, Floats, Ints, Rows
+from .encoding import HOLE, Floats, Ints, Mask, Rows
 from .table import Table
 
 MOST_CLASSES_IN_FULL = 24
 SHORTLIST = 12
 SHARE_STEPS = 2**20  # shares are rounded so that a share and a class sort as one integer
 RIDGE = 2.0  # the pull towards the starting weights, which decides while examples are few
-LEAST_CONTRIBUTION = 2.0  # nats; a dependency that adds less is not worth explaining
+LEAST_CONTRIBUTION = 0.1  # nats; a dependency that adds less is not worth looking up
+AS_IT_IS = np.array([1.0, 1.0, 0.0, 0.0])  # the calibration that changes nothing
+LEAST_DOUBT = 1e-7  # what float32 can tell from certainty
 NEWTON_STEPS = 30
 NEWTON_TOLERANCE = 0.05  # nats
 
@@ -100,6 +102,28 @@ def fit_weights(terms: Floats, truth: Ints, importance: Floats, start: Floats) -
     weights = np.zeros(len(start))
     weights[kept], _ = _newton(terms[kept], truth, importance, start[kept], remaining.clip(0))
     return weights
+
+
+def fit_calibration(top: Floats, right: Mask, importance: Floats) -> Floats:
+    """The weights with which ``calibrated`` best tells how often the likeliest class is right.
+
+    The largest of several noisy probabilities tends to be too large, most where they are close.
+    """
+    return fit_weights(_beta_terms(top), np.where(right, 0, 1), importance, AS_IT_IS)
+
+
+def calibrated(top: Floats, calibration: Floats) -> Floats:
+    chance: Floats = np.exp(log_probabilities(_beta_terms(top), calibration)[0], dtype=np.float64)
+    return chance
+
+
+def _beta_terms(top: Floats) -> Floats:
+    # Beta calibration: the odds of being right are top^a / (1 - top)^b x e^(c - d). It is a pool
+    # of four terms over two slots, right and wrong, and it rises with top as no weight is negative.
+    terms = np.zeros((4, 2, len(top)), dtype=np.float32)
+    terms[0, 0], terms[1, 1] = np.log(np.maximum([top, 1 - top], LEAST_DOUBT))
+    terms[2, 0] = terms[3, 1] = 1
+    return terms
 
 
 def _newton(

@@ -31,13 +31,14 @@ def search(examples: Examples, max_size: int) -> list[Dependency]:
     # A set with an exact part is not minimal, so exact sets do not grow.
     columns = [column for column in columns if not singles[column][0].exact]
     forms = {column: _forms(singles[column], examples.rows.count) for column in columns}
+    places = {column: place for place, column in enumerate(columns)}
     columns.sort(key=lambda column: -max(single.gain for single in singles[column]))
     beam: list[frozenset[Column]] = [frozenset([column]) for column in columns[:BEAM]]
     for _ in range(1, min(max_size, len(columns))):
-        exact = [_columns(dependency) for dependency in found if dependency.exact]
+        exact = [_columns(each) for each in found if each.exact and len(each.views) > 1]
         grown = dict.fromkeys(old | {new} for old in beam for new in columns if new not in old)
         candidates = [
-            _candidates([forms[column] for column in forms if column in members])
+            _candidates([forms[column] for column in sorted(members, key=places.__getitem__)])
             for members in grown
             if not any(part <= members for part in exact)
         ]
@@ -59,15 +60,16 @@ def search(examples: Examples, max_size: int) -> list[Dependency]:
 
 def chance_gain(tries: int) -> float:
     """A gain, in nats, that the luckiest of so many useless sets seldom reaches."""
-    # A likelihood ratio exceeds e^t with probability at most e^-t when there is nothing to find.
-    return 2 + math.log(max(tries, 1))
+    # With nothing to find, a likelihood ratio exceeds e^t with probability at most e^-t. A gain is
+    # about twice its logarithm, since two rows that agree by luck each vouch for the other.
+    return 2 * (1 + math.log(max(tries, 1)))
 
 
 def informative(dependencies: Iterable[Dependency], examples: Examples) -> list[Dependency]:
     """Those that tell more about the target than chance would."""
     # A handful of rows cannot gain much, so a fair share of all there is to gain counts too.
     entropy = -examples.rows.count * float(examples.prior @ np.log(examples.prior))
-    enough = min(chance_gain(len(examples.rows.codes)), entropy / 4)
+    enough = min(chance_gain(len(examples.rows.codes)), entropy / 10)
     return [each for each in dependencies if each.gain > enough or (each.exact and each.gain > 0)]
 
 

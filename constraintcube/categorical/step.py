@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .counting import Examples, number_keys, pair_keys
 from .encoding import Floats, Ints, Mask, Rows
 from .forecast import Forecast
-from .pooling import Evidence, fit_weights, log_probabilities
+from .pooling import Evidence, calibrated, fit_calibration, fit_weights, log_probabilities
 from .table import Table
 
 
@@ -21,6 +21,7 @@ class Step:
     tables: tuple[Table, ...]
     weights: Floats  # of the column's own distribution, then of each table
     leads: int
+    calibration: Floats | None = None
 
     @classmethod
     def plain(cls, *table: Table) -> Step:
@@ -43,6 +44,7 @@ class Step:
         chances = np.exp(log_probabilities(evidence.terms, self.weights), dtype=np.float64)
         chances /= chances.sum(axis=0)
         listed, rest = np.split(chances, [len(evidence.classes)])
+        top = listed.max(axis=0)
         support = evidence.terms[:, listed.argmax(axis=0), np.arange(rows.count)]
         support *= self.weights[:, None]
         support[0] = -np.inf
@@ -53,6 +55,7 @@ class Step:
             evidence.classes.T,
             listed.T,
             rest.sum(axis=0),
+            confidence=top if self.calibration is None else calibrated(top, self.calibration),
             reasons=keys[support.argmax(axis=0)],
             exact=np.full(rows.count, self.exact),
             prior=prior,
@@ -88,11 +91,14 @@ def best_step(
     tables = [lead, *(table for table in tables if table is not lead and gains[table] != 0)]
     unweighted = Step(tuple(tables), np.ones(1 + len(tables)), 1 if with_lead else len(tables))
     covered = np.flatnonzero(unweighted.covers(examples.rows, counted=True))
-    examples = examples.take(covered)
+    examples, importance = examples.take(covered), importance[covered]
     evidence = Evidence.gather(tables, examples.rows, examples.prior, examples.classes)
     lead_alone = (np.arange(1 + len(tables)) < 2).astype(float)
     truth = evidence.slots_of(examples.classes)
-    weights = fit_weights(evidence.terms, truth, importance[covered], lead_alone)
+    weights = fit_weights(evidence.terms, truth, importance, lead_alone)
     helpers = [j for j in range(2, len(weights)) if weights[j] > 0]
     kept = (lead, *(tables[j - 1] for j in helpers))
-    return Step(kept, weights[[0, 1, *helpers]], 1 if with_lead else len(kept))
+    step = Step(kept, weights[[0, 1, *helpers]], 1 if with_lead else len(kept))
+    forecast = step.forecast(examples.rows, examples.prior, examples.classes)
+    right = forecast.likeliest() == examples.classes
+    return replace(step, calibration=fit_calibration(forecast.confidence, right, importance))

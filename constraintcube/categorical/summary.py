@@ -56,6 +56,8 @@ def _source(step: Mapping[Hashable, Any]) -> str:
     text = " + ".join(f"{n} (binned)" if n in step["binned"] else str(n) for n in step["columns"])
     if step["exact"]:
         return f"{text}, exactly"
+    if not step["share"]:
+        return f"{text} (no key repeats to test it on), else its own distribution"
     named, unnamed = step["helpers"][:NAMED_HELPERS], len(step["helpers"][NAMED_HELPERS:])
     helped = f", helped by {', '.join(map(str, named))}" if named else ""
     return text + helped + (f" and {unnamed} more" if unnamed else "")
