@@ -9,9 +9,11 @@ from .errors import ConflictError, ConstraintCubeError, InputError, SolverError
 
 if TYPE_CHECKING:
     from .categorical import FDImputer, find_dependencies
+    from .language.cube import Cube
 
 # Names load on first use, so that `--help` and `import constraintcube` wait for no library.
 _HOMES = {
+    "Cube": "language.cube",
     "FDImputer": "categorical",
     "find_dependencies": "categorical",
 }
@@ -19,6 +21,7 @@ _HOMES = {
 __all__ = [
     "ConflictError",
     "ConstraintCubeError",
+    "Cube",
     "FDImputer",
     "InputError",
     "SolverError",

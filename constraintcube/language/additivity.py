@@ -1,0 +1,115 @@
+"""How the figures of a table add up.
+
+Each subtotal is the sum of its children along any one dimension in which it is not finest. These
+short sums are kept rather than the long ones over finest cells: they are sparser, and bounds
+travel through them much further.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..linear.arrays import Ints, Mask, Matrix, mask_of, matrix_of, stacked, sums_by
+from .grid import Finder, Grid
+
+
+@dataclass(frozen=True)
+class Family:
+    """The figures that were given, then those implied between them, and who is whose child."""
+
+    keys: Ints
+    given: int
+    links: list[tuple[Ints, Ints]]  # (children, their parents), for each way of splitting
+
+    def childless(self) -> Mask:
+        """Which of the given figures have no figure beneath them."""
+        parents = np.concatenate([np.empty(0, int), *(parents for _, parents in self.links)])
+        return ~mask_of(parents, len(self.keys))[: self.given]
+
+
+@dataclass(frozen=True)
+class Sums:
+    """``parts`` has one row for each subtotal; ``repeats`` has its other ways of splitting."""
+
+    keys: Ints
+    parts: Matrix
+    repeats: Matrix
+    repeat_of: Ints
+
+
+def find_family(grid: Grid, keys: Ints, subtotals: Ints) -> Family:
+    """Link every figure to its parents, adding the subtotals that have no row of their own."""
+    given = len(keys)
+    if not len(subtotals):
+        return Family(keys, given, [])
+    steps = [_steps_up(grid, at, subtotals) for at in range(len(grid.dimensions))]
+    finder = Finder(keys, grid.size)
+
+    def parents_of(some: Ints, at: int) -> list[tuple[Ints, Ints]]:
+        moves = [step[grid.nodes(some, at)] for step in steps[at]]
+        movers = [np.flatnonzero(move) for move in moves]
+        return [(who, some[who] + move[who]) for who, move in zip(movers, moves, strict=True)]
+
+    def link() -> list[tuple[Ints, Ints]]:
+        ways = [way for at in range(len(steps)) for way in parents_of(keys, at)]
+        return [(children, finder(parents)) for children, parents in ways]
+
+    links = link()
+    if any((parents < 0).any() for _, parents in links):
+        for at in (at for at, ways in enumerate(steps) if ways):
+            front = keys
+            while len(front):
+                wanted = np.concatenate([parents for _, parents in parents_of(front, at)])
+                if len(front := np.unique(wanted[finder(wanted) < 0])):
+                    keys = np.append(keys, front)
+                    finder = Finder(keys, grid.size)
+        links = link()
+    return Family(keys, given, links)
+
+
+def choose_sums(family: Family, cells: int, unknown: Mask) -> Sums:
+    """Define each subtotal by the split with the fewest unknowns, and drop unneeded figures.
+
+    The first ``cells`` figures are finest. An implied figure is kept only if a definition needs it.
+    """
+    count, totals = len(family.keys), len(family.keys) - cells
+    if not family.links:
+        nothing = stacked([], count)
+        return Sums(family.keys, matrix_of([], [], 1.0, (totals, count)), nothing, np.empty(0, int))
+    burden = np.append(unknown + 1e-6, np.full(count - family.given, 1e6))
+    costs = np.array([sums_by(up - cells, burden[down], totals) for down, up in family.links])
+    best = np.argmin(np.where(costs > 0, costs, np.inf), axis=0) * totals + np.arange(totals)
+    shape = (totals, count)
+    splits = stacked([matrix_of(up - cells, down, 1.0, shape) for down, up in family.links], count)
+    parts = splits[best]
+    others = (costs.ravel() > 0) & ~mask_of(best, costs.size)
+    owner = np.tile(np.arange(cells, count), len(costs))
+    if count == family.given:
+        return Sums(family.keys, parts, splits[others], owner[others])
+
+    kept = np.arange(count) < family.given
+    while (needed := (parts.T @ kept[cells:].astype(float) > 0) & ~kept).any():
+        kept |= needed
+    others &= kept[owner] & (splits @ (~kept).astype(float) == 0)
+    renumbered = np.cumsum(kept) - 1
+    return Sums(
+        family.keys[kept],
+        parts[kept[cells:]][:, kept],
+        splits[others][:, kept],
+        renumbered[owner[others]],
+    )
+
+
+def _steps_up(grid: Grid, at: int, subtotals: Ints) -> list[Ints]:
+    """For each grouping, what to add to a key to reach its parent; 0 where no row needs that."""
+    dimension = grid.dimensions[at]
+    needed = np.append(mask_of(grid.nodes(subtotals, at), dimension.count), False)
+    before = -1
+    while before != (before := np.count_nonzero(needed)):
+        for parent in dimension.parents:
+            needed[:-1] |= needed[parent]
+    nodes = np.arange(dimension.count, dtype=np.int64)
+    steps = [np.where(needed[up], (up - nodes) * grid.strides[at], 0) for up in dimension.parents]
+    return [step for step in steps if step.any()]

@@ -1,0 +1,80 @@
+"""Read the columns of the user's frame, with errors that name the column and the row."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, listing, suggestion
+from ..linear.arrays import EPS, Floats, Mask
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """A pandas frame that later edits to the caller's table cannot reach."""
+    if isinstance(table, pd.DataFrame):
+        return table.copy(deep=False)  # pandas copies on write
+    import narwhals
+
+    if not narwhals.dependencies.is_into_dataframe(table):
+        raise InputError(
+            f"A cube is made from a pandas, Polars or Arrow table, not {type(table).__name__}. "
+            "Use read_cube for a file and Cube.from_array for an array."
+        )
+    frame: pd.DataFrame = narwhals.from_native(table, eager_only=True).to_pandas()
+    return frame
+
+
+def column_of(frame: pd.DataFrame, name: Any, argument: str) -> pd.Series[Any]:
+    """The one column of that name."""
+    if name not in frame.columns:
+        raise InputError(
+            f"{argument} names the column {name!r}, which the table lacks. "
+            + suggestion(name, frame.columns)
+        )
+    column = frame[name]
+    if isinstance(column, pd.DataFrame):
+        raise InputError(f"The table has more than one column named {name!r}. Rename one.")
+    return column
+
+
+def name_rows(frame: pd.DataFrame | pd.Series[Any], rows: Mask) -> str:
+    """Some rows by their index labels, as in ``rows 3, 7``."""
+    places = np.flatnonzero(rows)
+    return f"row{'s' * (len(places) > 1)} {listing(frame.index[places[:5]], len(places))}"
+
+
+def numbers(column: pd.Series[Any], what: str, *, allow_infinite: bool = False) -> Floats:
+    """The column as floats, with NaN for blanks. Text raises, naming its rows."""
+    if column.dtype.kind in "mMc":
+        raise InputError(f"{what} must hold real numbers, not {column.dtype}.")
+    if column.dtype.kind not in "biuf":
+        parsed = pd.to_numeric(column.astype(object), errors="coerce")
+        text = (parsed.isna() & column.notna()).to_numpy()
+        if text.any():
+            raise InputError(
+                f"{what} holds text, {listing(map(repr, column[text].unique()))}, in "
+                f"{name_rows(column, text)}. Use NaN for a missing value, or read the file with "
+                "read_cube and say what each mark means."
+            )
+        column = parsed
+    values = column.to_numpy(dtype=float, na_value=np.nan)
+    if not allow_infinite and (infinite := np.isinf(values)).any():
+        raise InputError(f"{what} is infinite in {name_rows(column, infinite)}.")
+    return values
+
+
+def precision(data: Any) -> float:
+    """The relative spacing of the numbers that the data's type can hold."""
+    dtype = getattr(data, "dtype", None)
+    dtype = getattr(dtype, "numpy_dtype", dtype)
+    is_float = isinstance(dtype, np.dtype) and dtype.kind == "f"
+    return max(float(np.finfo(dtype).eps), EPS) if is_float else EPS
+
+
+def free_name(wanted: str, taken: Any) -> str:
+    """``wanted``, with underscores added until it is no name of the user's."""
+    while wanted in taken:
+        wanted += "_"
+    return wanted

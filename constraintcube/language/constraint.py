@@ -1,0 +1,65 @@
+"""Constraints: what comparing two expressions gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..errors import InputError
+from ..linear.arrays import Floats
+from .display import algebra, listed, with_limits
+
+if TYPE_CHECKING:
+    from .cube import Cube
+    from .expression import Linear
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """``lower <= expression <= upper``, one figure for each group of the expression."""
+
+    expression: Linear
+    lower: Floats
+    upper: Floats
+
+    def line(self, row: int) -> str:
+        """One row as labelled algebra."""
+        return with_limits(algebra(self.expression, row), self.lower[row], self.upper[row])
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint:
+    """A statement about a cube, to be given to ``Model.add``. Join two with ``&``."""
+
+    cube: Cube
+    text: str
+    rows: tuple[Rows, ...]
+
+    @property
+    def size(self) -> int:
+        """How many single figures the constraint states."""
+        return sum(len(rows.lower) for rows in self.rows)
+
+    @property
+    def unmatched(self) -> int:
+        """How many groups had no figure, and so are unconstrained."""
+        return int(np.max([rows.expression.groups.unmatched for rows in self.rows], initial=0))
+
+    def __and__(self, other: Constraint) -> Constraint:
+        if not isinstance(other, Constraint) or other.cube is not self.cube:
+            raise InputError("& joins two constraints on one cube, each in parentheses.")
+        return Constraint(self.cube, f"{self.text} and {other.text}", self.rows + other.rows)
+
+    def __bool__(self) -> bool:
+        raise InputError(
+            "A constraint is neither true nor false: pass it to Model.add. In place of "
+            "`low <= expression <= high`, which would lose one half, write "
+            "`expression.between(low, high)`."
+        )
+
+    def __repr__(self) -> str:
+        heading = f"<Constraint {self.text}, {self.size:,} figure{'s' * (self.size != 1)}>"
+        parts = (listed("", rows.expression.groups, rows.line) for rows in self.rows)
+        return heading + "".join(parts)

@@ -1,0 +1,122 @@
+"""Dimensions and their levels: the axes along which cells are selected and grouped."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, listing, suggestion
+from ..linear.arrays import Ints, Mask, Matrix, matrix_of
+from .labels import as_index, locate, show
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """A named set of labels over one dimension's finest labels, its *leaves*."""
+
+    name: str
+    dimension: str
+    labels: pd.Index[Any]
+    of_leaf: Ints  # the label that each leaf falls under; -1 where a partial level has none
+
+    def find(self, wanted: Any) -> Ints:
+        """The code of each label, or -1."""
+        return locate(self.labels, wanted)
+
+    def codes(self, wanted: Any) -> Ints:
+        """The code of each label. An unknown one raises, with the nearest known labels."""
+        found = self.find(wanted)
+        if (found < 0).any():
+            lost = [show(label) for label in as_index(wanted)[found < 0]]
+            raise InputError(
+                f"{self.name} has no label {listing(map(repr, lost))}. "
+                + suggestion(lost[0], map(show, self.take(np.arange(self.count))))
+            )
+        return found
+
+    @property
+    def count(self) -> int:
+        """How many codes there are."""
+        return len(self.labels)
+
+    def take(self, codes: Ints) -> pd.Index[Any]:
+        """The labels of some codes."""
+        return self.labels[codes]
+
+    def leaves_under(self, codes: Ints) -> Mask:
+        """Which leaves fall under any of the codes."""
+        return np.isin(self.of_leaf, codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Dimension(Axis):
+    """A dimension. Its codes are *nodes*: the leaves in order, then the subtotals above them.
+
+    ``labels`` holds the leaves only, so that they keep their own type beside a ``"Total"``.
+    """
+
+    inner: pd.Index[Any] = field(default_factory=lambda: pd.Index([], dtype=object))
+    # One array for each grouping: the parent of every node, or -1. Wherever a node has
+    # children in a grouping, they add up to it.
+    parents: tuple[Ints, ...] = ()
+    levels: tuple[Axis, ...] = ()
+    apart: int = -1  # a leaf that counts units once, and so is left out of sums over the rest
+
+    @property
+    def size(self) -> int:
+        """How many leaves there are."""
+        return len(self.labels)
+
+    @property
+    def count(self) -> int:
+        return self.size + len(self.inner)
+
+    def find(self, wanted: Any) -> Ints:
+        found = locate(self.labels, wanted)
+        if len(self.inner):
+            # The two are told apart as written first: "2026-03" is a month, not 1 March.
+            wanted = as_index(wanted)
+            above = locate(self.inner, wanted)
+            exact = self.inner.get_indexer(wanted) >= 0
+            found = np.where(exact | (found < 0) & (above >= 0), above + self.size, found)
+        return found
+
+    def take(self, codes: Ints) -> pd.Index[Any]:
+        if codes.max(initial=0) < self.size:
+            return self.labels[codes]
+        return self._all_labels[codes]
+
+    def leaves_under(self, codes: Ints) -> Mask:
+        mask = np.zeros(self.size, dtype=bool)
+        mask[codes if codes.max(initial=0) < self.size else self.members[codes].indices] = True
+        return mask
+
+    @cached_property
+    def members(self) -> Matrix:
+        """Nodes by leaves: 1 where the leaf is the node or lies beneath it."""
+        step = matrix_of([], [], 1.0, (self.count, self.count))
+        for parent in self.parents:
+            children = np.flatnonzero((parent >= 0) & (np.diff(step.indptr) == 0)[parent])
+            step = step + matrix_of(parent[children], children, 1.0, step.shape)
+        leaves = np.arange(self.size)
+        members = reached = matrix_of(leaves, leaves, 1.0, (self.count, self.size))
+        while (reached := step @ reached).nnz:
+            members = members + reached
+        return members
+
+    def at_depth(self, depth: int) -> Ints:
+        """The nodes ``depth`` steps below the top of the first tree, and any leaves above them."""
+        parent = self.parents[0] if self.parents else np.full(self.count, -1)
+        in_tree = (np.arange(self.count) < self.size) | np.isin(np.arange(self.count), parent)
+        nodes = np.flatnonzero(in_tree & (parent < 0))
+        for _ in range(min(depth, self.count)):
+            nodes = np.union1d(nodes[nodes < self.size], np.flatnonzero(np.isin(parent, nodes)))
+        return nodes
+
+    @cached_property
+    def _all_labels(self) -> pd.Index[Any]:
+        return as_index(self.labels.astype(object).append(self.inner))

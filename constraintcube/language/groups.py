@@ -1,0 +1,126 @@
+"""The labelled groups of an expression, and the rules by which two sets of them align.
+
+1. Groups match by label on the keys that both sides have, never by position.
+2. A key that one side lacks is broadcast. If that side has a finer key of the same dimension,
+   each group meets only the coarser one that holds it: a store meets its own region.
+3. A group with no partner is left out, and counted. If none has a partner, that is an error.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from ..linear.arrays import Ints
+from .dimension import Axis
+from .grid import refuse_excess
+from .labels import show
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """``size`` groups, each with one code on every axis. With no axis there is one group."""
+
+    axes: tuple[Axis, ...] = ()
+    codes: tuple[Ints, ...] = ()
+    size: int = 1
+    unmatched: int = 0  # groups that found no partner on the way here
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the keys."""
+        return [axis.name for axis in self.axes]
+
+    def __getitem__(self, places: Ints) -> Groups:
+        codes = tuple(codes[places] for codes in self.codes)
+        return Groups(self.axes, codes, len(places), self.unmatched)
+
+    def frame(self) -> pd.DataFrame:
+        """One column of labels for each key."""
+        pairs = zip(self.axes, self.codes, strict=True)
+        columns = {axis.name: axis.take(codes) for axis, codes in pairs}
+        return pd.DataFrame(columns, index=pd.RangeIndex(self.size))
+
+    def index(self) -> pd.Index[Any]:
+        """The labels as the index of a Series."""
+        return self.frame().set_index(self.names).index
+
+    def describe(self, group: int) -> str:
+        """One group in the user's labels: ``region=West, month=2026-03``."""
+        return ", ".join(
+            f"{axis.name}={show(axis.take(codes[group : group + 1])[0])}"
+            for axis, codes in zip(self.axes, self.codes, strict=True)
+        )
+
+    def codes_on(self, wanted: Axis) -> Ints | None:
+        """Each group's code on an axis that is one of the keys, or follows from one of them."""
+        if wanted in self.axes:
+            return self.codes[self.axes.index(wanted)]
+        for axis, codes in zip(self.axes, self.codes, strict=True):
+            if axis.dimension != wanted.dimension or wanted.name == wanted.dimension:
+                continue
+            coarse = np.full(axis.count + 1, -1)
+            coarse[axis.of_leaf] = wanted.of_leaf
+            placed = axis.of_leaf >= 0
+            if (coarse[axis.of_leaf] == wanted.of_leaf)[placed].all():
+                return coarse[codes]
+        return None
+
+
+def align(left: Groups, right: Groups) -> tuple[Groups, Ints, Ints]:
+    """The groups of a combination, and for each of them its group on the left and on the right."""
+    if not right.axes:
+        return left, np.arange(left.size), np.zeros(left.size, dtype=int)
+    if not left.axes:
+        return right, np.zeros(right.size, dtype=int), np.arange(right.size)
+    ours, theirs = pair_up(left, right)
+    if not len(ours):
+        raise InputError(
+            f"The two sides share no group: one starts with ({left.describe(0)}) and the other "
+            f"with ({right.describe(0)}). Groups match by label; to compare two slices, leave the "
+            "dimension that differs out of by=."
+        )
+    new = [at for at, axis in enumerate(right.axes) if left.codes_on(axis) is None]
+    lost = left.size - np.count_nonzero(np.bincount(ours))
+    groups = Groups(
+        left.axes + tuple(right.axes[at] for at in new),
+        left[ours].codes + tuple(right.codes[at][theirs] for at in new),
+        len(ours),
+        left.unmatched + right.unmatched + int(lost),
+    )
+    return groups, ours, theirs
+
+
+def pair_up(left: Groups, right: Groups) -> tuple[Ints, Ints]:
+    """The positions of all pairs of groups that agree, in the order of the left side."""
+    shared = []
+    for axis in dict.fromkeys(left.axes + right.axes):
+        ours, theirs = left.codes_on(axis), right.codes_on(axis)
+        if ours is not None and theirs is not None:
+            shared.append((axis, np.append(ours, theirs)))
+    keys = joint_codes([axis for axis, _ in shared], [codes for _, codes in shared])
+    if not shared:
+        keys = np.zeros(left.size + right.size, dtype=int)
+    ours, theirs = keys[: left.size], keys[left.size :]
+    counts = np.bincount(theirs, minlength=keys.max() + 1)
+    partners = counts[ours]
+    refuse_excess(partners.sum(), "Pairing these groups")
+    first = (np.cumsum(counts) - counts)[ours] - (np.cumsum(partners) - partners)
+    places = np.arange(partners.sum()) + np.repeat(first, partners)
+    return np.repeat(np.arange(left.size), partners), np.argsort(theirs, kind="stable")[places]
+
+
+def joint_codes(axes: Sequence[Axis], codes: Sequence[Ints]) -> Ints:
+    """One small integer for each combination of codes, equal where the combinations are."""
+    keys, span = np.zeros(len(codes[0]) if codes else 0, dtype=np.int64), 1
+    for axis, on_axis in zip(axes, codes, strict=True):
+        keys, span = keys * (axis.count + 1) + on_axis + 1, span * (axis.count + 1)
+        if span > 4 * len(keys) + 1000:
+            keys, distinct = pd.factorize(keys)
+            span = len(distinct)
+    return keys

@@ -1,0 +1,118 @@
+"""Labels: their order, and how the ones a user writes are matched with the cube's."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..linear.arrays import Ints
+
+_DIGITS = re.compile(r"\d+")
+_DATE_KINDS = ("date", "datetime", "datetime64", "period")
+
+
+def as_index(labels: Any) -> pd.Index[Any]:
+    """The labels as a flat index of their narrowest type. Tuples stay single labels."""
+    index = pd.Index(labels, tupleize_cols=False)
+    if isinstance(index, pd.CategoricalIndex):
+        index = pd.Index(np.asarray(index), tupleize_cols=False)
+    return index.infer_objects() if index.dtype == object else index
+
+
+def factorize(column: pd.Series[Any] | pd.Index[Any]) -> tuple[Ints, pd.Index[Any]]:
+    """The distinct labels and each row's position among them; -1 where the label is blank."""
+    codes, found = pd.factorize(column)
+    labels = as_index(found)
+    if labels.dtype == object or isinstance(labels.dtype, pd.StringDtype):
+        filled = np.asarray(labels.astype(str).str.strip() != "")
+        if not filled.all():
+            renumbered = np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)
+            return renumbered[codes], labels[filled]
+    return codes, labels
+
+
+def label_order(labels: pd.Index[Any], dtype: Any = None) -> Ints:
+    """The permutation that sorts labels: as an ordered Categorical says, else ``s2`` < ``s10``."""
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        ranks = locate(dtype.categories, labels)
+        return np.argsort(np.where(ranks < 0, len(dtype.categories), ranks), kind="stable")
+    if labels.dtype != object and not isinstance(labels.dtype, pd.StringDtype):
+        return labels.argsort()
+    keys = [natural_key(label) for label in labels.tolist()]
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
+
+
+def natural_key(label: object) -> tuple[str, str]:
+    """A sort key that compares runs of digits as numbers."""
+    text = str(label)
+    return _DIGITS.sub(lambda digits: digits[0].zfill(24), text.casefold()), text
+
+
+def locate(known: pd.Index[Any], wanted: Any) -> Ints:
+    """The position of each wanted label among the known ones, or -1.
+
+    A label that is not there as it stands may match as a date, or else by its text, so that
+    ``2020`` finds ``"2020"``. ``1001`` does not find ``"01001"``.
+    """
+    wanted = as_index(wanted)
+    found = known.get_indexer(wanted)
+    for form in (start_times, _as_text):
+        lost = np.flatnonzero(found < 0)
+        if not len(lost):
+            break
+        if form is start_times and not (is_dated(known) or is_dated(wanted)):
+            continue
+        ours, theirs = form(known), form(wanted[lost])
+        usable = np.flatnonzero(ours.notna() & ~ours.duplicated(keep=False))
+        found[lost] = np.append(usable, -1)[ours[usable].get_indexer(theirs)]
+    return found
+
+
+def is_dated(labels: pd.Index[Any]) -> bool:
+    """Whether the labels are dates, times or periods."""
+    return labels.inferred_type in _DATE_KINDS
+
+
+def date_span(label: object) -> tuple[pd.Timestamp, pd.Timestamp] | None:
+    """The first and last moment that a label such as ``"2026-03"`` covers, if it is a date."""
+    if isinstance(label, datetime.date | np.datetime64):
+        moment = pd.Timestamp(label).tz_localize(None)
+        return moment, moment
+    with suppress(ValueError):
+        period = label if isinstance(label, pd.Period) else pd.Period(str(label))
+        if period is not pd.NaT:
+            return period.start_time, period.end_time
+    return None
+
+
+def show(label: object) -> str:
+    """A label as messages print it; midnight is left off a date."""
+    if isinstance(label, pd.Timestamp) and label == label.normalize():
+        return label.strftime("%Y-%m-%d")
+    return str(label)
+
+
+def number(value: float) -> str:
+    """A figure as messages print it: whole numbers in full, others to twelve digits."""
+    if abs(value) < 1e16 and value == round(value):
+        return f"{value + 0.0:,.0f}"
+    return f"{value:,.12g}"
+
+
+def start_times(labels: pd.Index[Any]) -> pd.Index[Any]:
+    """The moment at which each label begins; NaT for a label that is not a date."""
+    if isinstance(labels, pd.PeriodIndex):
+        return labels.to_timestamp()
+    if isinstance(labels, pd.DatetimeIndex):
+        return labels.tz_localize(None)
+    spans = [date_span(label) for label in labels]
+    return pd.DatetimeIndex([span[0] if span else None for span in spans])
+
+
+def _as_text(labels: pd.Index[Any]) -> pd.Index[Any]:
+    return labels.astype(str)

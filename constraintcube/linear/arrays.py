@@ -1,0 +1,96 @@
+"""Array types, and the few sparse-matrix moves that SciPy does not name."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+Matrix: TypeAlias = Any  # a scipy.sparse.csr_array; SciPy ships no types
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def matrix_of(rows: Any, columns: Any, values: Any, shape: tuple[int, int]) -> Matrix:
+    """A CSR matrix from its entries. ``values`` may be one number; repeated entries add up."""
+    data = np.full(len(rows), values, dtype=float)
+    places = (np.asarray(rows, dtype=np.int32), np.asarray(columns, dtype=np.int32))
+    return sparse.csr_array((data, places), shape=shape)
+
+
+def picker(columns: Ints, width: int, values: Any = 1.0) -> Matrix:
+    """The matrix whose row i holds one entry, in column ``columns[i]``."""
+    return matrix_of(np.arange(len(columns)), columns, values, (len(columns), width))
+
+
+def with_data(matrix: Matrix, data: Any) -> Matrix:
+    """The same pattern with other values."""
+    # SciPy sorts indices in place when it needs to, so only sorted ones are safe to share.
+    indices = matrix.indices if matrix.has_sorted_indices else matrix.indices.copy()
+    return sparse.csr_array((data, indices, matrix.indptr), shape=matrix.shape)
+
+
+def widened(matrix: Matrix, width: int) -> Matrix:
+    """The same entries in a matrix ``width`` columns wide, without a copy."""
+    shape = (matrix.shape[0], width)
+    return sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), shape=shape)
+
+
+def stacked(matrices: list[Matrix], width: int) -> Matrix:
+    """The rows of all the matrices, one below the other."""
+    if not matrices:
+        return sparse.csr_array((0, width))
+    if len(matrices) == 1:
+        return widened(matrices[0], width)
+    lengths = np.concatenate([[0], *(np.diff(matrix.indptr) for matrix in matrices)])
+    data = np.concatenate([matrix.data for matrix in matrices])
+    indices = np.concatenate([matrix.indices for matrix in matrices], dtype=np.int32)
+    pointers = np.cumsum(lengths, dtype=np.int32)
+    return sparse.csr_array((data, indices, pointers), shape=(len(lengths) - 1, width))
+
+
+def scaled_rows(matrix: Matrix, factors: Floats) -> Matrix:
+    """Each row times its factor."""
+    return with_data(matrix, matrix.data * np.repeat(factors, np.diff(matrix.indptr)))
+
+
+def absolute(matrix: Matrix) -> Matrix:
+    """The sizes of the entries; the matrix itself when none is negative."""
+    return matrix if matrix.data.min(initial=0) >= 0 else with_data(matrix, np.abs(matrix.data))
+
+
+def entry_rows(matrix: Matrix) -> Ints:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def entries_of(matrix: Matrix, rows: Ints) -> tuple[Ints, Ints]:
+    """Where the entries of ``rows`` are stored, row after row, and how many each row has."""
+    starts = matrix.indptr[rows]
+    counts = matrix.indptr[rows + 1] - starts
+    before = np.cumsum(counts) - counts
+    return np.arange(counts.sum()) + np.repeat(starts - before, counts), counts
+
+
+def sums_by(groups: Ints, values: Any, size: int) -> Floats:
+    """The sum of the values in each of ``size`` groups."""
+    return np.bincount(groups, values, size).astype(float, copy=False)
+
+
+def mask_of(places: Any, size: int) -> Mask:
+    """True at ``places`` and false elsewhere."""
+    mask = np.zeros(size, dtype=bool)
+    mask[places] = True
+    return mask
+
+
+def finite_size(*arrays: Floats) -> Floats:
+    """Element by element, the largest size among the finite values, or 0."""
+    sizes = [np.where(np.isfinite(array), np.abs(array), 0.0) for array in arrays]
+    largest: Floats = np.maximum.reduce(sizes)
+    return largest
