@@ -32,6 +32,8 @@ def encode_columns(frame: pd.DataFrame) -> dict[Hashable, Column]:
 
 def check_name(name: Any, known: Iterable[Hashable]) -> None:
     names = list(known)
+    if not pd.api.types.is_hashable(name):
+        raise InputError(f"Pass the name of one column, not a {type(name).__name__}.")
     if name not in names:
         raise InputError(f"There is no column {name!r}. {suggestion(name, names)}")
 

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 
 import numpy as np
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from .counting import Dependency, Examples, at_most
 from .encoding import HOLE, Column, Rows
@@ -26,7 +28,8 @@ LED_STEPS = 3  # steps with helpers, before the one that takes whatever keys a r
 REAL_ROWS = 5_000  # enough to fit a few dozen weights
 REHEARSED_ROWS = 600
 REAL_ROWS_TO_HALVE_REHEARSAL = 8
-CHUNK_ROWS = 8_192  # bounds the memory that a forecast needs beyond its result
+
+_thread_pools = cache(ThreadpoolController)  # finding the libraries takes milliseconds
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,9 @@ class Chain:
         found = search(examples, max_size) if len(self.prior) > 1 else []
         tables = [Table(each, examples) for each in _pool(informative(found, examples))]
         untested = [] if tables else list(islice(_untested(found, target, examples), LED_STEPS))
-        links = list(_fit_steps(tables or untested, examples, on_trust=not tables))
+        # The products are small, so BLAS threads gain nothing, and stall where a core is busy.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            links = list(_fit_steps(tables or untested, examples, on_trust=not tables))
         self.steps = [step for step, _ in links]
         self.records = [record for _, record in links]
         self.columns = _columns_of(table for step in self.steps for table in step.tables)
@@ -56,13 +61,12 @@ class Chain:
         parts, places = [], []
         waiting = np.arange(rows.count)
         for step in self.steps:
-            covered = step.covers(rows.take(waiting), counted=False)
-            here, waiting = waiting[covered], waiting[~covered]
-            distinct, inverse = step.distinct(rows.take(here))
-            chunks = np.array_split(np.arange(distinct.count), 1 + distinct.count // CHUNK_ROWS)
-            forecasts = [step.forecast(distinct.take(chunk), self.prior) for chunk in chunks]
-            parts.append(Forecast.join(forecasts).take(inverse))
-            places.append(here)
+            left = np.ones(len(waiting), dtype=bool)
+            for answering, covered in step.split(rows.take(waiting)):
+                parts.append(answering.forecast_many(rows.take(waiting[covered]), self.prior))
+                places.append(waiting[covered])
+                left &= ~covered
+            waiting = waiting[left]
             if not len(waiting):
                 break
         return Forecast.join(parts).take(np.argsort(np.concatenate(places), stable=True))

@@ -111,17 +111,8 @@ class Examples:
     def count_keys(self, keys: Ints, size: int) -> Counts:
         """Tally each row's key, a number below ``size``, against its class. Holes are left out."""
         width = len(self.prior)
-        slots = (size + 1) * width
-        integer: Any = np.int32 if slots < 2**31 else np.int64  # the narrower sorts faster
-        ids: Ints = (keys.astype(integer) + 1) * width + self.classes
-        if slots <= DENSE_CELLS_PER_ROW * len(ids):
-            counts = np.bincount(ids)
-            ids = np.flatnonzero(counts > 0)
-            counts = counts[ids]
-        else:
-            ids.sort()
-            firsts = _run_starts(ids)
-            ids, counts = ids[firsts], np.diff(firsts, append=len(ids))
+        integer: Any = np.int32 if (size + 1) * width < 2**31 else np.int64
+        ids, counts = _tally((keys.astype(integer) + 1) * width + self.classes)
         keyed = np.searchsorted(ids, width)  # the cells of HOLE come first
         ids, counts = ids[keyed:] - width, counts[keyed:]
         keys = ids // width
@@ -166,15 +157,27 @@ def pair_keys(keys: Ints, levels: Ints, size: int) -> Ints:
 
 def number_keys(keys: Ints) -> tuple[Ints, pd.Index[Any]]:
     """Number the distinct keys from zero, and list them in that order. Holes stay holes."""
-    keyed = keys != HOLE
-    numbers = np.full(len(keys), HOLE)
-    numbers[keyed], distinct = pd.factorize(keys[keyed])
-    return numbers, pd.Index(distinct)
+    numbers, distinct = pd.factorize(np.append(HOLE, keys))  # HOLE comes first, as number 0
+    return numbers[1:] - 1, pd.Index(distinct[1:])
 
 
 def at_most(count: int, rows: int) -> Ints:
     """The positions of up to ``count`` rows, drawn at random but the same on every run."""
     return np.sort(np.random.default_rng(0).choice(rows, min(count, rows), replace=False))
+
+
+def _tally(ids: Ints) -> tuple[Ints, Ints]:
+    """The distinct numbers, ascending, and how often each occurs."""
+    largest = ids.max(initial=0)
+    if largest <= DENSE_CELLS_PER_ROW * len(ids):
+        counts = np.bincount(ids)
+        distinct = np.flatnonzero(counts > 0)
+        return distinct, counts[distinct]
+    integer: Any = np.int32 if largest < 2**31 else np.int64  # the narrower sorts faster
+    ascending: Ints = ids.astype(integer)
+    ascending.sort()
+    firsts = _run_starts(ascending)
+    return ascending[firsts], np.diff(firsts, append=len(ids))
 
 
 def _run_starts(ascending: Ints) -> Ints:
@@ -186,16 +189,19 @@ def _run_starts(ascending: Ints) -> Ints:
 def _best_smoothing(cells: Counts, prior: Floats) -> tuple[float, float]:
     # Left out, a row has the probability (n - 1 + a p) / (N - 1 + a). Relative to p that is
     # (1 + (n - 1) / (a p)) / (1 + (N - 1) / a), so cells and keys with one row drop out.
-    repeated = cells.counts > 1
-    counts, totals = cells.counts[repeated], cells.totals[cells.totals > 1]
+    # Cells with the same count and class give the same term, as do keys with the same total.
+    repeated = np.flatnonzero(cells.counts > 1)
+    kinds, like_cells = _tally(cells.counts[repeated] * len(prior) + cells.classes[repeated])
+    counts, classes = np.divmod(kinds, len(prior))
+    totals, like_keys = _tally(cells.totals[cells.totals > 1])
     # After r repeats that all agree, the next may still differ once in r + 1 times.
-    smoothings = SMOOTHINGS[(totals.sum() - len(totals) + 1) * SMOOTHINGS >= 1]
+    smoothings = SMOOTHINGS[((totals - 1) @ like_keys + 1) * SMOOTHINGS >= 1]
 
     def log_lift(rows: Ints, others: Any) -> Any:
         lifts = np.log1p(others.astype(np.float32) / smoothings[:, None])
         return np.einsum("ac,c->a", lifts, rows.astype(np.float64))
 
-    gains = log_lift(counts, (counts - 1) / prior[cells.classes[repeated]])
-    gains -= log_lift(totals, totals - 1)
+    gains = log_lift(counts * like_cells, (counts - 1) / prior[classes])
+    gains -= log_lift(totals * like_keys, totals - 1)
     best = gains.argmax()
     return float(gains[best]), float(smoothings[best])

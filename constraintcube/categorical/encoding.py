@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..errors import InputError
@@ -122,9 +123,19 @@ def recode(codes: Ints, new_codes: Ints) -> Ints:
     return np.append(new_codes, HOLE).astype(np.int32).take(codes)
 
 
+def unpacked(series: pd.Series[Any]) -> pd.Series[Any]:
+    """Sparse and Arrow dictionary columns, which pandas cannot sort or assign to, as plain ones."""
+    dtype: Any = series.dtype
+    if isinstance(dtype, pd.SparseDtype):
+        return pd.Series(series.to_numpy(), index=series.index)
+    if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
+        return series.astype(pd.ArrowDtype(dtype.pyarrow_dtype.value_type))
+    return series
+
+
 def _factorize(series: pd.Series[Any]) -> tuple[Ints, pd.Index[Any]]:
     try:
-        codes, values = pd.factorize(series)
+        codes, values = pd.factorize(unpacked(series))
     except (TypeError, NotImplementedError):  # lists and dicts cannot be compared as labels
         return np.full(len(series), HOLE), pd.Index([])
     if isinstance(values, pd.CategoricalIndex):

@@ -30,6 +30,8 @@ class Forecast:
 
     @classmethod
     def join(cls, parts: Sequence[Forecast]) -> Forecast:
+        if len(parts) == 1:
+            return parts[0]
         by_row = {name: np.concatenate([getattr(p, name) for p in parts]) for name in BY_ROW}
         return replace(parts[0], **by_row)
 

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..errors import InputError, listing
 from .arguments import as_frame, check_max_size, encode_columns, target_column, unlearnable
 from .chain import Chain
-from .encoding import Column, Floats, Ints, Mask, Rows
+from .encoding import Column, Floats, Ints, Mask, Rows, unpacked
 from .forecast import Forecast
 from .summary import describe_steps, expected_accuracy, list_steps
 
@@ -145,16 +145,21 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
             return pd.DataFrame(columns=fields).astype({"confidence": float, "filled": bool})
         return pd.concat(frames, ignore_index=True)
 
-    def probabilities(self, X: Any, column: Hashable) -> pd.DataFrame:
+    def predict_proba(self, X: Any, column: Hashable | None = None) -> pd.DataFrame:
         """The chance of each value of ``column``, for every row of ``X``, from its other columns.
 
         The result has the index of ``X`` and one column for each value seen, commonest first. It
-        is dense, so where there are many values, pass only the rows that you need.
+        is dense, so where there are many values, pass only the rows that you need. With no
+        ``column``, all those that the imputer fills stand side by side, labelled (column, value).
         """
         frame = self._read(X)
-        chain = self._chain(column)
-        dense = _forecast(chain, frame, np.arange(len(frame))).dense()
-        return pd.DataFrame(dense, index=frame.index, columns=chain.labels.rename(column))
+        if column is not None:
+            return _probabilities(self._chain(column), column, frame)
+        names = [target.name for target in self._targets if len(target.values)]
+        parts = [_probabilities(self._chain(name), name, frame) for name in names]
+        pairs = [(name, value) for name, part in zip(names, parts, strict=True) for value in part]
+        joined = pd.concat([frame[[]], *parts], axis=1, ignore_index=True)
+        return joined.set_axis(pd.MultiIndex.from_tuples(pairs, names=["column", "value"]), axis=1)
 
     def describe(self) -> str:
         """One line for each column of ``accuracy_``: what fills it, and how well."""
@@ -237,6 +242,11 @@ def _forecast(chain: Chain, frame: pd.DataFrame, positions: Ints) -> Forecast:
     return chain.forecast(Rows(codes, len(positions)))
 
 
+def _probabilities(chain: Chain, name: Hashable, frame: pd.DataFrame) -> pd.DataFrame:
+    dense = _forecast(chain, frame, np.arange(len(frame))).dense()
+    return pd.DataFrame(dense, index=frame.index, columns=chain.labels.rename(name), copy=False)
+
+
 def _is_table(X: Any) -> bool:
     return isinstance(X, pd.DataFrame) or hasattr(X, "to_pandas")
 
@@ -280,7 +290,7 @@ def _with_values(
         numbers = all(pd.api.types.is_any_real_numeric_dtype(each) for each in (dtype, values))
         text = isinstance(values.dtype, pd.StringDtype)
         series = series if numbers else series.astype(values.dtype if text else object)
-    filled = series.copy()
+    filled = unpacked(series).copy()
     try:
         filled.iloc[positions] = values.to_numpy()
     except (TypeError, ValueError):
@@ -288,7 +298,7 @@ def _with_values(
             f"Column {fitted.name!r} has the dtype {dtype}, which cannot hold the values it had "
             f"when the imputer was fitted ({fitted.dtype}). Convert it with astype."
         ) from None
-    return filled
+    return filled.astype(series.dtype)
 
 
 def _wider_categories(dtype: pd.CategoricalDtype, lacking: pd.Index[Any], fitted: Any) -> Any:

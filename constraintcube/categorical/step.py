@@ -13,6 +13,10 @@ from .forecast import Forecast
 from .pooling import Evidence, calibrated, fit_calibration, fit_weights, log_probabilities
 from .table import Table
 
+# Where so many examples of a key agree, helpers could put right one row in as many at best.
+UNANIMOUS_ROWS = 100
+CHUNK_ROWS = 8_192  # bounds the memory that a forecast needs beyond its result
+
 
 @dataclass(frozen=True)
 class Step:
@@ -38,6 +42,14 @@ class Step:
             covered |= table.covers(rows, counted=counted)
         return covered
 
+    def split(self, rows: Rows) -> list[tuple[Step, Mask]]:
+        """The covered rows, shared between the lead alone, where that is enough, and this step."""
+        covered = self.covers(rows, counted=False)
+        if len(self.tables) < 2:
+            return [(self, covered)]
+        settled = self.tables[0].unanimous(rows, UNANIMOUS_ROWS)
+        return [(Step.plain(self.tables[0]), settled), (self, covered & ~settled)]
+
     def forecast(self, rows: Rows, prior: Floats, own: Ints | None = None) -> Forecast:
         """Forecast covered rows. Rows that the tables counted pass their ``own`` class."""
         evidence = Evidence.gather(self.tables, rows, prior, own)
@@ -61,14 +73,16 @@ class Step:
             prior=prior,
         )
 
-    def distinct(self, rows: Rows) -> tuple[Rows, Ints]:
-        """One row for each combination of keys, and which of them stands for each row."""
+    def forecast_many(self, rows: Rows, prior: Floats) -> Forecast:
+        """Forecast covered rows, each combination of keys once, and in bounded memory."""
         combined: Ints = np.zeros(rows.count, dtype=np.int64)
         for table in self.tables:
             combined, _ = number_keys(pair_keys(combined, table.keys(rows) + 1, len(table.totals)))
         chosen = np.empty(combined.max(initial=-1) + 1, dtype=np.int64)
         chosen[combined] = np.arange(rows.count)
-        return rows.take(chosen), combined
+        chunks = np.array_split(chosen, 1 + len(chosen) // CHUNK_ROWS)
+        parts = [self.forecast(rows.take(chunk), prior) for chunk in chunks]
+        return Forecast.join(parts).take(combined)
 
 
 def best_step(

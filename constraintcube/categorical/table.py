@@ -59,6 +59,11 @@ class Table:
         """Whether an example has each row's key; one besides itself, if the row was ``counted``."""
         return self.totals[self.keys(rows)] > int(counted)
 
+    def unanimous(self, rows: Rows, fewest: int) -> Mask:
+        """Whether each row's key has at least ``fewest`` examples, all of one class."""
+        by_key: Mask = (self._lengths == 1) & (self.totals >= fewest)
+        return by_key[self.keys(rows)]
+
     def counts(self, keys: Ints, classes: Ints) -> Ints:
         """The counts of ``classes`` (slots x rows) under each row's key."""
         ids = keys.astype(np.int64) * self._width + classes

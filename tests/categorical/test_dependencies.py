@@ -166,6 +166,7 @@ FRAME = pd.DataFrame({"country": ["FR", "US"], "currency": ["EUR", "USD"], "note
         ((FRAME, "currency", 0), "max_size must be a whole number of at least 1, not 0."),
         ((FRAME[:0], "currency"), "There is nothing to learn from 0 rows and 3 columns."),
         ((FRAME[["country", "country"]], "country"), "Column names repeat: 'country'."),
+        ((FRAME, FRAME["currency"]), "Pass the name of one column, not a Series."),
         (([[1, 2]], 0), "find_dependencies needs a DataFrame, not list."),
     ],
 )

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -82,6 +83,20 @@ def test_every_dtype_serves_as_key_and_as_target(values):
     pd.testing.assert_frame_equal(cc.FDImputer().fit_transform(holed), whole, check_exact=True)
 
 
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        ([1.5, 2.5], pd.SparseDtype(float)),
+        (["a", "b"], pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))),
+    ],
+    ids=["sparse", "dictionary"],
+)
+def test_packed_columns_are_filled_and_stay_packed(values, dtype):
+    holed = pd.DataFrame({"key": values * 3, "copy": [*values, *values, None, None]})
+    filled = cc.FDImputer().fit_transform(holed.astype(dtype))
+    assert (filled["copy"].tolist(), filled["copy"].dtype) == (values * 3, dtype)
+
+
 @pytest.mark.parametrize("dtype", ["category", "Int64", "float64", object])
 @pytest.mark.parametrize(
     ("last", "box"), [(4, 8), (6, 7)], ids=["fewer categories", "an unseen category"]
@@ -136,7 +151,7 @@ def test_columns_need_not_be_named_with_text(names):
     imputer = cc.FDImputer(names[1]).fit(frame)
     assert imputer.transform(frame).iloc[6:, 1].tolist() == ["EUR", "USD"]
     assert imputer.explain(frame)["column"].tolist() == [names[1]] * 2
-    assert imputer.probabilities(frame, names[1]).shape == (8, 2)
+    assert imputer.predict_proba(frame, names[1]).shape == (8, 2)
 
 
 def test_arrays_lists_and_polars_frames():
@@ -168,7 +183,17 @@ def test_frames_with_no_holes_or_no_rows():
     assert (imputer.describe(), len(imputer.accuracy_)) == ("", 0)
     assert imputer.explain(prices()[:6]).shape == (0, 6)
     assert imputer.transform(prices()[:0]).shape == (0, 2)
-    assert imputer.probabilities(prices()[:0], "currency").shape == (0, 2)
+    assert imputer.predict_proba(prices()[:0], "currency").shape == (0, 2)
+
+
+def test_probabilities_of_all_columns_stand_side_by_side():
+    frame = prices().set_axis(list("aabbccdd"))
+    imputer = cc.FDImputer().fit(frame)
+    chances = imputer.predict_proba(frame)
+    assert chances["currency"].idxmax(axis=1).tolist()[6:] == ["EUR", "USD"]
+    for name in frame:
+        alone = imputer.predict_proba(frame, name)
+        pd.testing.assert_frame_equal(chances[name], alone, check_names=False)
 
 
 def test_the_explanation_fits_on_one_line():

@@ -10,7 +10,7 @@ from scipy.special import expit, log_softmax
 
 import constraintcube as cc
 from benchmarks.categorical import calibration_error, forest, hide, impute, read, score
-from constraintcube.categorical import pooling
+from constraintcube.categorical import pooling, step
 from constraintcube.categorical.arguments import encode_columns
 from constraintcube.categorical.counting import Examples
 from constraintcube.categorical.table import Table
@@ -83,7 +83,7 @@ def test_weak_columns_add_up_to_the_true_probability_and_copies_add_nothing(copi
     frame = witnesses(6000, 9)
     truth = expit((2 * frame.drop(columns="y").sum(axis=1) - 9) * np.log(0.65 / 0.35))
     frame = frame.assign(**{f"copy{n}": frame["w0"] for n in range(copies)})
-    chances = cc.FDImputer("y").fit(frame[:5000]).probabilities(frame[5000:], "y")
+    chances = cc.FDImputer("y").fit(frame[:5000]).predict_proba(frame[5000:], "y")
     assert (chances[1] - truth[5000:]).abs().mean() < 0.03
 
 
@@ -103,7 +103,7 @@ def test_draws_follow_the_probabilities(classes):
     frame = witnesses(5000, 1, classes)
     asked = pd.DataFrame({"w0": np.full(40_000, 1), "y": np.nan})
     imputer = cc.FDImputer("y", strategy="sample", random_state=3).fit(frame)
-    chances = imputer.probabilities(asked[:1], "y").iloc[0]
+    chances = imputer.predict_proba(asked[:1], "y").iloc[0]
     drawn = imputer.transform(asked)["y"]
     assert chances.sum() == pytest.approx(1)
     assert chances[1] == pytest.approx(0.3 + 0.7 / classes, abs=0.08)
@@ -133,8 +133,21 @@ def test_min_confidence_leaves_doubtful_cells_empty():
 def test_a_rows_forecast_does_not_depend_on_the_rows_asked_with_it():
     frame = witnesses(12_000, 3, classes=50, honesty=0.6)
     imputer = cc.FDImputer("y").fit(frame)
-    together = imputer.probabilities(frame, "y")[::997]
-    pd.testing.assert_frame_equal(imputer.probabilities(frame[::997], "y"), together, rtol=1e-4)
+    together = imputer.predict_proba(frame, "y")[::997]
+    pd.testing.assert_frame_equal(imputer.predict_proba(frame[::997], "y"), together, rtol=1e-4)
+
+
+def test_skipping_the_helpers_of_unanimous_keys_changes_no_value(monkeypatch):
+    frame = witnesses(3000, 2, classes=4, honesty=0.6)
+    frame["lead"] = frame["y"].clip(upper=2)  # settles classes 0 and 1, and leaves 2 and 3 open
+    holed, truth = hide(frame, "y", 0.25, 0)
+    imputer = cc.FDImputer(max_size=1).fit(holed)
+    quick = imputer.explain(holed)
+    monkeypatch.setattr(step, "UNANIMOUS_ROWS", len(frame))
+    full = imputer.explain(holed)
+    assert quick["value"].equals(full["value"])
+    assert ((quick["confidence"] != full["confidence"]) == (truth.to_numpy() < 2)).all()
+    assert quick["confidence"].to_numpy() == pytest.approx(full["confidence"], abs=0.01)
 
 
 def test_many_classes_take_no_rows_by_classes_memory():
