@@ -1,0 +1,118 @@
+"""Newton's method on the dual of a separable, strictly convex program.
+
+Given duals y, each column's best value has a closed form in z = A'y: ``centre * exp(z)`` for
+entropy and ``centre + z / weight`` for squares, clipped to its limits. It remains to find the y
+at which the rows hold, and the dual's Hessian is A D A' with D = dx/dz.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from constraintcube.linear.arrays import Floats
+from constraintcube.linear.polytope import Polytope
+from constraintcube.solving.program import Entropy, Result, Squares, Status
+
+from .normal import NormalEquations
+from .stopping import ACCEPTABLE, aim
+
+STEPS = 200
+PATIENCE = 12  # steps without real progress before giving up
+
+
+def dual_newton(
+    polytope: Polytope, distance: Entropy | Squares, duals: Floats, deadline: float
+) -> Result:
+    """Solve from the given duals. The result has a point and duals even when it failed."""
+    matrix, low, high = polytope.matrix, polytope.row_lower, polytope.row_upper
+    lower, upper, entropic = polytope.lower, polytope.upper, isinstance(distance, Entropy)
+    system = NormalEquations(matrix)
+    ranged = low < high
+    duals = np.where(np.isfinite(np.where(duals > 0, low, high)), duals, 0.0)
+    # The state is x before clipping, or its logarithm. It is updated rather than computed from
+    # the duals, which may be large and cancel.
+    rate = 1.0 if isinstance(distance, Entropy) else 1 / distance.weight
+    start = np.log(distance.centre) if entropic else distance.centre
+    state = start + rate * (system.transposed @ duals)
+
+    def unclipped(state: Floats) -> Floats:
+        return np.exp(state.clip(-600, 300)) if entropic else state
+
+    def point_at(state: Floats) -> Floats:
+        return unclipped(state).clip(lower, upper)
+
+    caution, idle = 0.1, 0
+    best, kept = np.inf, Result(Status.FAILED, point_at(state), duals)
+    best_mean = np.inf
+    for _ in range(STEPS):
+        free = unclipped(state)
+        point = free.clip(lower, upper)
+        activity = matrix @ point
+        # A row with a dual is held to the limit on the dual's side; any other, to the nearest.
+        target = np.where(duals > 0, low, np.where(duals < 0, high, activity.clip(low, high)))
+        residual = target - activity
+        plain = entropic and polytope.sizes is matrix
+        scales = np.maximum(activity if plain else polytope.sizes @ np.abs(point), np.abs(target))
+        # Cells that are forced to zero only tend there, so rows of them need a floor.
+        scales = np.maximum(scales, 1e-3 * min(1.0, scales.max(initial=0)) + 1e-300)
+        sizes = np.abs(residual)
+        misses = sizes / aim(scales)
+        worst, mean = misses.max(initial=0), np.log1p(misses).sum()
+        acceptable = (sizes <= ACCEPTABLE * scales + polytope.error).all()
+        if worst <= 1:
+            return Result(Status.OPTIMAL, point, duals)
+        idle = 0 if worst < 0.7 * best or mean < 0.97 * best_mean else idle + 1
+        if acceptable or (kept.status is Status.FAILED and worst < best):
+            kept = Result(Status.OPTIMAL if acceptable else Status.FAILED, point, duals)
+        best, best_mean = min(best, worst), min(best_mean, mean)
+        if idle >= (2 if acceptable else PATIENCE):
+            break
+        if time.monotonic() > deadline:
+            return Result(Status.TIME_LIMIT)
+
+        # Levenberg and Marquardt's damping, row by row: it bounds the step of a row that is far
+        # off, whatever its size, and vanishes with the residual.
+        slope = point if entropic else np.broadcast_to(rate, len(point))
+        curvature = np.where(free == point, slope, 0.0)
+        reach = np.maximum(system.squared @ slope, np.abs(target)) if entropic else None
+        damping = caution * sizes / scales * (system.squared @ slope if reach is None else reach)
+        damping += 1e-14 * (system.squared @ slope if reach is None else reach)
+        side = np.where(duals != 0, np.sign(duals), np.sign(residual))
+        damping[ranged & (side == 0)] = np.inf
+        system.prepare(curvature, damping)
+        relative = (sizes / scales).max()
+        step = system.solve(residual, scales, max(min(0.1, relative**0.5), 0.1 / worst))
+        step = np.where(ranged & ((duals + step) * side <= 0), -duals, step)
+
+        pushes = system.transposed @ step
+        moves, gain = rate * pushes, step @ residual
+
+        def overshoot(length: float) -> float:
+            return float((point_at(state + length * moves) - point) @ pushes)  # noqa: B023
+
+        length = _step_length(overshoot, gain) if gain > 0 else 0.0
+        caution = max(caution / 4, 1e-8) if length == 1 else min(caution * 4, 1e4)
+        duals, state = duals + length * step, state + length * moves
+    return kept
+
+
+def _step_length(overshoot: Callable[[float], float], gain: float) -> float:
+    """A length up to 1 near which the dual stops rising: its slope is ``gain - overshoot``."""
+    short, long = 0.0, 1.0
+    at_short, at_long = 0.0, overshoot(1.0)
+    if at_long <= 1.5 * gain:
+        return 1.0
+    for _ in range(30):
+        share = np.clip((gain - at_short) / (at_long - at_short), 0.2, 0.8)
+        length = short + float(share) * (long - short)
+        at_length = overshoot(length)
+        if abs(at_length - gain) <= 0.3 * gain:
+            return length
+        if at_length < gain:
+            short, at_short = length, at_length
+        else:
+            long, at_long = length, at_length
+    return short

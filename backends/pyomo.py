@@ -1,0 +1,181 @@
+"""Pyomo: HiGHS for linear, integer and least-squares programs; Ipopt or POUNCE for entropy."""
+
+from __future__ import annotations
+
+import logging
+import shutil
+import threading
+from collections.abc import Sequence
+from importlib.util import find_spec
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from constraintcube.linear.arrays import Floats, Matrix
+from constraintcube.solving.program import Entropy, Kind, Program, Result, Solver, Squares, Status
+from constraintcube.solving.scaling import LINEAR_MAGNITUDE
+
+from .highs import PRIMAL_SIMPLEX, options_for
+
+# With relaxed bounds, Ipopt takes the logarithm of a cell that has gone below zero.
+INTERIOR_OPTIONS = {"bound_relax_factor": 0, "tol": 1e-12, "acceptable_tol": 1e-9}
+_STATUS = {
+    "convergenceCriteriaSatisfied": Status.OPTIMAL,
+    "provenInfeasible": Status.INFEASIBLE,
+    "locallyInfeasible": Status.INFEASIBLE,
+    "unbounded": Status.UNBOUNDED,
+    "maxTimeLimit": Status.TIME_LIMIT,
+}
+_ONE_AT_A_TIME = threading.Lock()  # two threads deadlock in Pyomo's capture of solver output
+
+
+def _executable(solver: str) -> str | None:
+    if solver == "ipopt":
+        return shutil.which("ipopt")
+    package = find_spec("pounce")
+    home = Path(package.origin).parent / "bin" if package and package.origin else None
+    return shutil.which("pounce", path=home)
+
+
+class PyomoBackend:
+    """The solvers of ``pyomo.contrib.solver`` that are installed."""
+
+    def solvers(self) -> Sequence[Solver]:
+        smooth = frozenset({Kind.ENTROPY, Kind.SQUARES})
+        return [
+            Solver("highs", frozenset({Kind.LINEAR, Kind.INTEGER, Kind.SQUARES}), LINEAR_MAGNITUDE),
+            *(Solver(name, smooth, 2.0**10) for name in ("ipopt", "pounce") if _executable(name)),
+        ]
+
+    def open(self, program: Program, solver: str) -> PyomoHandle:
+        return PyomoHandle(program, solver)
+
+
+class PyomoHandle:
+    """A program as a Pyomo ``ConcreteModel``, named ``problem``, with the ``variable`` x."""
+
+    def __init__(self, program: Program, solver: str) -> None:
+        import pyomo.environ as pyo
+        from pyomo.common.gc_manager import PauseGC
+
+        self._program, self._name = program, solver
+        self._solver: Any = None
+        polytope, distance = program.polytope, program.distance
+        width = polytope.shape[1]
+        with _ONE_AT_A_TIME, PauseGC():
+            self.problem = model = pyo.ConcreteModel()
+            self.variable = model.x = pyo.Var(range(width))
+            self._x = x = list(model.x.values())
+            self._start = np.zeros(width) if distance is None else distance.centre
+            self._start = self._start.clip(polytope.lower, polytope.upper)
+            limits = polytope.lower.tolist(), polytope.upper.tolist(), self._start.tolist()
+            for cell, low, high, start in zip(x, *limits, strict=True):
+                cell.bounds = _limit(low), _limit(high)
+                cell.set_value(start, skip_validation=True)
+            for at in np.flatnonzero(program.integer) if program.integer is not None else ():
+                x[at].domain = pyo.Integers
+
+            self._bodies = self.linear(polytope.matrix, np.zeros(polytope.shape[0]))
+            self._set_rows(polytope.row_lower, polytope.row_upper)
+            self._cost = np.zeros(width) if program.cost is None else program.cost
+            if isinstance(distance, Entropy):
+                pairs = zip(x, distance.centre.tolist(), strict=True)
+                terms = [cell * pyo.log(cell / centre) - cell for cell, centre in pairs]
+            elif isinstance(distance, Squares):
+                triples = zip(x, distance.centre.tolist(), distance.weight.tolist(), strict=True)
+                terms = [w / 2 * (cell - centre) ** 2 for cell, centre, w in triples if w]
+            else:  # mutable, so that a new cost keeps the solver's basis
+                start = dict(enumerate(self._cost.tolist()))
+                model.cost = pyo.Param(range(width), mutable=True, initialize=start)
+                terms = [model.cost[at] * cell for at, cell in enumerate(x)]
+            model.objective = pyo.Objective(expr=pyo.quicksum(terms))
+
+    def _set_rows(self, lower: Floats, upper: Floats) -> None:
+        import pyomo.environ as pyo
+
+        def row(_: Any, at: int) -> Any:
+            low, high, body = float(lower[at]), float(upper[at]), self._bodies[at]
+            return body == low if low == high else (_limit(low), body, _limit(high))
+
+        live = (np.diff(self._program.polytope.matrix.indptr) > 0) & (
+            np.isfinite(lower) | np.isfinite(upper)
+        )
+        self.problem.del_component("totals")
+        self.problem.totals = pyo.Constraint(np.flatnonzero(live).tolist(), rule=row)
+        self._solver = None
+
+    def solve(
+        self,
+        *,
+        cost: Floats | None = None,
+        rows: tuple[Floats, Floats] | None = None,
+        time_limit: float = np.inf,
+    ) -> Result:
+        from pyomo.common.log import LoggingIntercept
+
+        if rows is not None:
+            self._set_rows(*rows)
+        if cost is not None:
+            for at in np.flatnonzero(cost != self._cost).tolist():
+                self.problem.cost[at] = float(cost[at])
+            self._cost = cost
+        # Pyomo logs a warning because it cannot parse POUNCE's version.
+        with _ONE_AT_A_TIME, LoggingIntercept(module="pyomo", level=logging.WARNING):
+            outcome = self._run(time_limit)
+            status = _STATUS.get(outcome.termination_condition.name, Status.FAILED)
+            if outcome.solution_status.name not in ("optimal", "feasible"):
+                return Result(status)
+            found = outcome.solution_loader.get_vars()
+            point = np.array([found.get(x, s) for x, s in zip(self._x, self._start, strict=True)])
+            if self._program.kind is Kind.INTEGER or status is not Status.OPTIMAL:
+                return Result(status, point)
+            duals = np.zeros(self._program.polytope.shape[0])
+            if len(self.problem.totals):
+                for row, dual in outcome.solution_loader.get_duals().items():
+                    duals[row.index()] = dual
+        return Result(status, point, duals)
+
+    def _run(self, time_limit: float) -> Any:
+        from pyomo.contrib.solver.common.factory import SolverFactory
+
+        settings: dict[str, Any] = {
+            "load_solutions": False,
+            "raise_exception_on_nonoptimal_result": False,
+            "time_limit": max(time_limit, 1e-3) if np.isfinite(time_limit) else None,
+        }
+        if self._name != "highs":
+            return SolverFactory("ipopt").solve(
+                self.problem,
+                executable=_executable(self._name),
+                solver_options=INTERIOR_OPTIONS,
+                **settings,
+            )
+        options = options_for(self._program)
+        if self._solver is None:
+            self._solver = SolverFactory("highs")
+            updates = self._solver.config.auto_updates
+            for name in updates:
+                updates[name] = name == "update_parameters"
+        elif self._program.kind is Kind.LINEAR:
+            options["simplex_strategy"] = PRIMAL_SIMPLEX
+        return self._solver.solve(self.problem, solver_options=options, **settings)
+
+    def linear(self, matrix: Matrix, constant: Floats) -> list[Any]:
+        """``matrix @ x + constant`` as one Pyomo expression for each row."""
+        from pyomo.core.expr import LinearExpression
+
+        factors, cells = matrix.data.tolist(), [self._x[at] for at in matrix.indices.tolist()]
+        return [
+            LinearExpression(constant=c, linear_coefs=factors[a:b], linear_vars=cells[a:b])
+            for (a, b), c in zip(pairwise(matrix.indptr.tolist()), constant.tolist(), strict=True)
+        ]
+
+    def values(self) -> Floats | None:
+        """The variable's value after the user's own solve."""
+        return np.array([cell.value for cell in self._x], dtype=float)
+
+
+def _limit(value: float) -> float | None:
+    return value if abs(value) < np.inf else None

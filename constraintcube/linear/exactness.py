@@ -1,0 +1,73 @@
+"""Floating-point error, so that bounds can be rounded outward, and left alone when exact.
+
+Sums of whole multiples of numbers on a binary grid are exact until they outgrow 53 bits. Any
+other sum of n terms is off by at most n * EPS times the sum of their sizes.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .arrays import EPS, Floats, Mask, Matrix, absolute, entry_rows, mask_of, with_data
+
+GRAIN = 8  # the grid is eighths, which holds half units of rounding and halves of those
+EXACT_BELOW = 2.0**53 / GRAIN
+
+
+def off_grid(values: Floats) -> Mask:
+    """Which values are no multiple of an eighth. Infinities are on the grid."""
+    steps = values * GRAIN
+    return steps != np.rint(steps)  # type: ignore[no-any-return]
+
+
+def fractional(values: Floats) -> Mask:
+    """Which values are not whole."""
+    return values != np.rint(values)  # type: ignore[no-any-return]
+
+
+def fractional_rows(matrix: Matrix) -> Mask:
+    """Which rows have a coefficient that is not whole."""
+    odd = fractional(matrix.data)
+    return mask_of(entry_rows(matrix)[odd] if odd.any() else [], matrix.shape[0])
+
+
+def sum_error(terms: Any, size: Any, inexact: Any) -> Floats:
+    """How far a sum of that many terms and that total size may be off."""
+    return np.where(inexact | (size >= EXACT_BELOW), (terms + 2) * EPS * size, 0.0)
+
+
+def product_error(matrix: Matrix, values: Floats, offset: Floats | None = None) -> Floats:
+    """How far ``matrix @ values + offset`` may be off, row by row."""
+    sizes = absolute(matrix)
+    size, inexact = sizes @ np.abs(values), fractional_rows(matrix)
+    if (odd := off_grid(values)).any():
+        inexact |= sizes @ odd.astype(float) > 0
+    if offset is not None:
+        inexact |= off_grid(offset)
+        size = np.where(size > 0, size + np.abs(offset), 0.0)
+    return sum_error(np.diff(matrix.indptr), size, inexact)
+
+
+def enclose(matrix: Matrix, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+    """An interval for each row of ``matrix @ x`` that holds whenever lower <= x <= upper."""
+    rising, entries = matrix.data > 0, np.arange(matrix.nnz, dtype=matrix.indices.dtype)
+    # One column for each entry, so that each can take the end of the interval that it needs.
+    spread = type(matrix)((matrix.data, entries, matrix.indptr), (matrix.shape[0], matrix.nnz))
+    low, high = lower[matrix.indices], upper[matrix.indices]
+
+    def extreme(ends: Floats, outward: float) -> Floats:
+        endless = np.isinf(ends)
+        ends = np.where(endless, 0.0, ends)
+        total = spread @ ends + outward * product_error(spread, ends)
+        if endless.any():
+            total[with_data(spread, np.abs(spread.data)) @ endless > 0] = outward * np.inf
+        return total  # type: ignore[no-any-return]
+
+    return extreme(np.where(rising, low, high), -1), extreme(np.where(rising, high, low), 1)
+
+
+def power_of_two(values: Any) -> Any:
+    """The largest power of two that is at most each value: scaling by it loses nothing."""
+    return np.ldexp(1.0, np.frexp(values)[1] - 1)

@@ -1,0 +1,174 @@
+"""The linear system: every figure with its interval, and how totals follow from cells."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .arrays import Floats, Ints, Mask, Matrix, absolute, picker, scaled_rows, stacked, widened
+from .exactness import off_grid, sum_error
+from .polytope import Polytope
+
+REQUIRED = -1  # never bends
+EXACT = 0  # bends only when the user asks to reconcile; soft levels count up from 1
+
+
+@dataclass(frozen=True)
+class View:
+    """The system as a polytope, with the figure that each row and each column stands for."""
+
+    polytope: Polytope
+    rows: Ints
+    columns: Ints
+
+
+@dataclass(frozen=True)
+class System:
+    """Figures are numbered: finest cells, the table's subtotals, then totals that were added.
+
+    Total t is figure ``cells + t``, and equals ``parts[t] @ figures / divisor[t]``. A subtotal's
+    parts may be other subtotals; ``repeats`` holds its other splits, which follow from the rest
+    and only help bounds to travel. An added total's parts are cells.
+    """
+
+    cells: int
+    subtotals: int
+    parts: Matrix
+    divisor: Floats
+    repeats: Matrix
+    repeat_of: Ints
+    # One value for each figure. `stated` is the printed value, or NaN where there is none.
+    lower: Floats
+    upper: Floats
+    stated: Floats
+    # One value for each total.
+    error: Floats
+    level: Ints
+    weight: Floats
+
+    @property
+    def count(self) -> int:
+        """How many figures there are."""
+        return len(self.lower)
+
+    def limited(self, figures: Ints | Mask, lower: Floats | float, upper: Floats | float) -> System:
+        """The system with other intervals for some figures."""
+        low, high = self.lower.copy(), self.upper.copy()
+        low[figures], high[figures] = lower, upper
+        return replace(self, lower=low, upper=high)
+
+    def freed(self, figures: Ints) -> System:
+        """The system in which nothing is said of some figures."""
+        return self.limited(figures, -np.inf, np.inf) if len(figures) else self
+
+    def totals_where(self, chosen: Mask) -> Ints:
+        """The figures of the totals in a mask."""
+        return self.cells + np.flatnonzero(chosen)
+
+    def hard(self) -> System:
+        """The system without its soft constraints."""
+        return self.freed(self.totals_where(self.level > EXACT))
+
+    def values(self, cells: Floats) -> Floats:
+        """Every figure, given the finest cells."""
+        values = np.append(cells, np.zeros(self.count - self.cells))
+        while True:  # each pass settles one more storey of subtotals
+            totals = self.parts @ values / self.divisor
+            settled = not self.subtotals or np.array_equal(totals, values[self.cells :], True)
+            values[self.cells :] = totals
+            if settled:
+                return values
+
+    def expand(self, matrix: Matrix, through: Mask | None = None) -> Matrix:
+        """Replace subtotals by their parts, over and over: all of them, or those in ``through``."""
+        if not self.subtotals:
+            return matrix
+        opened = np.arange(self.count) >= self.cells
+        if through is not None:
+            opened &= through
+        step = None
+        while opened[matrix.indices].any():
+            if step is None:
+                same = picker(np.arange(self.count), self.count)
+                chosen = np.arange(self.count) + opened * (self.count - self.cells)
+                step = stacked([same, self.parts], self.count)[chosen]
+            matrix = matrix @ step
+        return matrix
+
+    def flat(self, totals: Ints | None = None, constant: Mask | None = None) -> View:
+        """Columns are the unknown cells, and rows are totals: by default, all that have limits.
+
+        The ``constant`` figures, by default all that are fixed, are taken out of the rows above
+        them, which keeps those rows short.
+        """
+        if totals is None:
+            ends = self.lower[self.cells :], self.upper[self.cells :]
+            totals = self.totals_where(np.isfinite(ends[0]) | np.isfinite(ends[1]))
+        if constant is None:
+            constant = self.lower == self.upper
+        at = totals - self.cells
+        whole = len(at) == len(self.divisor) and (np.diff(at) > 0).all()
+        matrix = self.expand(self.parts if whole else self.parts[at], ~constant)
+        low, high, error = self._row_limits(totals)
+        if self.subtotals and self.error.any():
+            error += absolute(matrix) @ np.append(np.zeros(self.cells), self.error)
+        columns = np.flatnonzero(~constant[: self.cells])
+        if len(columns) == self.cells and not self.subtotals:
+            box = self.lower[: self.cells], self.upper[: self.cells]
+            return View(
+                Polytope(widened(matrix, self.cells), low, high, *box, error), totals, columns
+            )
+        everything = Polytope(matrix, low, high, self.lower, self.upper, error)
+        polytope = everything.shifted(np.where(constant, self.lower, 0.0)).columns(columns)
+        return View(polytope, totals, columns)
+
+    def local(self) -> View:
+        """Columns are all the table's figures; rows are the short sums, then the added totals.
+
+        The rows that only repeat others come last.
+        """
+        count = self.cells + self.subtotals
+        owners = np.arange(self.cells, count)
+        added = np.arange(count, self.count)
+        added = added[np.isfinite(self.lower[added]) | np.isfinite(self.upper[added])]
+        parts = widened(self.parts, count)
+        matrix = stacked(
+            [
+                parts[: self.subtotals] - picker(owners, count),
+                parts[added - self.cells],
+                widened(self.repeats, count) - picker(self.repeat_of, count),
+            ],
+            count,
+        )
+        low, high, error = (
+            np.concatenate([np.zeros(self.subtotals), of_added, np.zeros(len(self.repeat_of))])
+            for of_added in self._row_limits(added)
+        )
+        lower, upper = self.lower[:count], self.upper[:count]
+        if self.error.any():
+            # A fixed figure stays fixed, and hands its doubt to the rows that it is in.
+            doubt, fixed = np.append(np.zeros(self.cells), self.error)[:count], lower == upper
+            error += absolute(matrix) @ (doubt * fixed)
+            lower, upper = lower - doubt * ~fixed, upper + doubt * ~fixed
+        rows = np.concatenate([owners, added, self.repeat_of])
+        return View(Polytope(matrix, low, high, lower, upper, error), rows, np.arange(count))
+
+    def cells_under(self, figures: Ints) -> Matrix:
+        """One row for each figure: its coefficient on every finest cell."""
+        is_total = figures >= self.cells
+        rows = stacked(
+            [picker(figures[~is_total], self.count), self.parts[figures[is_total] - self.cells]],
+            self.count,
+        )[np.argsort(np.argsort(is_total, kind="stable"))]
+        divisor = np.append(np.ones(self.cells), self.divisor)[figures]
+        return scaled_rows(widened(self.expand(rows), self.cells), 1 / divisor)
+
+    def _row_limits(self, totals: Ints) -> tuple[Floats, Floats, Floats]:
+        divisor = self.divisor[totals - self.cells]
+        low, high = self.lower[totals] * divisor, self.upper[totals] * divisor
+        error = self.error[totals - self.cells] * divisor
+        for end, limit in ((self.lower[totals], low), (self.upper[totals], high)):
+            scaled = (divisor != 1) & np.isfinite(limit)
+            error[scaled] += sum_error(0, np.abs(limit[scaled]), off_grid(end[scaled]))
+        return low, high, error

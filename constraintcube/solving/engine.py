@@ -1,0 +1,166 @@
+"""Find the backends, choose a solver for each problem, and run it scaled and checked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..errors import InputError, SolverError, suggestion
+from ..linear.arrays import Floats
+from ..linear.exactness import power_of_two
+from .check import find_fault
+from .program import Backend, Kind, Program, Result, Solver, Status
+from .scaling import scale
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+GROUP = "constraintcube.backends"
+PREFERRED = ("native", "highs", "cvxpy", "pyomo")
+
+
+@cache
+def _installed() -> dict[str, EntryPoint]:
+    found = {point.name: point for point in entry_points(group=GROUP)}
+    return {name: found[name] for name in (*PREFERRED, *sorted(found)) if name in found}
+
+
+@cache
+def load_backend(name: str) -> Backend:
+    """The backend registered under a name."""
+    if name not in _installed():
+        raise InputError(f"There is no backend {name!r}. {suggestion(name, _installed())}")
+    backend: Backend = _installed()[name].load()()
+    return backend
+
+
+@cache
+def _solvers(backend: str) -> tuple[Solver, ...]:
+    return tuple(load_backend(backend).solvers())
+
+
+def solvers() -> pd.DataFrame:
+    """Every installed backend and solver, with the kinds of problem that it solves."""
+    import pandas as pd
+
+    return pd.DataFrame(
+        {
+            "backend": name,
+            "solver": solver.name,
+            **{k.name.lower(): k in solver.kinds for k in Kind},
+        }
+        for name in _installed()
+        for solver in _solvers(name)
+    )
+
+
+@dataclass(frozen=True)
+class Engine:
+    """The user's choice of backend and solver. ``used`` collects who solved what."""
+
+    backend: str = "auto"
+    solver: str | None = None
+    used: dict[tuple[Kind, str, str], None] = field(default_factory=dict, compare=False)
+
+    def choose(self, kind: Kind) -> tuple[str, Solver]:
+        """The backend and solver for a kind of problem. An impossible pairing raises."""
+        if found := self._first(kind):
+            return found
+        if self.solver is not None and not self._first(None):
+            known = [solver.name for name in self._backends() for solver in _solvers(name)]
+            owner = "" if self.backend == "auto" else f" in the {self.backend} backend"
+            raise InputError(
+                f"No solver {self.solver!r} is installed{owner}. {suggestion(self.solver, known)}"
+            )
+        able = [f"{b}/{s.name}" for b in _installed() for s in _solvers(b) if kind in s.kinds]
+        asked = "/".join(name for name in (self.backend, self.solver) if name and name != "auto")
+        raise InputError(f"{asked} cannot solve {kind.value}. These can: {', '.join(able)}.")
+
+    def for_side(self, kind: Kind) -> Engine:
+        """This choice if it can solve a side problem of that kind, and the default if not."""
+        return self if self._first(kind) else self.default()
+
+    def default(self) -> Engine:
+        """The default choice, keeping the same record of use."""
+        return replace(self, backend="auto", solver=None)
+
+    def open(self, program: Program) -> Session:
+        """Hand a program to the chosen solver."""
+        backend, solver = self.choose(program.kind)
+        self.used[program.kind, backend, solver.name] = None
+        return Session(program, backend, solver)
+
+    def _backends(self) -> list[str]:
+        return list(_installed()) if self.backend == "auto" else [self.backend.lower()]
+
+    def _first(self, kind: Kind | None) -> tuple[str, Solver] | None:
+        for name in self._backends():
+            for solver in _solvers(name):
+                named = self.solver is None or solver.name.lower() == self.solver.lower()
+                if named and (kind is None or kind in solver.kinds):
+                    return name, solver
+        return None
+
+
+class Session:
+    """A program open in a solver, in the caller's own units."""
+
+    def __init__(self, program: Program, backend: str, solver: Solver) -> None:
+        self.program, self.name = program, f"{backend}/{solver.name}"
+        self._scaled = scale(program, solver.magnitude)
+        self._handle = load_backend(backend).open(self._scaled.program, solver.name)
+
+    @property
+    def unit(self) -> float:
+        """What 1 stands for in the solver, and so what its tolerances are fractions of."""
+        return self._scaled.unit
+
+    def attempt(self, cost: Floats | None = None, time_limit: float = np.inf) -> Result:
+        """The solver's answer, moved inside the columns' limits but otherwise unchecked."""
+        scaled, polytope = self._scaled, self.program.polytope
+        cost = self.program.cost if cost is None else cost
+        price = 1.0 if cost is None else float(power_of_two(np.abs(cost).max(initial=0) or 1.0))
+        if cost is not None and price != 1:
+            cost = cost / price
+        result = self._handle.solve(cost=cost, time_limit=time_limit)
+        point, duals = result.point, result.duals
+        if point is not None:
+            if (whole := self.program.integer) is not None:
+                point = np.where(whole, np.rint(point), point)
+            point = (point * scaled.unit).clip(polytope.lower, polytope.upper)
+        if duals is not None:
+            duals = duals * (scaled.row_factor * price * scaled.worth / scaled.unit)
+        return Result(result.status, point, duals)
+
+    def solve(self, time_limit: float = np.inf) -> Result:
+        """An answer that passed the check; at the time limit, a feasible integer point serves."""
+        result = self.attempt(time_limit=time_limit)
+        fault: str | None = f"it reports {result.status.value}"
+        if result.point is not None and result.status not in (Status.INFEASIBLE, Status.UNBOUNDED):
+            fault = find_fault(self.program, result)
+        if fault:
+            raise Unsolved(self.name, self.program.kind, fault, result.status)
+        return result
+
+
+class Unsolved(SolverError):
+    """One program went unsolved. The caller may yet find that the data are to blame."""
+
+    def __init__(self, solver: str, kind: Kind, fault: str, status: Status) -> None:
+        super().__init__(solver, kind, fault, status)
+        self.status = status
+
+    def __str__(self) -> str:
+        solver, kind, fault, status = self.args
+        advice = (
+            " General solvers lose accuracy on values of very different sizes; use backend='auto'."
+        )
+        if status is Status.TIME_LIMIT:
+            advice = " Allow a longer time_limit."
+        elif solver.startswith(("native/", "highs/")) and kind is not Kind.SQUARES:
+            advice = " Check for weights or coefficients of extreme size."
+        return f"{solver} failed on {kind.value}: {fault}.{advice}"

@@ -1,0 +1,86 @@
+"""Decide whether a polytope has a point, finely enough to tell 1e12 from 1e12 + 1."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..errors import SolverError
+from ..linear.arrays import Floats, matrix_of
+from ..linear.polytope import Polytope
+from .engine import Engine
+from .program import Program, Status
+
+NEGLIGIBLE = 1e-6  # in the solver's units: ten times its tolerance
+REACH = 2.0**20  # how far the second look may move from the first
+
+
+@dataclass(frozen=True)
+class Nearest:
+    """A point that breaks the rows least. If it must break some, the duals prove it."""
+
+    point: Floats
+    duals: Floats
+    violation: Floats  # of each row, with what is negligible set to zero
+
+    @property
+    def feasible(self) -> bool:
+        """Whether no row is broken."""
+        return not self.violation.any()
+
+
+def least_violation(polytope: Polytope, engine: Engine, *, evenly: bool = False) -> Nearest:
+    """Minimise the sum of the rows' violations or, ``evenly``, the largest.
+
+    The duals of the largest violation are an extreme ray, so their rows conflict irreducibly.
+    Large values are scaled down for the solver, which can hide a small gap; so if none shows,
+    a second LP looks again at full size around the first one's answer.
+    """
+    height, width = polytope.shape
+    if not height:
+        return Nearest(np.zeros(width).clip(polytope.lower, polytope.upper), *np.zeros((2, 0)))
+    nearest, unit = _relax(polytope.widened(), engine, evenly)
+    if unit <= 1 or nearest.violation.max() > 1e3 * NEGLIGIBLE * unit:
+        return nearest
+    origin = np.rint(nearest.point)
+    near = polytope.shifted(origin).widened()
+    near = replace(
+        near,
+        row_lower=np.where(near.row_lower < -REACH, -np.inf, near.row_lower),
+        row_upper=np.where(near.row_upper > REACH, np.inf, near.row_upper),
+        lower=near.lower.clip(-REACH),
+        upper=near.upper.clip(max=REACH),
+    )
+    nearest, _ = _relax(near, engine, evenly)
+    return replace(nearest, point=(origin + nearest.point).clip(polytope.lower, polytope.upper))
+
+
+def _relax(polytope: Polytope, engine: Engine, evenly: bool) -> tuple[Nearest, float]:
+    height, width = polytope.shape
+    below, above = (
+        np.flatnonzero(np.isfinite(e)) for e in (polytope.row_lower, polytope.row_upper)
+    )
+    rows, signs = np.append(below, above), np.repeat([1.0, -1.0], [len(below), len(above)])
+    if evenly:  # each limit is a row of its own, and all share one slack
+        elastic = replace(
+            polytope.rows(rows),
+            row_lower=np.where(signs > 0, polytope.row_lower[rows], -np.inf),
+            row_upper=np.where(signs < 0, polytope.row_upper[rows], np.inf),
+        )
+        slacks = matrix_of(np.arange(len(rows)), np.zeros(len(rows)), signs, (len(rows), 1))
+    else:
+        elastic = polytope
+        slacks = matrix_of(rows, np.arange(len(rows)), signs, (height, len(rows)))
+    count = slacks.shape[1]
+    elastic = elastic.with_columns(slacks, np.zeros(count), np.full(count, np.inf))
+    session = engine.default().open(Program(elastic, np.append(np.zeros(width), np.ones(count))))
+    result = session.attempt()
+    if result.status is not Status.OPTIMAL:
+        raise SolverError(f"{session.name} reports {result.status.value} on a feasibility check.")
+    point = result.point[:width]
+    duals = np.bincount(rows, result.duals, height) if evenly else result.duals
+    violation = polytope.excess(polytope.matrix @ point)
+    needed = result.point[width:] > NEGLIGIBLE * session.unit
+    violation[~(needed.any() & (violation > NEGLIGIBLE * session.unit))] = 0
+    return Nearest(point, duals.astype(float), violation), session.unit
