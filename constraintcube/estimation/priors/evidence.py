@@ -1,0 +1,32 @@
+"""What a prior is fitted from, and what comes of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ...linear.arrays import Floats
+from ...linear.system import System
+
+
+@dataclass(frozen=True)
+class Prior:
+    """One value for each finest cell: finite and never zero. Only the missing cells' are used."""
+
+    values: Floats
+    name: str  # what was used, which for "auto" depends on the data
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the totals say about the missing cells.
+
+    Attributes:
+        system: The settled totals and limits.
+        ranges: Gives a cheap lower and upper bound for each finest cell.
+        project: Given a prior for each finest cell, gives every finest cell after cross entropy.
+    """
+
+    system: System
+    ranges: Callable[[], tuple[Floats, Floats]]
+    project: Callable[[Floats], Floats]
