@@ -10,12 +10,14 @@ from .errors import ConflictError, ConstraintCubeError, InputError, SolverError
 if TYPE_CHECKING:
     from .categorical import FDImputer, find_dependencies
     from .language.cube import Cube
+    from .tables import read_cube
 
 # Names load on first use, so that `--help` and `import constraintcube` wait for no library.
 _HOMES = {
     "Cube": "language.cube",
     "FDImputer": "categorical",
     "find_dependencies": "categorical",
+    "read_cube": "tables",
 }
 
 __all__ = [
@@ -26,6 +28,7 @@ __all__ = [
     "InputError",
     "SolverError",
     "find_dependencies",
+    "read_cube",
 ]
 
 

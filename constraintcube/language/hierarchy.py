@@ -36,7 +36,7 @@ def build_dimension(
 
     ``full`` lists the dimension's labels, or is a frame that also gives their level columns.
     """
-    groupings = _groupings(name, hierarchy)
+    groupings = groupings_of(name, hierarchy)
     chains = [grouping for grouping in groupings if isinstance(grouping, list)]
     listed = full if isinstance(full, pd.DataFrame) or full is None else _as_frame(name, full)
     codes, labels = factorize(column_of(frame, name, "dims"))
@@ -88,7 +88,7 @@ def _extended(labels: pd.Index[Any], more: Any) -> pd.Index[Any]:
     return as_index(pd.Index([*labels, *more], dtype=object, tupleize_cols=False))
 
 
-def _groupings(name: str, hierarchy: Any) -> list[Any]:
+def groupings_of(name: str, hierarchy: Any) -> list[Any]:
     """Each grouping as a list of level columns, or as the mapping or function it came as."""
     if hierarchy is None:
         return []

@@ -35,8 +35,20 @@ class Intervals:
         )
 
 
+@dataclass(frozen=True)
+class ByRow:
+    """A ``lower``, ``upper`` or ``rounding`` argument, and what marks add to it row by row.
+
+    It spares a table read from a file the columns that would otherwise carry them.
+    """
+
+    general: Any
+    values: Floats  # NaN where a row adds nothing
+
+
 def default_limits(lower: Any, upper: Any) -> tuple[float, float]:
     """The limits of a finest cell for which no column gives any."""
+    lower, upper = _general(lower), _general(upper)
     for name, limit in (("lower", lower), ("upper", upper)):
         if not (limit is None or isinstance(limit, str | Real)) or limit != limit:
             raise InputError(f"{name} must be a number, a column name or None, not {limit!r}.")
@@ -74,9 +86,9 @@ def read_intervals(
         return Intervals(printed, np.where(hidden, low, printed), np.where(hidden, high, printed))
     if rounding_mode not in ("nearest", "random"):
         raise InputError(f"rounding_mode is 'nearest' or 'random', not {rounding_mode!r}.")
-    if not isinstance(rounding, str | Real):
-        raise InputError(f"rounding must be a unit or a column of units, not {rounding!r}.")
-    same = 0.0 if isinstance(rounding, str) else float(rounding)
+    if not isinstance(general := _general(rounding), str | Real):
+        raise InputError(f"rounding must be a unit or a column of units, not {general!r}.")
+    same = 0.0 if isinstance(general, str) else float(general)
     unit = _per_row(frame, rounding, "rounding", np.full(len(frame), same))
     if not (np.isfinite(unit) & (unit >= 0)).all():
         raise InputError("A unit of rounding must be a finite number, and not negative.")
@@ -107,7 +119,17 @@ def merge_repeats(rows: Intervals, figure: Ints, count: int, how: str) -> tuple[
     return Intervals(printed, lower, upper), disagree
 
 
+def _general(argument: Any) -> Any:
+    return argument.general if isinstance(argument, ByRow) else argument
+
+
 def _per_row(frame: pd.DataFrame, source: Any, argument: str, default: Floats) -> Floats:
+    if isinstance(source, ByRow):
+        general = _per_row(frame, source.general, argument, default)
+        if argument == "rounding":
+            return np.where(np.isnan(source.values), general, source.values)
+        narrowed: Floats = (np.fmax if argument == "lower" else np.fmin)(general, source.values)
+        return narrowed
     if not isinstance(source, str):
         return default
     column = column_of(frame, source, argument)

@@ -1,0 +1,136 @@
+"""CSV and its relatives, read with every cell as text."""
+
+from __future__ import annotations
+
+import csv
+import io
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from ..errors import InputError
+from .files import File
+from .header import SEARCHED, Header, HeaderSearch, distinct_names
+from .table import Table
+
+DELIMITERS = ",;\t|"
+_SAMPLE = 1 << 18  # characters in which the header is looked for
+
+
+def read_delimited(file: File, search: HeaderSearch, encoding: str, delimiter: str | None) -> Table:
+    """The rows below the header. The delimiter is the one under which there is a header."""
+    text = _decoded(file, encoding)
+    delimiter, header, start = _find_header(file.name, text[:_SAMPLE], search, delimiter)
+    names = distinct_names(file.name, header.names, search.columns)
+    # The two line ends make an empty last row, unless an open quote swallows them.
+    cells, uneven = _parsed(file.name, f"{text[start:]}\n\n".encode(), names, delimiter)
+    count = cells.num_rows + len(uneven)
+    if count in uneven or any(column[-1].as_py() for column in cells.columns):
+        raise InputError(f"A quote in row {header.end + count} of {file.name} is never closed.")
+    overlong: list[int] = []
+    if uneven:
+        rows = {at: next(csv.reader([line], delimiter=delimiter)) for at, line in uneven.items()}
+        overlong = [
+            at + header.end for at, row in rows.items() if "".join(row[len(names) :]).strip()
+        ]
+        cells = _with_rows(cells, rows)
+    frame = cells.to_pandas().set_axis(pd.RangeIndex(header.end + 1, header.end + 1 + count))
+    added = 2 if text.endswith("\n") else 1
+    return Table(frame.iloc[:-added], (file.name,), delimiter, header, tuple(overlong))
+
+
+def _decoded(file: File, encoding: str) -> str:
+    try:
+        return file.content.decode(encoding).removeprefix("\ufeff")
+    except LookupError:
+        raise InputError(f"encoding names {encoding!r}, which Python does not know.") from None
+    except UnicodeDecodeError as error:
+        line = file.content.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{file.name} is not {encoding} text: see line {line}. Name its encoding, such as "
+            "encoding='cp1252' for Excel's CSV or encoding='utf-16' for its Unicode text."
+        ) from None
+
+
+def _find_header(
+    name: str, sample: str, search: HeaderSearch, delimiter: str | None
+) -> tuple[str, Header, int]:
+    """The delimiter, the header, and the character at which the data starts."""
+    if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii()):
+        raise InputError(f"delimiter must be one character, not {delimiter!r}.")
+    found, attempts = [], []
+    for candidate in delimiter or DELIMITERS:
+        # Headers are nearly always in the first rows, and small files are read by the thousand.
+        for most in (12, SEARCHED) if search.columns else (SEARCHED,):
+            rows, ends = _first_rows(sample, candidate, max(most, search.row or 0) + search.depth)
+            if (header := search.find(rows)) and header.end <= max(most, search.row or 0):
+                below = rows[header.end - 1 :]
+                even = sum(len(row) == len(header.names) > 1 for row in below) / len(below)
+                found.append((even, len(header.names), candidate, header, ends[header.end - 1]))
+                break
+        attempts.append(rows)
+        if found and len(set(search.columns) - set(search.names)) > 1:
+            break
+    if not found:
+        raise search.failure(name, attempts)
+    return max(found, key=lambda reading: reading[:2])[2:]
+
+
+def _first_rows(sample: str, delimiter: str, count: int) -> tuple[list[list[str]], list[int]]:
+    stream = io.StringIO(sample, newline="")
+    reader = csv.reader(iter(stream.readline, ""), delimiter=delimiter, skipinitialspace=True)
+    rows, ends = [], []
+    try:
+        for row in islice(reader, count):
+            rows.append(row)
+            ends.append(stream.tell())
+    except csv.Error:  # under the wrong delimiter a quote may run on past any sensible length
+        pass
+    return rows, ends
+
+
+def _parsed(name: str, body: bytes, names: list[str], delimiter: str) -> tuple[Any, dict[int, str]]:
+    """The rows with as many cells as the header, and the text of the others by row number."""
+    uneven: dict[int, str] = {}
+
+    def set_aside(row: Any) -> str:
+        uneven[row.number] = row.text
+        return "skip"
+
+    try:
+        cells = pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            # Only on one thread does Arrow know the numbers of the rows that it sets aside.
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        raise InputError(f"Cannot read {name} as CSV; is a quote left open? ({error})") from error
+    return cells, uneven
+
+
+def _with_rows(cells: Any, rows: dict[int, list[str]]) -> Any:
+    """Put the uneven rows back in their places, cut or padded to the table's width."""
+    columns = [
+        [row[at] if at < len(row) else "" for row in rows.values()]
+        for at in range(cells.num_columns)
+    ]
+    places = np.array(list(rows)) - 1
+    order = np.insert(
+        np.arange(cells.num_rows),
+        places - np.arange(len(rows)),
+        cells.num_rows + np.arange(len(rows)),
+    )
+    return pa.concat_tables([cells, pa.table(columns, schema=cells.schema)]).take(order)

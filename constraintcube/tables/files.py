@@ -1,0 +1,106 @@
+"""Paths, folders and archives, opened into the bytes of the files that they hold."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any
+
+from ..errors import InputError
+
+MOST_BYTES = 1_000_000_000  # what one archive or workbook may unpack to
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+_TABLES = (".csv", ".tsv", *WORKBOOKS, *PARQUET)
+_HELD = 64_000_000  # a gzip stream longer than this is measured before it is kept
+
+
+@dataclass(frozen=True)
+class File:
+    """The content of one file, unpacked."""
+
+    name: str
+    content: bytes
+
+    @property
+    def suffix(self) -> str:
+        """The extension that says what the content is."""
+        return _suffix(self.name)
+
+
+def open_files(source: Any) -> Iterator[File]:
+    """The files in a path, a folder, an archive or an open binary file."""
+    if hasattr(source, "read"):
+        name, content = str(getattr(source, "name", "the input")), source.read()
+        if isinstance(content, str):
+            content = content.encode()
+        yield from _unpacked(File(name, content))
+        return
+    path = Path(source).expanduser()
+    try:
+        if path.is_dir():
+            for name in _tables_among(str(path), [inner.name for inner in path.iterdir()]):
+                yield from open_files(path / name)
+        else:
+            yield from _unpacked(File(str(path), path.read_bytes()))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def refuse_huge(name: str, size: int) -> None:
+    """Stop before memory is taken for an archive that unpacks past the limit."""
+    if size > MOST_BYTES:
+        raise InputError(
+            f"{name} unpacks to more than the limit of {MOST_BYTES:,} bytes. If it is what you "
+            "expect, unpack it yourself and read it as CSV."
+        )
+
+
+def _suffix(name: str) -> str:
+    return PurePath(name.lower().removesuffix(".gz")).suffix
+
+
+def _unpacked(file: File) -> Iterator[File]:
+    try:
+        if file.name.lower().endswith(".gz"):
+            yield File(file.name, _gunzipped(file))
+        elif file.suffix == ".zip":
+            with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
+                names = _tables_among(file.name, archive.namelist())
+                refuse_huge(file.name, sum(archive.getinfo(name).file_size for name in names))
+                for name in names:
+                    yield from _unpacked(File(f"{file.name}/{name}", archive.read(name)))
+        else:
+            yield file
+    # zipfile raises RuntimeError for a password, and for a compression method that it lacks.
+    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"Cannot unpack {file.name}: {error}.") from error
+
+
+def _gunzipped(file: File) -> bytes:
+    with gzip.GzipFile(fileobj=io.BytesIO(file.content)) as stream:
+        chunks = []
+        while stream.tell() < _HELD and (chunk := stream.read(1 << 20)):
+            chunks.append(chunk)
+        if (held := stream.tell()) < _HELD:
+            return b"".join(chunks)
+        # The size in the trailer wraps at 4 GB and covers one member, so it can only refuse.
+        refuse_huge(file.name, int.from_bytes(file.content[-4:], "little"))
+        while stream.read(1 << 20):
+            refuse_huge(file.name, stream.tell())
+        stream.seek(held)
+        return b"".join([*chunks, stream.read()])
+
+
+def _tables_among(holder: str, names: list[str]) -> list[str]:
+    """Beside real tables a ``.txt`` is a read-me; alone, it is how the Census ships CSV."""
+    visible = sorted(name for name in names if not PurePath(name).name.startswith((".", "~$")))
+    for suffixes in (_TABLES, (".txt", ".dat"), (".zip",)):
+        if found := [name for name in visible if _suffix(name) in suffixes]:
+            return found
+    raise InputError(f"{holder} holds no CSV, TSV, Excel or Parquet file.")

@@ -1,0 +1,74 @@
+"""Pick rows by their labels, without leaving a total that has lost some of its parts."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, listing, suggestion
+from ..language.trees import Tree, above
+from ..linear.arrays import Mask
+from .table import Table
+from .text import as_labels, spelling_in, text_of
+
+
+def matching(table: Table, where: Mapping[str, Any], option: str = "where") -> Mask:
+    """The rows that have, in each named column, the label, one of the list, or one that passes."""
+    rows = np.ones(len(table.frame), dtype=bool)
+    for name, wanted in where.items():
+        column = as_labels(table.frame[table.column_named(name, option)])
+        labels = [*column.categories.tolist(), ""]  # a blank's code, -1, picks the last
+        if callable(wanted):
+            passing = [bool(label and wanted(label)) for label in labels]
+        else:
+            many = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+            chosen = {_label(option, name, one, labels) for one in (wanted if many else [wanted])}
+            passing = [label in chosen for label in labels]
+        rows &= np.array(passing)[column.codes]
+    if not rows.any():
+        raise InputError(f"No row passes {option} on {listing(where)} at once.")
+    return rows
+
+
+def narrowed(
+    name: str, trees: list[Tree], before: Sequence[str], after: Sequence[str]
+) -> list[Tree]:
+    """The groupings of the labels that a filter kept. A subtotal kept alone becomes a cell."""
+    kept: set[Hashable] = set(after)
+    reached = _with_ancestors(trees, kept)
+    split = {tree[label] for tree in trees for label in reached if label in tree}
+    parents = {parent for tree in trees for parent in tree.values()}
+    written = set(before)
+    for lost in sorted({label for tree in trees for label in tree} - kept - parents, key=str):
+        over = _with_ancestors(trees, {lost}) & kept
+        if not over or not over <= split:
+            continue
+        if lost in written:
+            raise InputError(
+                f"where keeps {name} {min(map(str, over))!r} and some of its parts, but not "
+                f"{lost!r}, so the rest would not add up. Keep all its parts, or leave it out too."
+            )
+        reached |= _with_ancestors(trees, {lost})  # a part with no rows, which absent= decides
+    pruned = [{c: p for c, p in tree.items() if c in reached} for tree in trees]
+    # Above the kept labels, a subtotal has parts that are gone, and would be misreported.
+    topped = [{c: p for c, p in tree.items() if above(tree, {p}) & kept} for tree in pruned]
+    return [tree for tree in topped if tree]
+
+
+def _with_ancestors(trees: list[Tree], labels: set[Hashable]) -> set[Hashable]:
+    count = -1
+    while count != (count := len(labels)):
+        for tree in trees:
+            labels = above(tree, labels)
+    return labels
+
+
+def _label(option: str, name: str, wanted: Any, labels: list[str]) -> str:
+    if (found := spelling_in(labels, wanted)) is None:
+        raise InputError(
+            f"{option} asks for {name} {text_of(wanted)!r}, which no row has. "
+            + suggestion(wanted, labels[:-1])
+        )
+    return found

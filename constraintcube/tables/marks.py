@@ -1,0 +1,187 @@
+"""Marks and flags: what a publisher prints in place of a figure, or beside it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from ..linear.arrays import Floats, Ints, Mask
+from .numerals import Cells, Numerals, read_cells
+from .table import Table
+from .text import as_labels, spelling_in, text_of
+
+KEEP = "keep"  # the mark is only a remark, and the figure beside it stands
+NOT_APPLICABLE = "n/a"
+_FIGURE_THEN_MARK = re.compile(r"([-+\u2212]?[\d.,'\s]*\d)\s*(\D.*)", re.DOTALL)
+_LISTED = 12
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What one mark says. NaN stands for nothing said."""
+
+    value: float = np.nan
+    lower: float = np.nan
+    upper: float = np.nan
+    keeps: bool = False
+    inapplicable: bool = False
+
+
+@dataclass(frozen=True)
+class Marked:
+    """The measure row by row: figures with NaN where hidden, and the ranges that marks give."""
+
+    values: Floats
+    lower: Floats | None
+    upper: Floats | None
+    inapplicable: Mask | None
+
+
+def meanings_of(marks: Any) -> dict[str, Meaning]:
+    """The ``marks`` option, checked. A list names marks that say nothing."""
+    if not isinstance(marks, Mapping):
+        marks = dict.fromkeys([marks] if isinstance(marks, str) else marks or ())
+    return {text_of(mark): _meaning(mark, said) for mark, said in marks.items()}
+
+
+def read_measure(
+    table: Table, measure: str, flags: str | None, marks: dict[str, Meaning], style: Numerals
+) -> Marked:
+    """Read the figures, and apply the marks among them and those in the column of flags."""
+    column = table.frame[measure]
+    cells = read_cells(column, style, table.place)
+    words = cells.words
+    if remarks := _remarks(words, marks):
+        # Figures with a remark are read again with the rest, so that all share one convention.
+        has_remark = np.array([word in remarks for word in words])[cells.word_of]
+        bare = np.array([remarks.get(word, (word,))[0] for word in words], dtype=object)
+        column = column.astype(object) if column.dtype == "category" else column.copy()
+        column.iloc[cells.worded[has_remark]] = bare[cells.word_of[has_remark]]
+        again = read_cells(column, style, table.place)
+        _refuse_undeclared(table, measure, again, marks)
+        words = [remarks.get(word, (word, word))[1] for word in words]
+        cells = Cells(again.values, cells.worded, cells.word_of, words)
+    else:
+        _refuse_undeclared(table, measure, cells, marks)
+
+    values, known = cells.values, list(marks)
+    found = [(cells.worded, _places(words, known)[cells.word_of])]
+    if flags is None:
+        found += _marks_that_are_not_words(cells, known)
+    else:
+        flagged = _flag_cells(table.frame[flags])
+        _refuse_undeclared(table, flags, flagged, marks)
+        found.append((flagged.worded, _places(flagged.words, known)[flagged.word_of]))
+
+    def said(field: str) -> Any:
+        return np.array([getattr(meaning, field) for meaning in marks.values()])
+
+    by_row: dict[str, Any] = {"lower": None, "upper": None, "inapplicable": None}
+    for rows, mark in found:
+        if not len(rows):
+            continue
+        replaces = ~said("keeps")[mark]
+        rows, mark = rows[replaces], mark[replaces]
+        values[rows] = said("value")[mark]
+        for field, blank in (("lower", np.nan), ("upper", np.nan), ("inapplicable", False)):
+            stated = said(field)[mark]
+            telling = stated if field == "inapplicable" else ~np.isnan(stated)
+            if telling.any():
+                if by_row[field] is None:
+                    by_row[field] = np.full(len(values), blank)
+                by_row[field][rows[telling]] = stated[telling]
+    return Marked(values, **by_row)
+
+
+def read_numbers(table: Table, name: str, style: Numerals) -> Floats:
+    """A column that holds only numbers and blanks, such as sizes, limits or weights."""
+    cells = read_cells(table.frame[name], style, table.place)
+    if cells.words:
+        word, row = cells.words[cells.word_of[0]], cells.worded[0]
+        raise InputError(f"{name} must hold numbers, but has {word!r} in {table.place(row)}.")
+    return cells.values
+
+
+def _meaning(mark: Any, said: Any) -> Meaning:
+    if said is None or (isinstance(said, str) and said == "missing"):
+        return Meaning()
+    if isinstance(said, str) and said == KEEP:
+        return Meaning(keeps=True)
+    if isinstance(said, str) and said in (NOT_APPLICABLE, "not applicable"):
+        return Meaning(value=0.0, inapplicable=True)
+    if isinstance(said, Real) and np.isfinite(float(said)):
+        return Meaning(value=float(said))
+    is_pair = isinstance(said, tuple | list) and len(said) == 2
+    if is_pair and all(end is None or isinstance(end, Real) for end in said):
+        lower, upper = (np.nan if end is None else float(end) for end in said)
+        if not lower > upper:
+            return Meaning(lower=lower, upper=upper)
+    raise InputError(
+        f"The mark {mark!r} must mean nothing known (None), a number, a range from low to high, "
+        f"{NOT_APPLICABLE!r} or {KEEP!r}, not {said!r}."
+    )
+
+
+def _remarks(words: list[str], marks: dict[str, Meaning]) -> dict[str, tuple[str, str]]:
+    """The words that are a figure followed by something else, such as ``125 p``, split in two."""
+    splits = (_FIGURE_THEN_MARK.fullmatch(word) for word in words)
+    return {
+        split[0]: (split[1], split[2])
+        for split in splits
+        if split and split[0] not in marks and spelling_in(marks, split[2]) is not None
+    }
+
+
+def _places(words: list[str], known: list[str]) -> Ints:
+    place = {word: known.index(spelling_in(known, word) or "") for word in set(words)}
+    return np.array([place[word] for word in words], dtype=np.intp)
+
+
+def _marks_that_are_not_words(cells: Cells, known: list[str]) -> list[tuple[Ints, Ints]]:
+    """The rows marked by a blank, or by a number such as -999."""
+    found = []
+    for place, mark in enumerate(known):
+        if not mark:
+            rows = np.setdiff1d(np.flatnonzero(np.isnan(cells.values)), cells.worded)
+        elif re.fullmatch(r"-?\d+(\.\d+)?", mark):
+            rows = np.flatnonzero(cells.values == float(mark))
+        else:
+            continue
+        found.append((rows, np.full(len(rows), place)))
+    return found
+
+
+def _flag_cells(column: pd.Series[Any]) -> Cells:
+    flags = as_labels(column)
+    rows = np.flatnonzero(flags.codes >= 0)
+    used = np.bincount(flags.codes[rows], minlength=len(flags.categories)) > 0
+    word_of = (np.cumsum(used) - 1)[flags.codes[rows]]
+    return Cells(np.empty(0), rows, word_of, flags.categories[used].tolist())
+
+
+def _refuse_undeclared(table: Table, name: str, cells: Cells, marks: dict[str, Meaning]) -> None:
+    undeclared = [at for at, word in enumerate(cells.words) if spelling_in(marks, word) is None]
+    if not undeclared:
+        return
+    counts = np.bincount(cells.word_of)
+    undeclared.sort(key=lambda at: -counts[at])
+    lines = [
+        f"  {cells.words[at]!r}: {counts[at]:,} time{'s' * int(counts[at] != 1)}, "
+        f"first in {table.place(cells.worded[np.argmax(cells.word_of == at)])}"
+        for at in undeclared[:_LISTED]
+    ]
+    if len(undeclared) > _LISTED:
+        lines.append(f"  and {len(undeclared) - _LISTED:,} others")
+    word = cells.words[undeclared[0]]
+    raise InputError(
+        "\n".join([f"{name} has marks that are not declared:", *lines])
+        + f"\nSay what each means: marks={{{word!r}: None}} for nothing known, "
+        f"marks={{{word!r}: (0, 4)}} for a range, marks={{{word!r}: 0}} for a value."
+    )

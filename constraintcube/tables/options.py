@@ -1,0 +1,170 @@
+"""The options of ``read_cube``: checked once, and kept in TOML for a recurring job."""
+
+from __future__ import annotations
+
+import inspect
+import tomllib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, listing, suggestion
+from ..language.cube import Cube
+from .header import HeaderSearch
+from .marks import Meaning, meanings_of
+
+_BY_DIMENSION = (
+    *("nested", "outline", "parents", "prefixes"),
+    *("hierarchies", "total_labels", "distinct_totals", "labels"),
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What ``read_cube`` acts on itself. ``for_cube`` is passed on."""
+
+    dims: tuple[str, ...] = ()
+    measure: str = ""
+    where: Mapping[str, Any] = field(default_factory=dict)
+    marks: dict[str, Meaning] = field(default_factory=dict)
+    flags: str | None = None
+    across: tuple[str, ...] = ()
+    columns: Any = None
+    fill_down: bool | tuple[str, ...] | None = None
+    nested: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    outline: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    subtotals: str | None = None
+    parents: Mapping[str, Any] = field(default_factory=dict)
+    prefixes: Mapping[str, Any] = field(default_factory=dict)
+    hierarchies: Mapping[str, Any] = field(default_factory=dict)
+    total_labels: Mapping[str, Any] = field(default_factory=dict)
+    distinct_totals: Mapping[str, Any] = field(default_factory=dict)
+    labels: Mapping[str, Any] = field(default_factory=dict)
+    rounding: Any = None
+    header: int | None = None
+    names: tuple[str, ...] = ()
+    sheet: str | None = None
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    decimal: str | None = None
+    for_cube: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Options:
+        """The options in their one form, from the several in which they may be written."""
+        if unknown := [name for name in given if name not in option_names()]:
+            raise InputError(
+                f"There is no option {unknown[0]!r}. {suggestion(unknown[0], option_names())}"
+            )
+        own = {name: value for name, value in given.items() if name in _own_names()}
+        for_cube = {name: value for name, value in given.items() if name not in own}
+        for name in ("dims", "across", "names", "fill_down"):
+            if not isinstance(own.get(name, True), bool):
+                own[name] = as_names(name, own[name])
+        if not isinstance(own.get("prefixes", {}), Mapping):
+            own["prefixes"] = dict.fromkeys(as_names("prefixes", own["prefixes"]), True)
+        for name in ("where", *_BY_DIMENSION):
+            if not isinstance(own.get(name, {}), Mapping):
+                raise InputError(f"{name} must be a dict by column, not {own[name]!r}.")
+        for name in ("nested", "outline"):
+            own[name] = {dim: as_names(name, cols) for dim, cols in own.get(name, {}).items()}
+        for name in ("measure", "flags", "sheet", "encoding", "delimiter"):
+            if not isinstance(own.get(name, ""), str):
+                raise InputError(f"{name} must be text, not {own[name]!r}.")
+        if not isinstance(own.get("header", 1), int) or own.get("header", 1) < 1:
+            raise InputError(f"header is a row number counted from 1, not {own['header']!r}.")
+        return cls(**{**own, "marks": meanings_of(own.get("marks"))}, for_cube=for_cube)
+
+    def check(self) -> None:
+        """Refuse options that name no dimension."""
+        if not self.dims or not self.measure:
+            raise InputError("Name the table's columns with dims= and measure=, or give a preset=.")
+        if len({*self.dims, self.measure}) <= len(self.dims):
+            raise InputError(
+                f"dims and measure repeat a name: {listing([*self.dims, self.measure])}."
+            )
+        for option in ("across", *_BY_DIMENSION):
+            for name in getattr(self, option):
+                if name not in self.dims:
+                    raise InputError(
+                        f"{option} names {name!r}, which is not in dims. "
+                        + suggestion(name, self.dims)
+                    )
+
+    @property
+    def stub(self) -> tuple[str, ...]:
+        """The file's columns of labels."""
+        spread = {**self.nested, **self.outline}
+        down = (dim for dim in self.dims if dim not in self.across)
+        return tuple(column for dim in down for column in spread.get(dim, [dim]))
+
+    @property
+    def levels(self) -> list[str]:
+        """The columns that hierarchies name."""
+
+        def columns(grouping: Any) -> list[str]:
+            if isinstance(grouping, list | tuple):
+                return [name for inner in grouping for name in columns(inner)]
+            return [grouping] if isinstance(grouping, str) else []
+
+        return columns(list(self.hierarchies.values()))
+
+    @property
+    def numeric(self) -> list[str]:
+        """The columns of numbers other than the measure."""
+        given = [self.rounding, *(self.for_cube.get(name) for name in ("size", "lower", "upper"))]
+        return list(dict.fromkeys(name for name in given if isinstance(name, str)))
+
+    @property
+    def others(self) -> tuple[str, ...]:
+        """The columns that options name besides the stub and the measure."""
+        named = [*self.levels, *self.numeric, *self.where, *self.parents.values()]
+        named += [self.flags, self.for_cube.get("hide")]
+        return tuple(name for name in named if isinstance(name, str))
+
+    def search(self, stub: Sequence[str], spelt: Collection[str] = ()) -> HeaderSearch:
+        """How to know the header of a file with these columns of labels."""
+        measure = () if self.across or not stub else (self.measure,)
+        optional = (*self.others, *spelt)
+        return HeaderSearch((*stub, *measure), optional, len(self.across), self.header, self.names)
+
+
+def option_names() -> list[str]:
+    """The reader's own options, and the rest of ``Cube``'s."""
+    of_cube = [name for name in inspect.signature(Cube).parameters if name != "frame"]
+    return list(dict.fromkeys([*_own_names(), *of_cube]))
+
+
+def as_names(option: str, given: Any) -> tuple[str, ...]:
+    """One name or several, as a tuple."""
+    names = [given] if isinstance(given, str) else given
+    if not hasattr(names, "__iter__") or not all(isinstance(name, str) for name in names):
+        raise InputError(f"{option} must name one or more columns, not {given!r}.")
+    return tuple(names)
+
+
+def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later options win. Those that are dicts are merged key by key."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for name, value in layer.items():
+            if name == "marks" and isinstance(value, str | list | tuple):
+                value = dict.fromkeys([value] if isinstance(value, str) else value)
+            both = isinstance(value, Mapping) and isinstance(merged.get(name), Mapping)
+            merged[name] = {**merged[name], **value} if both and name != "columns" else value
+    return merged
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """A file of options."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+
+
+def _own_names() -> list[str]:
+    return [one.name for one in fields(Options) if one.name != "for_cube"]

@@ -1,0 +1,53 @@
+"""A preset: the options that read one agency's files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...errors import InputError
+from ..options import layered
+from ..table import Table
+
+Learnt = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Preset:
+    """What is known of an agency's files before one is opened.
+
+    Attributes:
+        name: What messages call it.
+        options: Options of ``read_cube``.
+        measures: The measures that add up, each with any options of its own. Others are refused;
+            with none listed, any is taken.
+        optional_dims: Columns that are dimensions too when they hold more than one label.
+        columns: The file's columns of labels, where ``reshape`` makes the dimensions from them.
+        spelling: Further columns that ``reshape`` or ``refine`` looks up, whatever their case.
+        reshape: Takes each file's table and the measure; gives a new table and more options.
+        refine: Takes the rows that ``where`` kept and the measure; gives more options, or raises.
+    """
+
+    name: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    measures: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    optional_dims: Sequence[str] = ()
+    columns: Sequence[str] = ()
+    spelling: Sequence[str] = ()
+    reshape: Callable[[Table, str], tuple[Table, Learnt]] | None = None
+    refine: Callable[[Table, str], Learnt] | None = None
+
+    def options_for(self, measure: str | None) -> dict[str, Any]:
+        """The options that read a measure, or the preset's usual one."""
+        measure = measure or self.options.get("measure")
+        if not self.measures:
+            return layered(self.options, {"measure": measure} if measure else {})
+        for name, own in self.measures.items():
+            if name.casefold() == str(measure).casefold():
+                return layered(self.options, own, {"measure": name})
+        problem = f"{measure!r} does not add up, or is not known to" if measure else "none is named"
+        raise InputError(
+            f"The preset {self.name} needs a measure that adds up, and {problem}. "
+            f"Choose measure= from {', '.join(self.measures)}."
+        )

@@ -1,0 +1,128 @@
+"""What the options say of each dimension, in the terms that ``Cube`` takes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError, suggestion
+from ..language.hierarchy import groupings_of
+from ..language.trees import Tree, read_tree
+from .clutter import without_clutter
+from .filters import narrowed
+from .header import HeaderSearch
+from .loading import load
+from .nesting import read_nested, read_outline
+from .options import Options
+from .parents import as_tree, tree_from_columns, tree_from_prefixes
+from .table import Table, joined
+from .text import as_labels, labels_in, spelling_in, text_of
+from .totals import refuse_undeclared_totals, total_label
+
+
+def with_paths(table: Table, options: Options) -> tuple[Table, dict[str, list[Tree]]]:
+    """Add the dimensions that are spread over several columns; their trees come with them."""
+    paths, trees = {}, {}
+    for name, columns in {**options.nested, **options.outline}.items():
+        total = text_of(options.total_labels.get(name)) or None
+        if name in options.nested:
+            paths[name], trees[name] = read_nested(table, columns, total)
+        else:
+            paths[name], trees[name] = read_outline(table, columns, total, options.subtotals)
+    return table.with_columns(paths), trees
+
+
+def structure_of(
+    whole: Table, table: Table, options: Options, paths: Mapping[str, list[Tree]]
+) -> dict[str, dict[str, Any]]:
+    """Hierarchies and totals for the rows of ``table``, which ``where`` picked from ``whole``."""
+    found: dict[str, dict[str, Any]] = {
+        option: {} for option in ("hierarchies", "total_labels", "distinct_totals", "labels")
+    }
+    for name in options.dims:
+        labels = before = labels_in(whole.frame[name])
+        chains, trees = _groupings(whole, name, before, options)
+        trees = [*paths.get(name, []), *trees]
+        total = once = None
+        if options.total_labels.get(name) is not None:
+            total = total_label(name, options.total_labels[name], before)
+        if options.distinct_totals.get(name) is not None:
+            once = total_label(name, options.distinct_totals[name], before)
+        if table is not whole and len(labels := labels_in(table.frame[name])) < len(before):
+            trees = narrowed(name, _topped(trees, total or once, before), before, labels)
+            trees = _without_top(trees, total or once)
+        if len(labels) > 1 and options.total_labels.get(name, "") is not None:
+            subtotals = {parent for tree in trees for parent in tree.values()}
+            refuse_undeclared_totals(table, name, labels, {total, once, *subtotals})
+        if chains or trees:
+            found["hierarchies"][name] = [*chains, *trees]
+        if total is not None and labels != [total]:  # a total with no parts is the only cell
+            found["total_labels"][name] = total
+        if once in labels and len(labels) > 1:
+            found["distinct_totals"][name] = once
+        if (listed := options.labels.get(name)) is not None:
+            found["labels"][name] = _as_text(listed)
+    return found
+
+
+def _groupings(
+    table: Table, name: str, labels: list[str], options: Options
+) -> tuple[list[Any], list[Tree]]:
+    """A dimension's lists of level columns, and its trees."""
+    chains, trees = [], []
+    if rule := options.prefixes.get(name):
+        trees.append(tree_from_prefixes(name, labels, rule))
+    if (source := options.parents.get(name)) is not None:
+        trees.append(_read_parents(table, name, source, options))
+    for grouping in groupings_of(name, options.hierarchies.get(name)):
+        if isinstance(grouping, Mapping | pd.Series):
+            trees.append(as_tree(grouping))
+        elif callable(grouping):
+            trees.append(read_tree(name, grouping, pd.Index(labels)))
+        else:
+            chains.append(grouping)
+    return chains, [tree for tree in trees if tree]
+
+
+def _read_parents(table: Table, name: str, source: Any, options: Options) -> Tree:
+    """From a column of the table, or from a file with the dimension's column and ``parent``."""
+    if isinstance(source, str):
+        if (column := spelling_in(table.frame.columns, source)) is not None:
+            return tree_from_columns(table, name, column)
+        if not Path(source).exists():
+            raise InputError(
+                f"The parents of {name} are in {source!r}, which is no column and no file. "
+                + suggestion(source, table.frame.columns)
+            )
+    files = load(source, HeaderSearch(), encoding=options.encoding)
+    links = joined([without_clutter(file, [], []) for file in files])
+    columns = links.frame.columns.tolist()
+    parents = [column for column in columns if "parent" in column.casefold()] or columns[1:2]
+    child = spelling_in(columns, name) or next((c for c in columns if c not in parents), None)
+    if len(parents) != 1 or child is None or child in parents:
+        raise InputError(f"{links.sources[0]} needs the columns {name!r} and 'parent'.")
+    return tree_from_columns(links, child, parents[0])
+
+
+def _topped(trees: list[Tree], total: str | None, labels: list[str]) -> list[Tree]:
+    """The trees with the total written in as the parent of the first one's tops."""
+    if total is None:
+        return trees
+    first = trees[0] if trees else {}
+    crossing = {parent for tree in trees[1:] for parent in tree.values()} - {*first.values()}
+    tops = {*labels, *first.values()} - {*first, *crossing, total}
+    return [{**first, **dict.fromkeys(tops, total)}, *trees[1:]]
+
+
+def _without_top(trees: list[Tree], total: str | None) -> list[Tree]:
+    first = [{child: up for child, up in tree.items() if up != total} for tree in trees[:1]]
+    return [tree for tree in (*first, *trees[1:]) if tree]
+
+
+def _as_text(labels: Any) -> Any:
+    if isinstance(labels, pd.DataFrame):
+        return pd.DataFrame({name: as_labels(column) for name, column in labels.items()})
+    return [text_of(label) for label in labels]

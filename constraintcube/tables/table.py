@@ -1,0 +1,102 @@
+"""The rows of one or more files, which remember where they came from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from ..errors import InputError, suggestion
+from ..linear.arrays import Ints, Mask
+from .header import Header
+from .text import spelling_in
+
+_ROWS_PER_SOURCE = 2**40
+
+
+@dataclass(frozen=True)
+class Table:
+    """The frame's index holds each row's source, and its number there as a spreadsheet shows it."""
+
+    frame: pd.DataFrame
+    sources: tuple[str, ...]
+    delimiter: str = ""  # empty unless all sources are text files with the same one
+    header: Header | None = None  # as the first source has it, with blanks and repeats
+    overlong: tuple[int, ...] = ()  # the rows that have more cells than the header
+
+    @property
+    def nameless(self) -> list[str]:
+        """The columns that have no heading, by the names that they were given."""
+        headings = self.header.names if self.header else []
+        names = [f"(column {at + 1})" for at, heading in enumerate(headings) if not heading]
+        return [name for name in names if name in self.frame]
+
+    def holding(self, frame: pd.DataFrame) -> Table:
+        """The same sources with other rows or columns."""
+        return replace(self, frame=frame)
+
+    def keep(self, rows: Mask) -> Table:
+        """Only some of the rows."""
+        return self if rows.all() else self.holding(self.frame[rows])
+
+    def with_columns(self, columns: dict[str, Any]) -> Table:
+        """Columns added or replaced."""
+        frame = self.frame.copy(deep=False)
+        for name, column in columns.items():
+            frame[name] = column
+        return self.holding(frame)
+
+    def column_named(self, name: str, option: str) -> str:
+        """The table's own spelling of a column that an option names."""
+        if (found := spelling_in(self.frame.columns, name)) is None:
+            raise InputError(
+                f"{option} names the column {name!r}, which {self.sources[0]} lacks. "
+                + suggestion(name, self.frame.columns)
+            )
+        return found
+
+    def place(self, position: int | np.integer[Any]) -> str:
+        """Where a row is, for a message: ``row 7 of jobs.csv``."""
+        source, row = divmod(int(self.frame.index[position]), _ROWS_PER_SOURCE)
+        return f"row {row} of {self.sources[source]}"
+
+    def row_names(self) -> pd.Index[Any]:
+        """What follows the word "row" for every row."""
+        sources, rows = np.divmod(self.frame.index.to_numpy(), _ROWS_PER_SOURCE)
+        if len(self.sources) == 1:
+            return pd.Index(rows)
+        return pd.Index(rows).astype(str) + " of " + pd.Index(self.sources)[sources]
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """Tables one below the other. Columns are matched by name, whatever the letter case."""
+    if len(tables) == 1:
+        return tables[0]
+    known: list[str] = []
+    frames = []
+    for table in tables:
+        spelt = {name: spelling_in(known, name) or name for name in table.frame.columns}
+        own = table.frame.columns
+        frames.append(table.frame.rename(columns={a: b for a, b in spelt.items() if b not in own}))
+        known += [name for name in frames[-1].columns if name not in known]
+    coded = [
+        name
+        for name in known
+        if all(name in frame and frame[name].dtype == "category" for frame in frames)
+    ]
+    whole = pd.concat([frame.drop(columns=coded) for frame in frames], ignore_index=True)
+    for name in coded:
+        parts = [frame[name] for frame in frames]
+        whole[name] = union_categoricals(parts, sort_categories=True, ignore_order=True)
+    rows: list[Ints] = [f.index.to_numpy() + at * _ROWS_PER_SOURCE for at, f in enumerate(frames)]
+    delimiters = {table.delimiter for table in tables}
+    return Table(
+        whole[known].set_axis(pd.Index(np.concatenate(rows))),
+        tuple(table.sources[0] for table in tables),
+        delimiters.pop() if len(delimiters) == 1 else "",
+        tables[0].header,
+    )

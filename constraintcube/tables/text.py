@@ -1,0 +1,100 @@
+"""Cells as text. A label is the same whatever type or stray spaces a program saved it with."""
+
+from __future__ import annotations
+
+import datetime
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..linear.arrays import Ints, Mask
+
+SPACES = " \t\r\n\u00a0\u2007\u2009\u202f\u200b\u3000\ufeff"
+
+
+def text_of(cell: Any) -> str:
+    """One cell as text: the number 2020.0 is ``2020``, and midnight is left off a date."""
+    if isinstance(cell, str):
+        return unicodedata.normalize("NFC", cell.strip(SPACES))
+    if pd.isna(cell) is True:
+        return ""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        return cell.date().isoformat()
+    return str(cell)
+
+
+def heading_of(cell: Any) -> str:
+    """A header cell on one line."""
+    return " ".join(text_of(cell).split())
+
+
+def folded(cell: Any) -> str:
+    """What two spellings of one header or mark have in common."""
+    return heading_of(cell).casefold()
+
+
+def spelling_in(known: Iterable[str], wanted: Any) -> str | None:
+    """The known text that is ``wanted``, or else the only one that differs just in case."""
+    text, known = text_of(wanted), list(known)
+    if text in known:
+        return text
+    alike = [candidate for candidate in known if folded(candidate) == folded(text)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def as_labels(column: pd.Series[Any]) -> pd.Categorical:
+    """A column as text labels, missing where blank. Each distinct cell is cleaned once."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        cells = column.array
+        assert isinstance(cells, pd.Categorical)
+        return coded(cells.codes, _cleaned(cells.categories), ordered=bool(cells.ordered))
+    codes, distinct = pd.factorize(column)
+    return coded(codes, _cleaned(distinct))
+
+
+def coded(codes: Ints, texts: Any, *, ordered: bool = False) -> pd.Categorical:
+    """Labels from positions in ``texts``, which may repeat or be empty; -1 is blank too."""
+    labels = pd.Index(texts, dtype="str")
+    merged, distinct = pd.factorize(labels.where(labels != ""), sort=not ordered)
+    small = np.append(merged, -1).astype(np.min_scalar_type(-len(distinct) - 2))
+    dtype = pd.CategoricalDtype(distinct, ordered)
+    return pd.Categorical.from_codes(small[codes], dtype=dtype, validate=False)
+
+
+def codes_of(column: pd.Series[Any]) -> Ints:
+    """The position of each row's label among a label column's categories, or -1."""
+    codes: Ints = column.array.codes  # type: ignore[attr-defined]
+    return codes
+
+
+def labels_in(column: pd.Series[Any]) -> list[str]:
+    """The labels that occur in a label column."""
+    categories = column.cat.categories
+    used = np.zeros(len(categories) + 1, dtype=bool)
+    used[codes_of(column)] = True
+    return list(categories[used[:-1]].tolist())
+
+
+def blanks(column: pd.Series[Any]) -> Mask:
+    """Which cells are empty, or hold only spaces."""
+    if isinstance(column.dtype, pd.StringDtype):
+        empty = pc.equal(pc.utf8_trim(pa.array(column), SPACES), "")
+        return np.asarray(pc.fill_null(empty, True))
+    if column.dtype == object:
+        return np.array([not text_of(cell) for cell in column], dtype=bool)
+    return column.isna().to_numpy()
+
+
+def _cleaned(distinct: pd.Index[Any]) -> Any:
+    if isinstance(distinct.dtype, pd.StringDtype):
+        trimmed = pc.utf8_trim(pa.array(distinct), SPACES)
+        if pc.all(pc.string_is_ascii(trimmed)).as_py():
+            return pd.array(trimmed, dtype="str")
+    return [text_of(cell) for cell in distinct]
