@@ -9,13 +9,23 @@ from .errors import ConflictError, ConstraintCubeError, InputError, SolverError
 
 if TYPE_CHECKING:
     from .categorical import FDImputer, find_dependencies
+    from .auditing import audit
+    from .bounds.queries import Range
     from .language.cube import Cube
+    from .model import Model
+    from .solution import Solution
+    from .solving.engine import solvers
     from .tables import read_cube
 
 # Names load on first use, so that `--help` and `import constraintcube` wait for no library.
 _HOMES = {
     "Cube": "language.cube",
     "FDImputer": "categorical",
+    "Model": "model",
+    "Range": "bounds.queries",
+    "Solution": "solution",
+    "audit": "auditing",
+    "solvers": "solving.engine",
     "find_dependencies": "categorical",
     "read_cube": "tables",
 }
@@ -26,7 +36,12 @@ __all__ = [
     "Cube",
     "FDImputer",
     "InputError",
+    "Model",
+    "Range",
+    "Solution",
     "SolverError",
+    "audit",
+    "solvers",
     "find_dependencies",
     "read_cube",
 ]

@@ -1,0 +1,6 @@
+"""Estimates: methods, priors and whole numbers."""
+
+from .stages import Estimate, estimate
+from .options import Options
+
+__all__ = ["Estimate", "Options", "estimate"]

@@ -131,6 +131,7 @@ class Cube:
             rounding=rounding,
             rounding_mode=rounding_mode,
         )
+        self.summed = rows if duplicates == "sum" else None  # the rows, before they are added up
         self.figures = gather_figures(
             table,
             self.grid,

@@ -52,10 +52,16 @@ class Groups:
 
     def describe(self, group: int) -> str:
         """One group in the user's labels: ``region=West, month=2026-03``."""
-        return ", ".join(
-            f"{axis.name}={show(axis.take(codes[group : group + 1])[0])}"
-            for axis, codes in zip(self.axes, self.codes, strict=True)
-        )
+        return self[np.array([group])].descriptions()[0]
+
+    def descriptions(self) -> list[str]:
+        """Every group as ``describe`` gives it."""
+        columns = []
+        for axis, codes in zip(self.axes, self.codes, strict=True):
+            distinct, places = np.unique(codes, return_inverse=True)
+            texts = [f"{axis.name}={show(label)}" for label in axis.take(distinct)]
+            columns.append([texts[at] for at in places.tolist()])
+        return [", ".join(parts) for parts in zip(*columns, strict=True)] or [""] * self.size
 
     def codes_on(self, wanted: Axis) -> Ints | None:
         """Each group's code on an axis that is one of the keys, or follows from one of them."""

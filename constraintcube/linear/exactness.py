@@ -71,3 +71,25 @@ def enclose(matrix: Matrix, lower: Floats, upper: Floats) -> tuple[Floats, Float
 def power_of_two(values: Any) -> Any:
     """The largest power of two that is at most each value: scaling by it loses nothing."""
     return np.ldexp(1.0, np.frexp(values)[1] - 1)
+
+
+def add_down(left: Floats, right: Floats) -> Floats:
+    """The sum, rounded down if it may be inexact."""
+    total = left + right
+    exact = (left == 0) | (right == 0)
+    exact |= ~off_grid(left) & ~off_grid(right) & (np.abs(total) < 2.0**50)
+    return np.where(exact, total, np.nextafter(total, -np.inf))
+
+
+def divide_down(values: Floats, divisor: Floats) -> Floats:
+    """The quotient, rounded down if it may be inexact."""
+    quotient = values / divisor
+    exact = (divisor == 1) | (
+        ~off_grid(quotient) & ~off_grid(divisor) & (quotient * divisor == values)
+    )
+    return np.where(exact, quotient, np.nextafter(quotient, -np.inf))
+
+
+def product_down(matrix: Matrix, values: Floats) -> Floats:
+    """``matrix @ values``, rounded down if it may be inexact."""
+    return matrix @ values - product_error(matrix, values)  # type: ignore[no-any-return]

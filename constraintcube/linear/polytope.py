@@ -46,6 +46,14 @@ class Polytope:
         """The same rows with other limits on the columns."""
         return Polytope(self.matrix, self.row_lower, self.row_upper, lower, upper, self.error)
 
+    def anchored(self, point: Floats) -> Polytope:
+        """The rows moved just enough to hold at a point that meets them but for rounding."""
+        activity = self.matrix @ point.clip(self.lower, self.upper)
+        equal = self.row_lower == self.row_upper
+        low = np.where(equal, activity, np.minimum(self.row_lower, activity))
+        high = np.where(equal, activity, np.maximum(self.row_upper, activity))
+        return Polytope(self.matrix, low, high, self.lower, self.upper, self.error)
+
     def shifted(self, origin: Floats) -> Polytope:
         """The same set in terms of ``x - origin``."""
         lower, upper = self.lower - origin, self.upper - origin

@@ -80,7 +80,7 @@ def _forced(polytope: Polytope) -> tuple[Floats, Floats]:
     low, high = lower, upper
     for side, stuck in ((1, least >= polytope.row_upper), (-1, most <= polytope.row_lower)):
         # A row in doubt says only that its columns are small, which others may tell better.
-        stuck &= polytope.error <= 1e-9
+        stuck &= polytope.error <= 1e-6
         if stuck.any():
             rows = matrix[stuck]
             down, up = rows.indices[side * rows.data > 0], rows.indices[side * rows.data < 0]
@@ -118,6 +118,9 @@ class Substitution:
     def dropping(cls, fixed: Mask, values: Floats) -> Substitution:
         """Some columns take their values, and the others close ranks."""
         return cls((np.cumsum(~fixed) - 1).clip(0), 1.0 * ~fixed, np.where(fixed, values, 0.0))
+
+    def __getitem__(self, columns: Ints) -> Substitution:
+        return Substitution(self.column[columns], self.sign[columns], self.offset[columns])
 
     def matrix(self, width: int) -> Matrix:
         """The linear part, from ``width`` new columns to the original ones."""

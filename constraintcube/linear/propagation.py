@@ -62,7 +62,7 @@ def propagate(polytope: Polytope) -> tuple[Floats, Floats, Mask]:
             gain = np.flatnonzero(caps < ceilings)
             caps, factor, column = caps[gain], side * factors[gain], columns[gain]
             if not exact:  # ignore gains that are only rounding, which would never end
-                worth = caps + 1e-10 * np.abs(caps) < ceilings[gain]
+                worth = caps + np.minimum(1e-10 * np.abs(caps), 1e-3) < ceilings[gain]
                 caps, factor, column = caps[worth], factor[worth], column[worth]
             bounds = caps / np.abs(factor)
             if not unit:

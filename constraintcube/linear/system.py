@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .arrays import Floats, Ints, Mask, Matrix, absolute, picker, scaled_rows, stacked, widened
+from .arrays import EPS, Floats, Ints, Mask, Matrix, absolute, picker, scaled_rows, stacked, widened
 from .exactness import off_grid, sum_error
 from .polytope import Polytope
 
@@ -38,10 +38,11 @@ class System:
     divisor: Floats
     repeats: Matrix
     repeat_of: Ints
-    # One value for each figure. `stated` is the printed value, or NaN where there is none.
+    # One value for each figure: its interval, and the same before rounding or tolerance widen it.
     lower: Floats
     upper: Floats
-    stated: Floats
+    stated_lower: Floats
+    stated_upper: Floats
     # One value for each total.
     error: Floats
     level: Ints
@@ -51,6 +52,11 @@ class System:
     def count(self) -> int:
         """How many figures there are."""
         return len(self.lower)
+
+    @property
+    def doubt(self) -> Floats:
+        """The floating-point error of every figure. Totals carry that of their cells."""
+        return np.append(np.zeros(self.cells), self.error)
 
     def limited(self, figures: Ints | Mask, lower: Floats | float, upper: Floats | float) -> System:
         """The system with other intervals for some figures."""
@@ -112,7 +118,7 @@ class System:
         matrix = self.expand(self.parts if whole else self.parts[at], ~constant)
         low, high, error = self._row_limits(totals)
         if self.subtotals and self.error.any():
-            error += absolute(matrix) @ np.append(np.zeros(self.cells), self.error)
+            error += absolute(matrix) @ self.doubt
         columns = np.flatnonzero(~constant[: self.cells])
         if len(columns) == self.cells and not self.subtotals:
             box = self.lower[: self.cells], self.upper[: self.cells]
@@ -123,36 +129,38 @@ class System:
         polytope = everything.shifted(np.where(constant, self.lower, 0.0)).columns(columns)
         return View(polytope, totals, columns)
 
-    def local(self) -> View:
-        """Columns are all the table's figures; rows are the short sums, then the added totals.
+    def local(self, *, repeats: bool = True) -> View:
+        """Columns are all the figures, and each row says that a total is the sum of its parts.
 
-        The rows that only repeat others come last.
+        All that is known then lies in the columns' limits. Rows that repeat others come last.
         """
-        count = self.cells + self.subtotals
-        owners = np.arange(self.cells, count)
-        added = np.arange(count, self.count)
-        added = added[np.isfinite(self.lower[added]) | np.isfinite(self.upper[added])]
-        parts = widened(self.parts, count)
-        matrix = stacked(
-            [
-                parts[: self.subtotals] - picker(owners, count),
-                parts[added - self.cells],
-                widened(self.repeats, count) - picker(self.repeat_of, count),
-            ],
-            count,
-        )
-        low, high, error = (
-            np.concatenate([np.zeros(self.subtotals), of_added, np.zeros(len(self.repeat_of))])
-            for of_added in self._row_limits(added)
-        )
-        lower, upper = self.lower[:count], self.upper[:count]
+        limited = np.isfinite(self.lower) | np.isfinite(self.upper)
+        limited[: self.cells + self.subtotals] = True
+        owners = self.totals_where(limited[self.cells :])
+        at = owners - self.cells
+        matrix = self.parts[at] - picker(owners, self.count, self.divisor[at])
+        if repeats and len(self.repeat_of):
+            again = widened(self.repeats, self.count) - picker(self.repeat_of, self.count)
+            matrix, owners = stacked([matrix, again], self.count), np.append(owners, self.repeat_of)
+        lower, upper, zeros = self.lower, self.upper, np.zeros(len(owners))
+        error = zeros
         if self.error.any():
             # A fixed figure stays fixed, and hands its doubt to the rows that it is in.
-            doubt, fixed = np.append(np.zeros(self.cells), self.error)[:count], lower == upper
-            error += absolute(matrix) @ (doubt * fixed)
+            doubt, fixed = self.doubt, lower == upper
+            error = absolute(matrix) @ (doubt * fixed)
             lower, upper = lower - doubt * ~fixed, upper + doubt * ~fixed
-        rows = np.concatenate([owners, added, self.repeat_of])
-        return View(Polytope(matrix, low, high, lower, upper, error), rows, np.arange(count))
+        polytope = Polytope(matrix, zeros, zeros, lower, upper, error)
+        return View(polytope, owners, np.arange(self.count))
+
+    def admitting(self, values: Floats) -> System:
+        """The system with errors large enough that these values of the figures meet it."""
+        outside = np.maximum(self.lower - values, values - self.upper)[self.cells :]
+        rounding = 16 * EPS * self.sizes(np.abs(values[: self.cells]))
+        return replace(self, error=np.maximum(self.error, outside + rounding))
+
+    def sizes(self, cells: Floats) -> Floats:
+        """Every total, with all its coefficients made positive."""
+        return replace(self, parts=absolute(self.parts)).values(cells)[self.cells :]
 
     def cells_under(self, figures: Ints) -> Matrix:
         """One row for each figure: its coefficient on every finest cell."""

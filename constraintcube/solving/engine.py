@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import TYPE_CHECKING
+from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -60,11 +62,47 @@ def solvers() -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Engine:
-    """The user's choice of backend and solver. ``used`` collects who solved what."""
+    """The user's choice of backend, solver and workers, and the time at which to stop.
+
+    ``used`` collects who solved what.
+    """
 
     backend: str = "auto"
     solver: str | None = None
+    executor: Any = None
+    deadline: float = np.inf  # by the wall clock, which workers on other machines share
     used: dict[tuple[Kind, str, str], None] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def of(
+        cls, backend: str, solver: str | None, executor: Any, time_limit: float | None
+    ) -> Engine:
+        """The engine for the arguments of a public call, whose clock starts now."""
+        if time_limit is not None and not (isinstance(time_limit, Real) and time_limit >= 0):
+            raise InputError(f"time_limit must be a number of seconds, not {time_limit!r}.")
+        if hasattr(executor, "get_executor"):  # a Dask client
+            executor = executor.get_executor(pure=False)
+        if executor is not None and not hasattr(executor, "submit"):
+            raise InputError("executor must be a concurrent.futures.Executor or a Dask client.")
+        if (backend := str(backend).lower()) != "auto":
+            load_backend(backend)
+        deadline = np.inf if time_limit is None else time.time() + time_limit
+        return cls(backend, solver, executor, deadline)
+
+    @property
+    def time_left(self) -> float:
+        """The seconds until the deadline."""
+        return self.deadline - time.time()
+
+    def within(self, seconds: float) -> Engine:
+        """This engine, with a limit on a search that the user left without one."""
+        return self if self.deadline < np.inf else replace(self, deadline=time.time() + seconds)
+
+    def for_worker(self, kind: Kind) -> Engine:
+        """A copy that can be sent to a worker, to solve problems of one kind."""
+        backend, solver = self.choose(kind)
+        self.used[kind, backend, solver.name] = None
+        return replace(self, executor=None)
 
     def choose(self, kind: Kind) -> tuple[str, Solver]:
         """The backend and solver for a kind of problem. An impossible pairing raises."""
@@ -95,7 +133,7 @@ class Engine:
         return Session(program, backend, solver)
 
     def _backends(self) -> list[str]:
-        return list(_installed()) if self.backend == "auto" else [self.backend.lower()]
+        return list(_installed()) if self.backend == "auto" else [self.backend]
 
     def _first(self, kind: Kind | None) -> tuple[str, Solver] | None:
         for name in self._backends():

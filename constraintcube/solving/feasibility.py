@@ -7,13 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..errors import SolverError
-from ..linear.arrays import Floats, matrix_of
+from ..linear.arrays import EPS, Floats, mask_of, matrix_of
+from ..linear.blocks import find_blocks, pack_blocks
 from ..linear.polytope import Polytope
+from ..linear.propagation import Infeasible
+from .check import row_scales
 from .engine import Engine
-from .program import Program, Status
+from .program import Kind, Program, Status
+from .workers import run_tasks
 
 NEGLIGIBLE = 1e-6  # in the solver's units: ten times its tolerance
 REACH = 2.0**20  # how far the second look may move from the first
+PACK = 3_000  # columns in one LP
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,23 @@ class Nearest:
     def feasible(self) -> bool:
         """Whether no row is broken."""
         return not self.violation.any()
+
+
+def feasible_point(polytope: Polytope, engine: Engine) -> Floats:
+    """A point of the polytope. If there is none, this raises ``Infeasible``."""
+    nearest = least_violation(polytope, engine)
+    if not nearest.feasible:
+        raise Infeasible
+    return nearest.point
+
+
+def is_witness(polytope: Polytope, point: Floats) -> bool:
+    """Whether the point meets the rows so closely that it cannot be hiding a conflict."""
+    activity = polytope.matrix @ point
+    excess, scales = polytope.excess(activity), row_scales(polytope, point, activity)
+    allowed = np.maximum(np.minimum(1e-9 * scales, 1e-5), 128 * EPS * scales)
+    # Whole numbers that conflict do so by 1 or more, however thinly that is spread.
+    return bool((excess <= allowed).all() and excess[polytope.error == 0].sum() < 0.25)
 
 
 def least_violation(polytope: Polytope, engine: Engine, *, evenly: bool = False) -> Nearest:
@@ -84,3 +106,17 @@ def _relax(polytope: Polytope, engine: Engine, evenly: bool) -> tuple[Nearest, f
     needed = result.point[width:] > NEGLIGIBLE * session.unit
     violation[~(needed.any() & (violation > NEGLIGIBLE * session.unit))] = 0
     return Nearest(point, duals.astype(float), violation), session.unit
+
+
+def violations_by_block(polytope: Polytope, engine: Engine) -> tuple[Floats, Floats]:
+    """Each row's least violation and dual; both are zero in the blocks that can be met."""
+    empty = np.diff(polytope.matrix.indptr) == 0
+    violation = np.where(empty, polytope.excess(np.zeros(len(empty))), 0.0)
+    duals = np.where(polytope.row_lower > 0, 1.0, -1.0)
+    count, row_block, column_block = find_blocks(polytope.matrix)
+    touched = mask_of(polytope.matrix.indices, polytope.shape[1])
+    packs = pack_blocks(polytope, row_block, np.where(touched, column_block, -1), PACK)
+    worker = engine.default().for_worker(Kind.LINEAR)
+    for at, nearest in run_tasks(least_violation, [(p.polytope, worker) for p in packs], None):
+        violation[packs[at].rows], duals[packs[at].rows] = nearest.violation, nearest.duals
+    return violation, duals * mask_of(row_block[violation > 0], count)[row_block]

@@ -1,0 +1,139 @@
+"""Tell a publisher which hidden figures a reader can work out, exactly or too nearly."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .bounds.ranges import Effort
+from .conflicts.account import explained
+from .errors import InputError, listing
+from .language.columns import free_name, numbers
+from .language.cube import Cube
+from .linear.arrays import Floats, Ints, finite_size, sums_by
+from .model import Model
+from .solving.engine import Engine
+
+STATUSES = ("exact", "narrow", "undecided", "safe")
+
+
+@dataclass(frozen=True)
+class Audit:
+    """``table`` has a row for each hidden figure: its labels, ``value``, range and ``status``.
+
+    ``exact``: the range is one value. ``narrow``: it does not reach the margin on some side.
+    ``undecided``: the range is not tight, so it may be narrower than it looks. ``safe``: the rest.
+    """
+
+    table: pd.DataFrame
+    status: pd.Series[Any]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many figures have each status."""
+        return {name: int((self.status == name).sum()) for name in STATUSES}
+
+    @property
+    def disclosed(self) -> pd.DataFrame:
+        """The figures that are disclosed, exactly or within the margin."""
+        return self.table[self.status.isin(STATUSES[:2])]
+
+    @property
+    def safe(self) -> bool:
+        """Whether every hidden figure is proved safe."""
+        return bool((self.status == "safe").all())
+
+    def __bool__(self) -> bool:
+        return self.safe
+
+    def __str__(self) -> str:
+        counts = self.counts
+        return (
+            f"Of {len(self.table):,} hidden figures, {counts['exact']:,} are disclosed exactly and "
+            f"{counts['narrow']:,} within the margin; {counts['undecided']:,} are undecided and "
+            f"{counts['safe']:,} safe."
+        )
+
+    __repr__ = __str__
+
+
+def audit(
+    model: Model | Cube,
+    protection: float | str = 0.0,
+    *,
+    margin: float = 0.0,
+    backend: str = "auto",
+    solver: str | None = None,
+    time_limit: float | None = None,
+    executor: Any = None,
+    progress: bool | None = None,
+) -> Audit:
+    """Compare each hidden figure's guaranteed range with the protection that it needs.
+
+    Where ``hide=`` gives the true value, the range must reach the margin on each side of it.
+    Elsewhere it must be twice the margin wide, with its middle standing for the value.
+
+    Args:
+        model: The published table with all that a reader knows; linked tables go in one cube.
+        protection: The margin as a share of the value: ``0.1`` or ``"10%"``. Or the name of a
+            column of margins in the measure's units.
+        margin: A least margin, in the measure's units.
+        backend, solver, time_limit, executor, progress: As in ``Model.bounds``.
+    """
+    model = Model(model) if isinstance(model, Cube) else model
+    cube, hidden = model.cube, model.problem.hidden
+    share, own = _protection(cube, protection, hidden)
+    if not (isinstance(margin, Real) and margin >= 0):
+        raise InputError(f"margin must be a number that is not negative, not {margin!r}.")
+    effort = Effort(Engine.of(backend, solver, executor, time_limit), True, progress)
+    with explained(model.problem, effort.engine):
+        spans = model.bounder.of_figures(hidden, effort)
+    lower, upper, truth = spans.lower, spans.upper, _per_figure(cube, cube.truth)[hidden]
+    noise = model.bounder.noise(spans)
+    if len(wrong := hidden[(truth < lower - noise) | (truth > upper + noise)]):
+        raise InputError(
+            f"The hidden values of {listing(map(cube.name, wrong[:5]), len(wrong))} contradict "
+            "the published figures. Check that the table adds up before it is hidden."
+        )
+
+    bounded = np.isfinite(lower) & np.isfinite(upper)
+    middle = (np.where(bounded, lower, 0) + np.where(bounded, upper, 0)) / 2
+    value = np.where(np.isnan(truth), middle, truth)
+    needed = np.maximum(np.fmax(share * finite_size(value), own), margin)
+    reach = np.where(np.isnan(truth), (upper - lower) / 2, np.minimum(value - lower, upper - value))
+    exact, narrow = upper - lower <= noise, reach < needed - 1e-12 * needed
+    status = pd.Series(np.select([exact, narrow, ~spans.tight], STATUSES[:3], "safe"), dtype="str")
+    table = cube.groups_of(hidden).frame()
+    columns = {"value": truth, "lower": lower, "upper": upper, "tight": spans.tight}
+    for name, column in {**columns, "margin": needed, "status": status}.items():
+        table[free_name(name, table.columns)] = column
+    return Audit(table, status)
+
+
+def _protection(cube: Cube, protection: Any, hidden: Ints) -> tuple[float, Floats | float]:
+    """The margin as a share, and as amounts."""
+    if isinstance(protection, str) and protection in cube.frame.columns:
+        column = numbers(cube.frame[protection], f"The protection {protection!r}")
+        return 0.0, _per_figure(cube, column)[hidden]
+    share: Any = protection
+    if isinstance(protection, str) and protection.endswith("%"):
+        share = pd.to_numeric(protection[:-1], errors="coerce") / 100
+    if not (isinstance(share, Real) and 0 <= float(share) <= 1):
+        raise InputError(
+            f"protection is a share from 0 to 1, such as 0.1 or '10%', or a column of margins, "
+            f"not {protection!r}. For a margin in the measure's units, pass margin=."
+        )
+    return float(share), 0.0
+
+
+def _per_figure(cube: Cube, by_row: Floats) -> Floats:
+    values, of_row = np.full(cube.figures.count, np.nan), cube.figures.of_row
+    if cube.duplicates == "sum":
+        values[of_row] = sums_by(of_row, by_row, len(values))[of_row]
+    else:
+        np.fmax.at(values, of_row, by_row)
+    return values

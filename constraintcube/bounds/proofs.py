@@ -1,0 +1,151 @@
+"""Why a range ends where it does: a short sum of published figures, checked exactly."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+from scipy import sparse
+
+from ..errors import InputError, SolverError
+from ..language.expression import Expression, Linear
+from ..language.labels import number
+from ..language.problem import Problem
+from ..linear.arrays import Floats, Mask, finite_size, mask_of
+from ..linear.blocks import find_blocks
+from ..linear.polytope import Polytope
+from ..solving.engine import Engine
+from ..solving.feasibility import feasible_point
+from ..solving.program import Program, Status
+from .rational import exact_multipliers
+from .terms import Term, combine, constant_term, exact, least_terms, sum_lines
+
+NEARBY = 3_000  # rows among which a shorter proof is sought
+
+
+@dataclass(frozen=True)
+class Proof:
+    """One side of a range. The expression is identically the sum of factor times figure over the
+    ``terms``, and ``bound`` is that sum with each figure at the limit that matters.
+
+    An endless side has no terms. Where the data are not whole numbers, ``allowance`` is how much
+    wider the guaranteed range is for their floating-point error.
+    """
+
+    bound: float
+    terms: tuple[Term, ...] = ()
+    allowance: float = 0.0
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The proofs of both sides of an expression's range."""
+
+    text: str
+    lower: Proof
+    upper: Proof
+
+    def __str__(self) -> str:
+        lines = []
+        for proof, sense, side in ((self.lower, ">=", "lower"), (self.upper, "<=", "upper")):
+            if np.isinf(proof.bound):
+                lines.append(f"{self.text} has no {side} limit")
+                continue
+            lines.append(f"{self.text} {sense} {number(proof.bound)}, because it equals")
+            lines += [f"  {line}" for line in sum_lines(proof.terms, signed=True) or ["0"]]
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+
+def explain(problem: Problem, query: Expression, engine: Engine) -> Explanation:
+    """Prove both sides of a single linear expression. The problem must be feasible."""
+    if not isinstance(query, Linear) or query.groups.size != 1:
+        raise InputError("explain takes one sum, average or cell, or a linear combination of them.")
+    polytope = problem.system.hard().local().polytope
+    terms = combine(query.matrix, {0: 1 / exact(float(query.divisor[0]))})
+    proofs = []
+    for sign in (1, -1):
+        factors = _least_sum(polytope, {at: sign * term for at, term in terms.items()}, engine)
+        if factors is None:
+            proofs.append(Proof(-sign * np.inf))
+            continue
+        used = [replace(term, factor=sign * term.factor) for term in least_terms(problem, factors)]
+        if constant := float(query.constant[0]):
+            used.append(constant_term("the constant in the query", Fraction(1), constant))
+        doubt = problem.system.doubt
+        allowance = sum(abs(float(factor)) * doubt[at] for at, factor in factors.items())
+        proofs.append(Proof(float(sum(t.amount for t in used)), tuple(used), float(allowance)))
+    labels = f"[{query.groups.describe(0)}]" if query.groups.axes else ""
+    text = problem.cube.measure + labels if query.text.startswith("cells") else query.text + labels
+    return Explanation(text, *proofs)
+
+
+def _least_sum(
+    whole: Polytope, goal: dict[int, Fraction], engine: Engine
+) -> dict[int, Fraction] | None:
+    """The goal as a sum of figures whose limits give its least value; None if it has none."""
+    cost = np.zeros(whole.shape[1])
+    cost[list(goal)] = [float(factor) for factor in goal.values()]
+    fixed = whole.lower == whole.upper
+    free = whole.fixing(fixed, whole.lower)
+    count, row_block, column_block = find_blocks(free.matrix)
+    involved = mask_of(column_block[cost[~fixed] != 0], count)
+    rows, columns = (np.flatnonzero(involved[block]) for block in (row_block, column_block))
+    point, duals = np.where(fixed, whole.lower, 0.0), np.zeros(whole.shape[0])
+    if len(columns):
+        block, figures = free.rows(rows).columns(columns), np.flatnonzero(~fixed)[columns]
+        result = engine.open(Program(block, cost[figures])).attempt()
+        if result.status not in (Status.OPTIMAL, Status.UNBOUNDED):
+            block = block.anchored(feasible_point(block, engine))
+            result = engine.open(Program(block, cost[figures])).attempt()
+        if result.status is Status.UNBOUNDED:
+            return None
+        if result.status is not Status.OPTIMAL:
+            raise SolverError(f"The solver reports {result.status.value} while seeking a proof.")
+        point[figures], duals[rows] = result.point, result.duals
+        duals = _shortened(whole, cost, point, duals, mask_of(rows, len(duals)), engine)
+
+    reduced = cost - whole.matrix.T @ duals
+    cancelled = np.abs(reduced) <= 1e-9 * (np.abs(cost) + whole.sizes.T @ np.abs(duals))
+    rest = combine(whole.matrix, exact_multipliers(whole.matrix, duals, goal, cancelled))
+    factors = {at: goal.get(at, Fraction()) - rest.get(at, 0) for at in {*goal, *rest}}
+    factors = {at: factor for at, factor in factors.items() if factor}
+    if any(np.isinf((whole.lower if f > 0 else whole.upper)[at]) for at, f in factors.items()):
+        raise SolverError("The solver's duals could not be turned into an exact proof.")
+    return factors
+
+
+def _shortened(
+    whole: Polytope, cost: Floats, point: Floats, duals: Floats, usable: Mask, engine: Engine
+) -> Floats:
+    """Among the duals that prove the same bound, those whose sum has least weight.
+
+    The factors r = cost - A'y may be positive only where the optimal point is at a lower limit,
+    and negative only at an upper one. Minimising sum(|r|) favours few of them.
+    """
+    rows = np.abs(duals) > 1e-9
+    for _ in range(3):
+        touched = (whole.sizes.T @ rows + np.abs(cost) > 0) & (whole.lower < whole.upper)
+        wider = (whole.sizes @ touched > 0) & usable
+        if np.count_nonzero(wider) > NEARBY:
+            break
+        rows = wider
+    by_figure = whole.matrix[rows].T.tocsr()
+    figures = np.flatnonzero((np.diff(by_figure.indptr) > 0) | (cost != 0))
+    near = 1e-9 * finite_size(point[figures]).clip(1) + 1e-13 * np.abs(point).max()
+    at_lower = point[figures] - whole.lower[figures] <= near
+    at_upper = whole.upper[figures] - point[figures] <= near
+    identity, count = sparse.eye_array(len(figures)), np.count_nonzero(rows)
+    matrix = sparse.hstack([by_figure[figures], identity, -identity], format="csr")
+    lower = np.append(np.full(count, -np.inf), np.zeros(2 * len(figures)))
+    upper = np.where(np.concatenate([np.ones(count, dtype=bool), at_lower, at_upper]), np.inf, 0)
+    polytope = Polytope(matrix, cost[figures], cost[figures], lower, upper, np.zeros(len(figures)))
+    weights = np.append(np.zeros(count), np.ones(2 * len(figures)))
+    result = engine.open(Program(polytope, weights)).attempt()
+    if result.status is not Status.OPTIMAL:
+        return duals
+    shorter = np.zeros(len(duals))
+    shorter[rows] = result.point[:count]
+    return shorter

@@ -1,0 +1,184 @@
+"""Guaranteed ranges of a problem's hidden figures, and of any expression."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..errors import ConflictError, InputError
+from ..language.columns import free_name
+from ..language.expression import Expression, Extreme, Linear, Ratio
+from ..language.groups import Groups
+from ..language.labels import number
+from ..language.problem import Problem
+from ..linear.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Matrix,
+    finite_size,
+    matrix_of,
+    picker,
+    scaled_rows,
+    widened,
+)
+from ..linear.exactness import add_down, divide_down, fractional, fractional_rows, product_down
+from ..linear.system import System
+from ..solving.program import Kind
+from .ranges import Effort, Ranges, Spans
+from .ratio import ratio_range
+
+
+class _Ends(NamedTuple):
+    lower: float
+    upper: float
+
+
+class Range(_Ends):
+    """``(lower, upper)``. ``tight`` says that no LP can narrow it; ``value in range`` works."""
+
+    tight: bool
+
+    def __new__(cls, lower: float, upper: float, tight: bool = True) -> Range:
+        made = super().__new__(cls, lower, upper)
+        made.tight = tight
+        return made
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(self.lower <= value <= self.upper)
+
+    def __repr__(self) -> str:
+        loose = "" if self.tight else ", tight=False"
+        return f"Range(lower={self.lower!r}, upper={self.upper!r}{loose})"
+
+
+class Bounder:
+    """Answers questions about one system of a problem, and remembers. Raises ``Infeasible``."""
+
+    def __init__(self, problem: Problem, system: System) -> None:
+        self.problem, self.system = problem, system
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        """The ranges over all figures."""
+        polytope = self.system.local().polytope
+        height = polytope.shape[0]
+        return Ranges(polytope, np.arange(height) < height - len(self.system.repeat_of))
+
+    def answer(self, query: Expression | None, effort: Effort) -> pd.DataFrame | Range:
+        """A frame for the hidden figures or a grouped query, and a ``Range`` for a scalar one."""
+        effort.engine.choose(Kind.LINEAR)
+        if query is None:
+            hidden = self.problem.hidden
+            return _frame(self.problem.cube.groups_of(hidden), self.of_figures(hidden, effort))
+        spans = self.of_query(query, effort)
+        if query.groups.axes:
+            return _frame(query.groups, spans)
+        return Range(float(spans.lower[0]), float(spans.upper[0]), bool(spans.tight[0]))
+
+    def of_figures(self, figures: Any, effort: Effort) -> Spans:
+        """The ranges of some of the table's figures."""
+        spans = self.ranges.of_columns(figures, effort)
+        if not self._whole:
+            return spans
+        return _inward(spans, np.True_, lambda at: self.problem.cube.name(figures[at]))
+
+    def noise(self, spans: Spans) -> Floats:
+        """The width up to which each range is one value, but for floating-point error."""
+        sizes = finite_size(spans.lower, spans.upper)
+        doubt = np.minimum(100 * self.system.error.max(initial=0), 1e-3 * sizes + 1e-3)
+        return 1e-9 * sizes.clip(max=1e3) + doubt
+
+    def of_query(self, query: Expression, effort: Effort) -> Spans:
+        """The range of each group of an expression."""
+        if not isinstance(query, Expression) or query.cube is not self.problem.cube:
+            raise InputError("A query is an expression of the model's cube, such as cube.sum().")
+        if isinstance(query, Linear):
+            return self._linear(query, effort)
+        if isinstance(query, Extreme):
+            return self._extreme(query, effort)
+        assert isinstance(query, Ratio)
+        top, bottom = ((_terms(part), part.constant) for part in (query.top, query.bottom))
+        return ratio_range(self.ranges, top, bottom, effort)
+
+    @cached_property
+    def _whole(self) -> bool:
+        """Whether every figure of the table is a whole number."""
+        cube = self.problem.cube
+        printed = cube.figures.intervals.printed[: cube.cell_count]
+        return cube.integer and not fractional(printed[~cube.missing]).any()
+
+    def _linear(self, query: Linear, effort: Effort) -> Spans:
+        spans = self.ranges.of_rows(query.matrix, effort)
+        if self._whole:
+            spans = _inward(spans, ~fractional_rows(query.matrix), lambda _: query.text)
+        lower = add_down(divide_down(spans.lower, query.divisor), query.constant)
+        negated = add_down(divide_down(-spans.upper, query.divisor), -query.constant)
+        return replace(spans, lower=lower + 0.0, upper=0.0 - negated)
+
+    def _extreme(self, query: Extreme, effort: Effort) -> Spans:
+        """The most that a maximum can be is the most of any candidate. The least is the least t
+        with t >= every candidate, which takes an LP. A minimum is a maximum, negated."""
+        if not query.largest:
+            spans = self._extreme(-query, effort)
+            return Spans(0.0 - spans.upper, 0.0 - spans.lower, spans.upper_tight, spans.lower_tight)
+        each, count = self._linear(query.candidates, effort), query.groups.size
+        lower, upper = query.pick(each.lower), query.pick(each.upper)
+        reaches = each.upper_tight & (each.upper == upper[query.owner])
+        upper_tight = np.logical_or.reduceat(reaches, query.starts[:-1])
+        lower_tight = lower == upper
+        if effort.refine and not lower_tight.all():
+            rivals = np.flatnonzero(each.upper > lower[query.owner])
+            lower, lower_tight = self._least_maximum(query, rivals, lower, upper, effort)
+        spans = Spans(lower + 0.0, upper, lower_tight, upper_tight)
+        parts = query.candidates
+        plain = not (fractional(parts.matrix.data).any() or fractional(parts.constant).any())
+        if self._whole and plain and (parts.divisor == 1).all():
+            return _inward(spans, np.True_, lambda _: query.text)
+        return spans
+
+    def _least_maximum(
+        self, query: Extreme, rivals: Ints, lower: Floats, upper: Floats, effort: Effort
+    ) -> tuple[Floats, Mask]:
+        whole, count = self.ranges.whole, query.groups.size
+        height, width = whole.shape
+        candidates = query.candidates.take(rivals, query.candidates.groups[rivals])
+        rows = picker(width + query.owner[rivals], width + count, candidates.divisor)
+        rows -= widened(candidates.matrix, width + count)
+        limits = product_down(
+            picker(np.arange(len(rivals)), len(rivals), candidates.divisor), candidates.constant
+        )
+        extended = whole.with_columns(matrix_of([], [], 1.0, (height, count)), lower, upper)
+        extended = extended.with_rows(rows, limits, np.full(len(rivals), np.inf))
+        essential = np.append(self.ranges.essential, np.ones(len(rivals), dtype=bool))
+        tops = picker(width + np.arange(count), width + count)
+        return Ranges(extended, essential).floors(tops, effort)
+
+
+def _terms(expression: Linear) -> Matrix:
+    return scaled_rows(expression.matrix, 1 / expression.divisor)
+
+
+def _inward(spans: Spans, whole: Mask | np.bool_, name: Any) -> Spans:
+    """Round to the whole numbers inside. The ends are already safe, so no margin is needed."""
+    lower = np.where(whole, np.ceil(spans.lower), spans.lower) + 0.0
+    upper = np.where(whole, np.floor(spans.upper), spans.upper) + 0.0
+    if len(empty := np.flatnonzero(lower > upper)):
+        at = empty[0]
+        raise ConflictError(
+            f"The constraints put {name(at)} between {number(round(spans.lower[at], 9))} and "
+            f"{number(round(spans.upper[at], 9))}, where there is no whole number. Check the "
+            "totals, give them a tolerance, or leave out integer=True."
+        )
+    return replace(spans, lower=lower, upper=upper)
+
+
+def _frame(groups: Groups, spans: Spans) -> pd.DataFrame:
+    frame = groups.frame()
+    for name, values in (("lower", spans.lower), ("upper", spans.upper), ("tight", spans.tight)):
+        frame[free_name(name, frame.columns)] = values
+    return frame

@@ -1,0 +1,83 @@
+"""Whether the constraints determine the missing cells, leave room, or disagree."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..bounds.queries import Bounder
+from ..bounds.ranges import Effort
+from ..linear.arrays import Mask
+from ..linear.system import EXACT, System
+from ..solving.engine import Engine
+from .account import Conflict, describe_conflicts, find_conflicts
+from .rounding import rounding_hint
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The state of a model's exact constraints. Soft ones play no part.
+
+    Attributes:
+        scenario: ``"ideal"`` if every missing cell has one possible value, ``"under"`` if some
+            have more, and ``"over"`` if the constraints conflict.
+        missing: How many finest cells are missing.
+        constraints: How many single figures of the constraints touch a missing cell.
+        pinned: How many missing cells have one possible value; 0 under a conflict.
+        conflicts: The irreducible conflicting sets, the largest gap first.
+        hint: The rounding that would cure the conflicts, if that is what they look like.
+    """
+
+    scenario: str
+    missing: int
+    constraints: int
+    pinned: int
+    conflicts: list[Conflict]
+    hint: str = ""
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each figure of each conflict."""
+        columns = ["conflict", "gap", "kind", "name", "labels", "factor", "value"]
+        rows = [
+            (at, gap, term.kind, term.name, term.labels, float(term.factor), term.value)
+            for at, conflict in enumerate(self.conflicts, start=1)
+            for gap in [conflict.gap]
+            for term in conflict.terms
+        ]
+        return pd.DataFrame(rows, columns=columns)
+
+    def __str__(self) -> str:
+        counts = f"{_count(self.missing, 'missing cell')}, {_count(self.constraints, 'constraint')}"
+        if self.scenario == "over":
+            heading = f"Over-constrained: {counts}, {_count(len(self.conflicts), 'conflict')}."
+            return "\n".join(filter(None, [heading, describe_conflicts(self.conflicts), self.hint]))
+        if self.scenario == "ideal":
+            return f"Ideal: {counts}. Every missing cell has one possible value."
+        return f"Under-constrained: {counts}, {_count(self.pinned, 'cell')} pinned exactly."
+
+    __repr__ = __str__
+
+
+def diagnose(bounder: Bounder, engine: Engine) -> Diagnosis:
+    """Look for conflicts; failing those, count the cells that are pinned."""
+    problem, system = bounder.problem, bounder.system
+    missing = problem.cube.missing
+    counts = int(np.count_nonzero(missing)), _touching(system, missing)
+    if conflicts := find_conflicts(problem, system, engine):
+        hint = rounding_hint(problem, [conflict.terms for conflict in conflicts], engine)
+        return Diagnosis("over", *counts, 0, conflicts, hint)
+    spans = bounder.of_figures(np.flatnonzero(missing), Effort(engine))
+    pinned = int(np.count_nonzero(spans.upper - spans.lower <= bounder.noise(spans)))
+    return Diagnosis("ideal" if pinned == counts[0] else "under", *counts, pinned, [])
+
+
+def _touching(system: System, missing: Mask) -> int:
+    touches = system.sizes(missing.astype(float)) > 0
+    limited = (np.isfinite(system.lower) | np.isfinite(system.upper))[system.cells :]
+    return int(np.count_nonzero(touches & limited & (system.level <= EXACT)))
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,116 @@
+"""Give up as few figures as possible, by weight.
+
+Whatever is given up must include a member of every conflict. So a small integer program picks
+the cheapest set that meets the conflicts known so far, and an LP either confirms that the rest
+can hold or finds more conflicts. The integer program holds only zeros and ones: no figure's size
+enters it, as it would through a big-M.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..linear.arrays import Ints, Mask, matrix_of
+from ..linear.polytope import Polytope
+from ..linear.propagation import Infeasible
+from ..solving.engine import Engine
+from ..solving.program import Kind, Program, Status
+from .bending import Compromise, Wish, bend
+from .search import find_clashes
+
+TIME_LIMIT = 30.0  # seconds, unless the user gives another
+AT_ONCE = 200  # conflicts sought in one round
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """The figures given up; whether no cheaper set exists; whether another is as cheap.
+
+    ``tied`` is None if time ran out before that was known.
+    """
+
+    figures: Ints
+    proven: bool
+    tied: bool | None
+
+
+def drop_fewest(start: Compromise, wish: Wish, engine: Engine) -> Dropped:
+    """The cheapest set of wished figures without which the others can hold."""
+    # Least absolute residuals are sparse, and so give an answer to fall back on.
+    unhurried = Engine(engine.backend, engine.solver, used=engine.used)
+    nearest = bend(start, wish, unhurried, squares=False)
+    assert nearest.witness is not None
+    values, doubt = nearest.witness[wish.figures], nearest.system.doubt[wish.figures]
+    best = np.maximum(wish.lower - values, values - wish.upper) > 1e-9 + np.minimum(
+        2 * doubt, 1e-7 * np.abs(values)
+    )
+    search = _Search(start, wish, engine.within(TIME_LIMIT))
+    if search.add_conflicts(best):  # a residual as small as the solver's noise
+        best = np.maximum(wish.lower - values, values - wish.upper) > 0
+    if not best.any():
+        return Dropped(wish.figures[best], True, False)
+
+    better, proven = search.cheapest(below=wish.weight[best].sum() * (1 - 1e-9))
+    best = best if better is None else better
+    if not proven:
+        return Dropped(wish.figures[best], False, None)
+    search.barred = best
+    other, sure = search.cheapest(below=wish.weight[best].sum() * (1 + 1e-9))
+    return Dropped(wish.figures[best], True, other is not None if sure else None)
+
+
+class _Search:
+    def __init__(self, start: Compromise, wish: Wish, engine: Engine) -> None:
+        self.system, self.wish, self.engine = wish.granted(start.system), wish, engine
+        self.conflicts: list[Ints] = []  # each as positions in the wish
+        self.barred: Mask | None = None
+
+    def add_conflicts(self, dropped: Mask) -> bool:
+        """Whether conflicts remain without these figures. They are noted."""
+        figures = self.wish.figures
+        clashes = find_clashes(self.system.freed(figures[dropped]), self.engine, AT_ONCE)
+        for clash in clashes:
+            members = np.flatnonzero(np.isin(figures, clash.totals))
+            if not len(members):
+                raise Infeasible
+            self.conflicts.append(members)
+        return bool(clashes)
+
+    def cheapest(self, below: float) -> tuple[Mask | None, bool]:
+        """The cheapest set that serves, if it costs less than ``below``, and whether for sure."""
+        while self.engine.time_left > 0:
+            dropped, status = self._hitting_set()
+            if status is Status.INFEASIBLE:
+                return None, True
+            if status is not Status.OPTIMAL:
+                break
+            if self.wish.weight[dropped].sum() >= below:
+                return None, True
+            if not self.add_conflicts(dropped):
+                return dropped, True
+        return None, False
+
+    def _hitting_set(self) -> tuple[Mask, Status]:
+        dropped = np.zeros(len(self.wish.figures), dtype=bool)
+        if not self.conflicts:
+            return dropped, Status.OPTIMAL
+        sets = self.conflicts
+        low, high = np.ones(len(sets)), np.full(len(sets), np.inf)
+        if self.barred is not None:
+            sets = [*sets, np.flatnonzero(self.barred)]
+            low, high = np.append(low, -np.inf), np.append(high, len(sets[-1]) - 1)
+        members, columns = np.unique(np.concatenate(sets), return_inverse=True)
+        rows = np.repeat(np.arange(len(sets)), [len(each) for each in sets])
+        matrix, ones = (
+            matrix_of(rows, columns, 1.0, (len(sets), len(members))),
+            np.ones(len(members)),
+        )
+        polytope = Polytope(matrix, low, high, 0 * ones, ones, np.zeros(len(sets)))
+        program = Program(polytope, self.wish.weight[members], integer=ones > 0)
+        session = self.engine.for_side(Kind.INTEGER).open(program)
+        result = session.attempt(time_limit=self.engine.time_left)
+        if result.status is Status.OPTIMAL:
+            dropped[members] = result.point > 0.5
+        return dropped, result.status

@@ -1,0 +1,58 @@
+"""Tell whether conflicts are no more than the rounding of the printed figures."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..bounds.terms import Term
+from ..language.labels import number
+from ..language.problem import Problem
+from ..linear.arrays import Floats
+from ..solving.engine import Engine
+from .search import trouble_spots
+
+UNITS = sorted((step * 10.0**power for power in range(-6, 7) for step in (1, 5)), reverse=True)
+
+
+def rounding_hint(problem: Problem, conflicts: Sequence[Sequence[Term]], engine: Engine) -> str:
+    """The option that cures all the conflicts, if rounding can explain them; else nothing."""
+    system = problem.system.hard()
+    exact = (system.lower == system.upper) & (system.stated_lower == system.stated_upper)
+    added = np.arange(system.count) >= problem.cube.figures.count
+    kinds = {term.kind for terms in conflicts for term in terms}
+    # Cells are taken to be rounded only where the table's own subtotals disagree with them.
+    in_table = "subtotal" in kinds
+    loose = exact & ((problem.printed & in_table) | (added & ("constraint" in kinds)))
+    written = (system.lower + problem.offsets)[loose]
+    for unit, reach, mode in _candidates(written):
+        if any(_gap(terms) > reach * _weight(terms, loose) * (1 + 1e-9) for terms in conflicts):
+            continue
+        floor = np.where(problem.printed & (system.lower >= 0), problem.cube.limits[0], -np.inf)
+        low = np.maximum(system.lower[loose] - reach, np.minimum(floor, 0)[loose])
+        if trouble_spots(system.limited(loose, low, system.upper[loose] + reach), engine):
+            continue
+        cures = [f"rounding={number(unit).replace(',', '')}{mode} on the cube"] * in_table
+        cures += [f"tolerance={reach:g} on the added totals"] * ("constraint" in kinds)
+        return f"These gaps look like rounding: {' and '.join(cures)} would cure them."
+    return ""
+
+
+def _candidates(figures: Floats) -> list[tuple[float, float, str]]:
+    """The coarsest unit of which every figure is a multiple, with how far it may be off."""
+    figures = np.unique(figures)
+    for unit in UNITS if figures.any() else []:
+        steps = figures / unit
+        if (np.abs(steps - np.rint(steps)) <= 1e-6).all():
+            randomly = [(unit, unit, ", rounding_mode='random'")] * (unit in (5, 10))
+            return [(unit, unit / 2, ""), *randomly]
+    return []
+
+
+def _gap(terms: Sequence[Term]) -> float:
+    return float(sum(term.amount for term in terms))
+
+
+def _weight(terms: Sequence[Term], loose: np.ndarray) -> float:
+    return float(sum(abs(term.factor) for term in terms if loose[term.figure]))

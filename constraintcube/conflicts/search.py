@@ -1,0 +1,92 @@
+"""Find irreducible sets of figures that cannot all hold.
+
+A conflict is a weighted sum of figures that is zero by the way totals add up, yet whose terms'
+limits keep it from zero (Farkas's lemma). One LP over the table's short sums shows where the
+trouble spots are; a small LP for each then picks out an irreducible set.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..linear.arrays import Floats, Ints, entries_of, mask_of, matrix_of, sums_by
+from ..linear.blocks import find_blocks
+from ..linear.polytope import Polytope
+from ..linear.system import System, View
+from ..solving.engine import Engine
+from ..solving.feasibility import least_violation, violations_by_block
+
+DUST = 1e-9  # multipliers this far below the largest are rounding
+
+
+@dataclass(frozen=True)
+class Clash:
+    """Totals that conflict, with the limits of their cells. A positive factor marks a total
+    whose lower limit is too high for the rest, and a negative one an upper limit too low."""
+
+    totals: Ints
+    factors: Floats
+
+
+def find_clashes(system: System, engine: Engine, most: int) -> list[Clash]:
+    """Up to ``most`` clashes, the largest first, with at least one for each trouble spot."""
+    found: dict[bytes, Clash] = {}
+    while len(found) < most and (spots := trouble_spots(system, engine)):
+        before = len(found)
+        candidates = np.unique(np.concatenate(spots[:most]))
+        known = (system.lower == system.upper) & (np.arange(system.count) < system.cells)
+        view = system.flat(candidates, known)
+        for spot in spots[: most - before]:
+            for clash in _irreducible(view, np.searchsorted(candidates, spot), engine):
+                found.setdefault(clash.totals.tobytes(), clash)
+                if len(found) >= most:
+                    break
+        if len(found) == before:
+            break
+        system = system.freed(np.concatenate([clash.totals for clash in found.values()]))
+    return list(found.values())[:most]
+
+
+def trouble_spots(system: System, engine: Engine) -> list[Ints]:
+    """Sets of totals that each hold a conflict, the largest gap first."""
+    whole = system.local().polytope
+    polytope = whole.fixing(whole.lower == whole.upper, whole.lower)
+    violation, duals = violations_by_block(polytope, engine)
+    rows = np.flatnonzero(np.abs(duals) > DUST)
+    if not violation.any():
+        return []
+    # Rows with a dual that share no unknown prove their conflicts apart.
+    count, spot, _ = find_blocks(polytope.matrix[rows])
+    gaps = sums_by(spot, violation[rows], count)
+    order = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
+    sums = matrix_of(spot, rows, duals[rows], (count, len(duals)))[order] @ whole.matrix
+    limited = np.isfinite(system.lower) | np.isfinite(system.upper)
+    sums.data *= (np.abs(sums.data) > DUST) & (sums.indices >= system.cells) & limited[sums.indices]
+    sums.eliminate_zeros()
+    sums.sort_indices()
+    return np.split(sums.indices, sums.indptr[1:-1])
+
+
+def _irreducible(view: View, rows: Ints, engine: Engine) -> Iterator[Clash]:
+    """Clashes among some rows that have no total in common."""
+    polytope = view.polytope
+    empty = np.diff(polytope.matrix.indptr)[rows] == 0
+    low, high = polytope.row_lower[rows], polytope.row_upper[rows]
+    for row in rows[empty & (np.maximum(low, -high) > polytope.error[rows])]:
+        yield Clash(view.rows[[row]], np.array([1.0 if polytope.row_lower[row] > 0 else -1.0]))
+    rows = rows[~empty]
+    while len(rows):
+        nearest = least_violation(_part(polytope, rows), engine, evenly=True)
+        if nearest.feasible:
+            return
+        member = np.abs(nearest.duals) > DUST * np.abs(nearest.duals).max()
+        yield Clash(view.rows[rows[member]], nearest.duals[member])
+        rows = rows[~member]
+
+
+def _part(polytope: Polytope, rows: Ints) -> Polytope:
+    columns = polytope.matrix.indices[entries_of(polytope.matrix, rows)[0]]
+    return polytope.rows(rows).columns(np.flatnonzero(mask_of(columns, polytope.shape[1])))

@@ -1,0 +1,129 @@
+"""From a problem to an estimate: settle the totals, find a prior, pick a point, round it."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ..conflicts.account import explained
+from ..conflicts.bending import bent_figures
+from ..conflicts.fewest import Dropped
+from ..conflicts.settling import read_norm, settle
+from ..errors import InputError
+from ..language.problem import Problem
+from ..linear.arrays import Floats
+from ..linear.propagation import Infeasible, propagate
+from ..linear.system import System
+from ..solving.engine import Engine
+from ..solving.program import Kind
+from .methods import Choice, Chooser
+from .normalised import normalise
+from .options import Options
+from .priors import PRIORS, Evidence, fit_prior
+from .whole import round_cells
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The value of every finest cell, and how it was reached."""
+
+    cells: Floats
+    method: str
+    prior: str | None
+    choice: Choice
+    settled: System
+    searches: tuple[Dropped, ...]
+
+
+def estimate(problem: Problem, options: Options, engine: Engine | None = None) -> Estimate:
+    """Fill the problem's missing cells. Constraints that cannot hold raise ``ConflictError``."""
+    engine = engine or Engine()
+    if options.method != "auto" or problem.system.lower[: problem.system.cells].min(initial=0) >= 0:
+        engine.choose(options.kind)
+    supplied = _supplied_prior(problem, options)
+    if supplied is not None and options.relative:
+        problem = problem.with_zeros(np.flatnonzero((supplied == 0) & problem.cube.missing))
+    with explained(problem, engine, bending=bool(options.reconcile)):
+        return _estimate(problem, options, supplied, engine)
+
+
+def _estimate(
+    problem: Problem, options: Options, supplied: Floats | None, engine: Engine
+) -> Estimate:
+    cube, system = problem.cube, problem.system
+    settled = settle(system, read_norm(options.reconcile), engine)
+    chooser = Chooser(settled.compromise, engine)
+    prior, prior_name = _prior(problem, options, supplied, chooser, engine)
+
+    method = options.method
+    if method == "least_squares":
+        choice = chooser.squares(prior, relative=options.relative)
+        cells = choice.solve(engine)
+    else:
+        try:
+            method = "cross_entropy" if method == "auto" else method
+            choice = chooser.entropy(prior)
+            if options.normalised:
+                choice, cells = normalise(choice, prior, cube.missing, engine)
+            else:
+                cells = choice.solve(engine)
+        except Infeasible:
+            columns = chooser.view.columns
+            if (prior[columns] > 0).all() and (chooser.view.polytope.lower >= 0).all():
+                raise
+            # The signs may be all that is in the way; if not, this raises too.
+            method, choice = "least_squares", chooser.squares(prior, relative=False)
+            cells = choice.solve(engine.for_side(Kind.SQUARES))
+            if options.method != "auto":
+                raise InputError(
+                    f"{options.method} keeps the sign of each cell's prior, and these totals "
+                    "need other signs. Use least_squares, or a prior with the right signs."
+                ) from None
+    if cube.integer:
+        bent = bent_figures(system, chooser.system, system.values(cells))
+        cells = round_cells(system, chooser.system, cells, cube.figures.sums.keys, bent, engine)
+    return Estimate(cells, method, prior_name, choice, chooser.system, settled.searches)
+
+
+def _supplied_prior(problem: Problem, options: Options) -> Floats | None:
+    prior, cube = options.prior, problem.cube
+    if prior is None or (isinstance(prior, str) and prior in PRIORS):
+        return None
+    if isinstance(prior, str) and prior not in cube.frame.columns:
+        raise InputError(
+            f"prior={prior!r} is neither a column of the table nor one of {', '.join(PRIORS)}."
+        )
+    return cube.per_cell(prior, "The prior", needed=cube.missing)
+
+
+def _prior(
+    problem: Problem, options: Options, supplied: Floats | None, chooser: Chooser, engine: Engine
+) -> tuple[Floats, str | None]:
+    cube, system = problem.cube, chooser.system
+    if supplied is not None:
+        return supplied, "supplied"
+    if options.method == "max_entropy":
+        return np.ones(cube.cell_count), None
+    if options.prior is None and not options.relative:
+        return np.zeros(cube.cell_count), None
+    if not chooser.pinned.polytope.shape[1]:  # nothing is left to choose
+        return np.where(chooser.system.upper[: system.cells] < 0, -1.0, 1.0), None
+
+    @cache
+    def ranges() -> tuple[Floats, Floats]:
+        lower, upper = system.lower, system.upper
+        with suppress(Infeasible):
+            lower, upper, _ = propagate(system.local().polytope)
+        return lower[: system.cells], upper[: system.cells]
+
+    def project(prior: Floats) -> Floats:
+        try:
+            return chooser.entropy(prior).solve(engine.default())
+        except Infeasible:
+            return chooser.squares(prior, relative=False).solve(engine.default())
+
+    fitted = fit_prior(cube, options.prior or "auto", Evidence(system, ranges, project))
+    return fitted.values, fitted.name

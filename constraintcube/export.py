@@ -1,0 +1,80 @@
+"""A model in CVXPY's or Pyomo's own terms, for users to extend, solve and read back."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .bounds.queries import Bounder
+from .errors import InputError, SolverError
+from .estimation import Options, estimate
+from .language.expression import Expression, Linear
+from .linear.arrays import scaled_rows, with_data
+from .linear.polytope import Polytope
+from .solution import Solution
+from .solving.check import relative_excess
+from .solving.engine import Engine, load_backend
+from .solving.scaling import scale
+
+MAGNITUDE = 2.0**4  # of the exported variable, which general solvers need to be near 1
+MET = 1e-4  # how closely a solver at its default tolerances meets the totals
+
+
+class Export:
+    """The last stage of ``solve``: the method's objective over the totals as they were settled.
+
+    Attributes:
+        problem: A ``cvxpy.Problem`` or a Pyomo ``ConcreteModel``.
+        variable: Its variable: the cells that are not pinned, in a unit that suits solvers.
+            Use ``expression`` for anything in the table's own labels and units.
+    """
+
+    def __init__(self, bounder: Bounder, options: Options, backend: str) -> None:
+        self._bounder, self._backend = bounder, backend
+        self._estimate = estimate(bounder.problem, options)
+        choice = self._estimate.choice
+        program = choice.presolved()
+        if not program.polytope.shape[1]:  # neither library takes a model with no variable
+            nothing = program.polytope.matrix[:0].reshape((0, 0))
+            spare = Polytope(nothing, *np.zeros((5, 0)))  # type: ignore[call-arg]
+            spare = spare.with_columns(type(nothing)((0, 1)), np.zeros(1), np.ones(1))
+            program = type(program)(spare, np.ones(1))
+        scaled = scale(program, MAGNITUDE)
+        self._unit, self._program = scaled.unit, scaled.program
+        self._handle: Any = load_backend(backend).open(scaled.program, "")
+        self.problem, self.variable = self._handle.problem, self._handle.variable
+
+    def expression(self, expression: Expression) -> Any:
+        """A linear expression in the library's terms: a scalar, or one entry for each group."""
+        if not isinstance(expression, Linear) or expression.cube is not self._bounder.problem.cube:
+            raise InputError("expression takes a sum, average or cells of the exported cube.")
+        choice = self._estimate.choice
+        free = choice.pinned.columns
+        signs = np.ones(len(free)) if choice.signs is None else choice.signs[free]
+        matrix = scaled_rows(expression.matrix, self._unit / expression.divisor)
+        matrix = matrix[:, choice.columns[free]]
+        matrix = with_data(matrix, matrix.data * signs[matrix.indices])
+        matrix.resize((matrix.shape[0], self._program.polytope.shape[1]))
+        constant = expression.evaluate(self._cells(np.zeros(len(free))))
+        entries = self._handle.linear(matrix, constant)
+        return entries if expression.groups.axes else entries[0]
+
+    def solution(self) -> Solution:
+        """The variable's values after the user's own solve, by label."""
+        values, polytope = self._handle.values(), self._program.polytope
+        if values is None:
+            raise InputError("The exported problem has no solution yet. Solve it first.")
+        values = np.asarray(values, dtype=float).clip(polytope.lower, polytope.upper)
+        if not relative_excess(polytope, values) <= MET:
+            raise SolverError(
+                "The variable's values do not meet the totals. Solve the exported problem "
+                "first, and check that the solver reports an optimum."
+            )
+        cells = self._cells(values[: len(self._estimate.choice.pinned.columns)] * self._unit)
+        return Solution(self._bounder, replace(self._estimate, cells=cells), Engine(self._backend))
+
+    def _cells(self, point: Any) -> Any:
+        choice = self._estimate.choice
+        return choice.cells(choice.pinned.restore(point))

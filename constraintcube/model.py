@@ -1,0 +1,174 @@
+"""The model: it collects constraints, and hands each question on."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .bounds.proofs import Explanation, explain
+from .bounds.queries import Bounder
+from .bounds.ranges import Effort
+from .conflicts.account import explained
+from .conflicts.diagnosis import Diagnosis, diagnose
+from .errors import InputError
+from .estimation import Options, estimate
+from .export import Export
+from .language.constraint import Constraint
+from .language.cube import Cube
+from .language.expression import Expression
+from .language.problem import Problem, compile_problem
+from .language.statement import Statement, priority_name, read_statements
+from .solution import Solution
+from .solving.engine import Engine
+
+SHOWN = 14  # constraints that the repr lists
+
+
+class Model:
+    """A cube and what is known of it. The table's own subtotals are constraints from the start."""
+
+    def __init__(self, cube: Cube) -> None:
+        if not isinstance(cube, Cube):
+            raise InputError(f"A model is made from a Cube, not {type(cube).__name__}.")
+        self.cube = cube
+        self._statements: list[Statement] = []
+        for constraint in cube.implied:
+            self.add(constraint)
+
+    def add(
+        self,
+        constraint: Constraint,
+        *,
+        name: str | None = None,
+        tolerance: Any = None,
+        priority: int | str | None = None,
+        weight: Any = None,
+    ) -> Model:
+        """State a constraint. It holds exactly unless it has a priority or a weight.
+
+        Args:
+            constraint: A comparison of expressions, such as ``cube.sum(by="month") == totals``.
+            name: What conflicts and violations call it.
+            tolerance: How far each figure may be off either way; a number or a Series.
+            priority: ``"strong"``, ``"medium"``, ``"weak"`` (1, 2, 3) or any further level;
+                a level never gives way to a later one. ``"required"`` never bends at all.
+            weight: What a residual costs within its level; a number or a Series.
+        """
+        self._statements += read_statements(
+            self.cube, constraint, name, tolerance, priority, weight
+        )
+        for stale in ("problem", "bounder"):
+            vars(self).pop(stale, None)
+        return self
+
+    def solve(
+        self,
+        method: str = "auto",
+        *,
+        prior: Any = None,
+        normalize: bool = False,
+        scale: str | None = None,
+        reconcile: bool | str = False,
+        backend: str = "auto",
+        solver: str | None = None,
+        executor: Any = None,
+        time_limit: float | None = None,
+    ) -> Solution:
+        """Estimate the missing cells.
+
+        Args:
+            method: ``"cross_entropy"``, ``"max_entropy"``, ``"least_squares"`` or ``"auto"``,
+                which is cross entropy unless the totals need other signs than the prior's.
+            prior: ``"auto"``, ``"loglinear"``, ``"mean"``, a column name or a Series.
+            normalize: Compare shares rather than amounts, under cross entropy.
+            scale: ``"prior"`` makes least squares the chi-square distance.
+            reconcile: Let exact constraints bend, by ``"least_squares"`` (or ``True``),
+                ``"least_absolute"`` or ``"fewest"``. It is also the norm of the soft levels.
+            backend, solver: Who solves it; see ``constraintcube.solvers()``.
+            executor: A ``concurrent.futures.Executor`` or Dask client for independent blocks.
+            time_limit: Seconds. A search then returns its best so far; a solver raises.
+        """
+        options = Options(method, prior, normalize, scale, reconcile)
+        engine = Engine.of(backend, solver, executor, time_limit)
+        return Solution(self.bounder, estimate(self.problem, options, engine), engine)
+
+    def bounds(
+        self,
+        query: Expression | None = None,
+        *,
+        backend: str = "auto",
+        solver: str | None = None,
+        refine: bool = True,
+        time_limit: float | None = None,
+        executor: Any = None,
+        progress: bool | None = None,
+    ) -> Any:
+        """The range of every hidden figure, or of a query. If the exact constraints and the
+        limits are true, the truth is in the range.
+
+        Args:
+            query: Any expression. A scalar one gives a ``Range``, a grouped one a frame.
+            backend, solver: Who solves the LPs.
+            refine: If false, answer at once from the cells' ranges as far as they are known.
+            time_limit: Seconds, after which the ranges are still valid but not all ``tight``.
+            executor: A ``concurrent.futures.Executor`` or Dask client.
+            progress: Whether to show a bar; by default, on a terminal once a run is long.
+        """
+        effort = Effort(Engine.of(backend, solver, executor, time_limit), refine, progress)
+        with explained(self.problem, effort.engine):
+            return self.bounder.answer(query, effort)
+
+    def explain(self, query: Expression) -> Explanation:
+        """The figures that prove each side of a query's range, as sums to check by hand."""
+        self.bounds(query, refine=False)  # a conflict would prove anything
+        return explain(self.problem, query, Engine())
+
+    def diagnose(self, *, backend: str = "auto", solver: str | None = None) -> Diagnosis:
+        """Whether the exact constraints pin the missing cells, leave room, or conflict."""
+        engine = Engine.of(backend, solver, None, None)
+        with explained(self.problem, engine):
+            return diagnose(self.bounder, engine)
+
+    def to_cvxpy(self, method: str = "auto", **options: Any) -> Export:
+        """The problem that ``solve`` would solve, as a ``cvxpy.Problem`` to extend."""
+        return Export(self.bounder, Options(method, **options), "cvxpy")
+
+    def to_pyomo(self, method: str = "auto", **options: Any) -> Export:
+        """The problem that ``solve`` would solve, as a Pyomo ``ConcreteModel`` to extend."""
+        return Export(self.bounder, Options(method, **options), "pyomo")
+
+    @cached_property
+    def problem(self) -> Problem:
+        """The cube and the constraints, compiled."""
+        return compile_problem(self.cube, self._statements)
+
+    @cached_property
+    def bounder(self) -> Bounder:
+        """What is known of the ranges, kept until a constraint is added."""
+        return Bounder(self.problem, self.problem.system.hard())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"cube": self.cube, "_statements": list(self._statements)}
+
+    def __repr__(self) -> str:
+        figures: Counter[tuple[str, int]] = Counter()
+        unmatched: dict[tuple[str, int], int] = {}
+        for statement in self._statements:
+            key = statement.name, statement.level
+            figures[key] += len(statement.weight)
+            unmatched[key] = statement.rows.expression.groups.unmatched
+        missing = np.count_nonzero(self.cube.missing)
+        lines = [f"<Model of {self.cube.measure}: {missing:,} missing cells>"]
+        printed = self.cube.figures.intervals.printed[self.cube.cell_count :]
+        if published := np.count_nonzero(~np.isnan(printed)):
+            lines.append(f"  the table's subtotals: {published:,}, exact")
+        for (name, level), count in list(figures.items())[:SHOWN]:
+            lines.append(f"  {name}: {count:,} figure{'s' * (count != 1)}, {priority_name(level)}")
+            if lost := unmatched[name, level]:
+                lines[-1] += f"; {lost:,} group{'s have' if lost > 1 else ' has'} no figure"
+        if len(figures) > SHOWN:
+            lines.append(f"  ... {len(figures) - SHOWN:,} more")
+        return "\n".join(lines)

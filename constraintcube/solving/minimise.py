@@ -1,0 +1,123 @@
+"""Solve one program: presolve it, split it into blocks, and tell a conflict from a failure."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..linear.arrays import Floats, Ints, mask_of
+from ..linear.blocks import find_blocks, pack_blocks
+from ..linear.polytope import Polytope
+from ..linear.presolve import Pinned, pin
+from ..linear.propagation import Infeasible
+from .engine import Engine, Unsolved
+from .feasibility import feasible_point, is_witness
+from .program import Entropy, Program, Result, Squares, Status
+from .workers import run_tasks
+
+PACK = 8_000  # columns; smaller packs cost more in calls than they save
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """The best point, and the duals of the rows that presolve left."""
+
+    point: Floats
+    duals: Floats
+    pinned: Pinned
+
+
+def presolve(polytope: Polytope, engine: Engine, witness: Floats | None = None) -> Pinned:
+    """Pin what is forced. A witness is a point that meets the rows but for rounding."""
+    try:
+        pinned = pin(polytope)
+    except Infeasible:
+        if witness is None:
+            if not polytope.error.any():
+                raise
+            # Pinning takes rows in doubt at their word, so a near miss is left to an LP.
+            pin(replace(polytope, error=polytope.error + 1e3 * polytope.error.max()))
+            witness = feasible_point(polytope, engine)
+        fixed = polytope.lower == polytope.upper
+        rows, columns = np.arange(polytope.shape[0]), np.flatnonzero(~fixed)
+        pinned = Pinned(polytope.fixing(fixed, polytope.lower), rows, columns, polytope.lower)
+    if witness is None:
+        return pinned
+    return replace(pinned, polytope=pinned.polytope.anchored(witness[pinned.columns]))
+
+
+def restricted(program: Program, polytope: Polytope, columns: Ints) -> Program:
+    """The same objective on some of the columns, over their own polytope."""
+    if len(columns) == program.polytope.shape[1] and (np.diff(columns) > 0).all():
+        return replace(program, polytope=polytope)
+    distance = program.distance
+    if isinstance(distance, Entropy):
+        distance = Entropy(distance.centre[columns])
+    elif isinstance(distance, Squares):
+        distance = Squares(distance.centre[columns], distance.weight[columns])
+    cost, integer = (a if a is None else a[columns] for a in (program.cost, program.integer))
+    return Program(polytope, cost, distance, integer)  # type: ignore[arg-type]
+
+
+def minimise(
+    program: Program, engine: Engine, witness: Floats | None = None, pinned: Pinned | None = None
+) -> Optimum:
+    """The checked optimum. Raises ``Infeasible`` if there is no point, and only then.
+
+    ``pinned`` is the program's presolve, if the caller has it already.
+    """
+    pinned = pinned or presolve(program.polytope, engine, witness)
+    small = restricted(program, pinned.polytope, pinned.columns)
+    point, duals = _resting_point(small), np.zeros(small.polytope.shape[0])
+    parts = _split(small, engine)
+    worker = engine.for_worker(small.kind)
+    tasks = [(part, worker, witness is not None) for part, _, _ in parts]
+    for at, result in run_tasks(_solve, tasks, engine.executor):
+        _, rows, columns = parts[at]
+        point[columns], duals[rows] = result.point, result.duals
+    return Optimum(pinned.restore(point), duals, pinned)
+
+
+def _resting_point(program: Program) -> Floats:
+    """Where each column goes if it is in no row. Costs here never push without limit."""
+    polytope = program.polytope
+    if program.distance is not None:
+        wanted = program.distance.centre
+    else:
+        assert program.cost is not None
+        wanted = np.where(program.cost == 0, 0.0, np.copysign(np.inf, -program.cost))
+    return wanted.clip(polytope.lower, polytope.upper)
+
+
+def _split(program: Program, engine: Engine) -> list[tuple[Program, Ints | slice, Ints | slice]]:
+    """Programs that share no row, each with its rows and columns."""
+    polytope, everything = program.polytope, slice(None)
+    (height, width), matrix = polytope.shape, polytope.matrix
+    if not matrix.nnz:
+        return []
+    touched = mask_of(matrix.indices, width)
+    # Long rows mean a well-connected table, in which looking for blocks is a waste.
+    if engine.executor is not None or (width > 2 * PACK and matrix.nnz < 20 * height):
+        _, row_block, column_block = find_blocks(matrix)
+        packs = pack_blocks(polytope, row_block, np.where(touched, column_block, -1), PACK)
+        return [(restricted(program, p.polytope, p.columns), p.rows, p.columns) for p in packs]
+    if touched.all():
+        return [(program, everything, everything)]
+    columns = np.flatnonzero(touched)
+    return [(restricted(program, polytope.columns(columns), columns), everything, columns)]
+
+
+def _solve(program: Program, engine: Engine, feasible: bool) -> Result:
+    polytope = program.polytope
+    try:
+        result = engine.open(program).solve(engine.time_left)
+    except Unsolved as failure:
+        if feasible or failure.status is Status.TIME_LIMIT:
+            raise
+        # Totals may disagree within their floating-point error, which no solver knows of.
+        anchored = polytope.anchored(feasible_point(polytope, engine))
+        return engine.open(replace(program, polytope=anchored)).solve(engine.time_left)
+    if not feasible and not is_witness(polytope, result.point):
+        feasible_point(polytope, engine)
+    return result
