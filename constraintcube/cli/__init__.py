@@ -1,0 +1,35 @@
+"""The ``constraintcube`` command.
+
+Nothing here imports NumPy or pandas until a command runs, so that ``--help`` is instant.
+"""
+
+from __future__ import annotations
+
+import click
+
+from .audit import audit
+from .bounds import bounds
+from .diagnose import diagnose
+from .exits import ReportingGroup
+from .fill import fill
+from .impute import impute
+from .solvers import solvers
+
+__all__ = ["main"]
+
+
+@click.group(
+    cls=ReportingGroup,
+    commands=[fill, bounds, diagnose, audit, impute, solvers],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit codes: 0 done, 2 bad input, 3 the totals conflict, 4 a solver failed, "
+    "5 an audit found a disclosure, 6 an audit is undecided.",
+)
+@click.version_option(package_name="constraintcube")
+def main() -> None:
+    """Fill the holes in a table from the totals that are known.
+
+    \b
+    constraintcube fill jobs.csv --dims county,industry --measure jobs \\
+        --total-label county=Total --total-label industry=All --mark "(D)"
+    """

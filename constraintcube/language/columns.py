@@ -51,7 +51,7 @@ def numbers(column: pd.Series[Any], what: str, *, allow_infinite: bool = False) 
         raise InputError(f"{what} must hold real numbers, not {column.dtype}.")
     if column.dtype.kind not in "biuf":
         parsed = pd.to_numeric(column.astype(object), errors="coerce")
-        text = (parsed.isna() & column.notna()).to_numpy()
+        text = (parsed.isna() & column.notna() & (column != "")).to_numpy(dtype=bool)
         if text.any():
             raise InputError(
                 f"{what} holds text, {listing(map(repr, column[text].unique()))}, in "

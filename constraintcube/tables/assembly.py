@@ -28,7 +28,7 @@ def assemble(table: Table, options: Options, structure: Mapping[str, Any]) -> Cu
     """Read the figures and marks, and hand them to ``Cube`` with the table's structure."""
     arguments = {**options.for_cube, **structure}
     rounding, units = _rounding(table, options.rounding)
-    whole = bool(arguments.get("integer")) or (isinstance(rounding, Real) and rounding >= 1)
+    whole = bool(arguments.get("integer")) or (isinstance(rounding, Real) and not rounding < 1)
     style = Numerals(options.decimal, table.delimiter, whole)
     flags = options.flags and table.column_named(options.flags, "flags")
     marked = read_measure(table, options.measure, flags, options.marks, style)
@@ -38,7 +38,7 @@ def assemble(table: Table, options: Options, structure: Mapping[str, Any]) -> Cu
         for name in options.numeric
         if name in table.frame and name != options.measure
     }
-    if (hide := arguments.get("hide")) in table.frame:
+    if (hide := arguments.get("hide")) and hide in table.frame:
         columns[hide] = _truths(table, hide)
     table = table.with_columns({**columns, options.measure: marked.values})
 
@@ -46,9 +46,11 @@ def assemble(table: Table, options: Options, structure: Mapping[str, Any]) -> Cu
         ("lower", 0, np.fmax, marked.lower),
         ("upper", np.inf, np.fmin, marked.upper),
     ):
-        if isinstance(given := arguments.get(name, default), np.ndarray):  # from a preset
-            given, own = default, given if own is None else tighter(given, own)
-        arguments[name] = given if own is None else ByRow(given, own)
+        given = arguments.get(name, default)
+        if isinstance(given, np.ndarray):  # a preset's limits, row by row
+            arguments[name] = ByRow(default, given if own is None else tighter(given, own))
+        elif own is not None:
+            arguments[name] = ByRow(given, own)
     if rounding is not None and marked.inapplicable is not None:
         units = np.where(marked.inapplicable, 0.0, np.nan if units is None else units)
     arguments["rounding"] = rounding if units is None else ByRow(rounding, units)

@@ -45,7 +45,7 @@ def without_clutter(
         )
     if not len(table.frame):
         raise InputError(f"{table.sources[0]} has no rows below its header.")
-    unused = [name for name in table.nameless if blanks(table.frame[name]).all()]
+    unused = [name for name in table.nameless if figures and blanks(table.frame[name]).all()]
     return table.holding(table.frame.drop(columns=unused)) if unused else table
 
 

@@ -80,7 +80,7 @@ def filled_down(table: Table, names: Sequence[str], stub: Sequence[str]) -> Tabl
         starts |= codes >= 0
         if name in names and (codes < 0).any():
             above = np.maximum.accumulate(np.where(starts, np.arange(len(frame)), 0))
-            filled[name] = pd.Categorical.from_codes(codes[above], dtype=frame[name].dtype)
+            filled[name] = frame[name].array.take(above)
     return table.with_columns(filled)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import InputError, listing, suggestion
@@ -22,6 +22,7 @@ class Header:
 
     names: list[str]
     end: int
+    cells: Sequence[Any] = ()  # the row as it was written
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class HeaderSearch:
         for at in self._candidates(rows):
             names = self._named(rows[at])
             if not self._lacking(names) and (header := self._spanning(rows, at, names)):
-                return header
+                return replace(header, cells=cells[at])
         return None
 
     def failure(self, source: str, attempts: Sequence[Rows]) -> InputError:

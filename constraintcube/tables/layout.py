@@ -43,7 +43,7 @@ def _written_once(options: Options, columns: list[str]) -> Sequence[str]:
 
 
 def _with_totals_spelt_out(table: Table, options: Options, dims: list[str]) -> Table:
-    """A pivot table leaves the inner labels of a total row blank: ``Total,,`` or ``North Total,,``."""
+    """A pivot table leaves the inner labels of its rows ``Total`` and ``North Total`` blank."""
     if not (options.across or options.fill_down):
         return table
     for outer, inner in pairwise(dims):

@@ -86,8 +86,8 @@ def _typed_and_text(column: pd.Series[Any]) -> tuple[Floats, Any]:
         texts = pa.array(column)
         return values, texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
     cells = column.to_numpy(dtype=object)
-    kinds = set(map(type, cells))
-    numeric = {kind for kind in kinds if issubclass(kind, Real | Decimal) and kind is not bool}
+    kinds = set(map(type, cells)) - {bool}
+    numeric = {kind for kind in kinds if issubclass(kind, Real | Decimal)}
     typed = np.fromiter(map(numeric.__contains__, map(type, cells)), bool, len(cells))
     values[typed] = cells[typed].astype(float)
     rest = np.full(len(cells), "", dtype=object)

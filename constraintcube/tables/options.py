@@ -42,6 +42,7 @@ class Options:
     distinct_totals: Mapping[str, Any] = field(default_factory=dict)
     labels: Mapping[str, Any] = field(default_factory=dict)
     rounding: Any = None
+    numbers: tuple[str, ...] = ()
     header: int | None = None
     names: tuple[str, ...] = ()
     sheet: str | None = None
@@ -59,7 +60,7 @@ class Options:
             )
         own = {name: value for name, value in given.items() if name in _own_names()}
         for_cube = {name: value for name, value in given.items() if name not in own}
-        for name in ("dims", "across", "names", "fill_down"):
+        for name in ("dims", "across", "names", "numbers", "fill_down"):
             if not isinstance(own.get(name, True), bool):
                 own[name] = as_names(name, own[name])
         if not isinstance(own.get("prefixes", {}), Mapping):
@@ -69,6 +70,9 @@ class Options:
                 raise InputError(f"{name} must be a dict by column, not {own[name]!r}.")
         for name in ("nested", "outline"):
             own[name] = {dim: as_names(name, cols) for dim, cols in own.get(name, {}).items()}
+        # TOML has no None.
+        totals = own.get("total_labels", {}).items()
+        own["total_labels"] = {dim: None if label == "" else label for dim, label in totals}
         for name in ("measure", "flags", "sheet", "encoding", "delimiter"):
             if not isinstance(own.get(name, ""), str):
                 raise InputError(f"{name} must be text, not {own[name]!r}.")
@@ -114,7 +118,9 @@ class Options:
     def numeric(self) -> list[str]:
         """The columns of numbers other than the measure."""
         given = [self.rounding, *(self.for_cube.get(name) for name in ("size", "lower", "upper"))]
-        return list(dict.fromkeys(name for name in given if isinstance(name, str)))
+        return list(
+            dict.fromkeys(name for name in (*given, *self.numbers) if isinstance(name, str))
+        )
 
     @property
     def others(self) -> tuple[str, ...]:

@@ -53,6 +53,7 @@ def read_cube(
         prefixes: The dimensions whose codes begin with their parent's code.
         rounding: As for ``Cube``, or a list of a unit and rules such as
             ``{"unit": 100, "where": {"county": "Total"}}``.
+        numbers: Other columns to read as numbers, such as a prior. The rest stay as they are.
         header, names: The header's row, counted from 1, and names for the first columns.
         sheet, encoding, delimiter, decimal: What the file cannot show by itself.
     """

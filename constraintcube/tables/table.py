@@ -61,7 +61,7 @@ class Table:
 
     def place(self, position: int | np.integer[Any]) -> str:
         """Where a row is, for a message: ``row 7 of jobs.csv``."""
-        source, row = divmod(int(self.frame.index[position]), _ROWS_PER_SOURCE)
+        source, row = divmod(int(self.frame.index[int(position)]), _ROWS_PER_SOURCE)
         return f"row {row} of {self.sources[source]}"
 
     def row_names(self) -> pd.Index[Any]:

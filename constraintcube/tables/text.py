@@ -70,7 +70,7 @@ def coded(codes: Ints, texts: Any, *, ordered: bool = False) -> pd.Categorical:
 
 def codes_of(column: pd.Series[Any]) -> Ints:
     """The position of each row's label among a label column's categories, or -1."""
-    codes: Ints = column.array.codes  # type: ignore[attr-defined]
+    codes: Ints = column.array.codes
     return codes
 
 

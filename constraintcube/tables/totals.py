@@ -38,7 +38,7 @@ def refuse_undeclared_totals(
     table: Table, name: str, labels: Sequence[str], declared: Collection[Any]
 ) -> None:
     """A total that is taken for a cell would be counted twice and prove nothing."""
-    index = pd.Index(labels, dtype="str")
+    index = pd.Index(list(labels), dtype="str")
     for label in index[index.str.match(_TOTAL_LIKE)]:
         if label not in declared and is_total_like(label):
             row = np.argmax((table.frame[name] == label).to_numpy())

@@ -62,8 +62,8 @@ def _reshaped(table: Table, measure: str, endings: list[str]) -> tuple[Table, Le
     frame, initial = table.frame, CLASS_INITIALS[measure]
     if "empflag" not in frame or "n1_4" not in frame:
         raise InputError(
-            f"{table.sources[0]} lacks empflag or n1_4, so it is not from 2016 or earlier. In later "
-            "years a cell with no row need not be zero: read those with dims= and absent=."
+            f"{table.sources[0]} lacks empflag or n1_4, so it is not from 2016 or earlier. "
+            "Later, a cell with no row need not be zero: read those with dims= and absent=."
         )
     # From 2007 each measure has a flag of its own, and every figure carries noise.
     noisy = "emp_nf" in frame

@@ -65,7 +65,7 @@ def _refine(table: Table, measure: str) -> Learnt:
     marks: dict[str, Any] = {cell: None for cell in flagged if cell.startswith(":")}
     marks |= {cell: "n/a" for cell in marks if "z" in cell}
     marks |= {remark[1]: "keep" for cell in flagged if (remark := _REMARKS.search(cell))}
-    dims = [name for name in frame if name != measure]
+    dims = [name for name in frame.columns if name != measure]
     trees = {name: _known_sums(name, set(labels_in(frame[name]))) for name in dims}
     return {
         "marks": marks,

@@ -1,0 +1,140 @@
+"""Totals that come in a file of their own, as constraints on a cube."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, suggestion
+from ..language.constraint import Constraint
+from ..language.cube import Cube
+from ..linear.arrays import Floats
+from .clutter import without_clutter
+from .filters import matching
+from .header import HeaderSearch
+from .loading import load
+from .marks import meanings_of, read_measure, read_numbers
+from .numerals import Numerals
+from .table import Table
+from .text import as_labels, folded
+from .totals import is_total_like
+
+SETTINGS = ("priority", "weight", "tolerance")
+REMARKS = ("note", "notes", "comment", "source")
+
+
+@dataclass(frozen=True)
+class OutsideTotals:
+    """A constraint, and the keyword arguments with which to add it to a model."""
+
+    constraint: Constraint
+    settings: dict[str, Any]
+
+
+def read_totals(source: Any, cube: Cube, options: Mapping[str, Any]) -> Iterator[OutsideTotals]:
+    """Each row totals the cells that have its labels; a label left blank or out means all.
+
+    ``options`` are those with which the cube was read. Marks, filters and the way that text and
+    numbers are written carry over.
+    """
+    where = options.get("where") or {}
+    marks = meanings_of(options.get("marks"))
+    search = HeaderSearch((cube.measure,), (*cube.axes, *SETTINGS, *REMARKS, *where))
+    for table in load(source, search, encoding=options.get("encoding") or "utf-8"):
+        table = without_clutter(table, [], [cube.measure], marks)
+        _refuse_strangers(table, search)
+        for name in (name for name in where if name in cube.axes):
+            _refuse_totals_over(table, cube, name)
+        if own := {name: wanted for name, wanted in where.items() if name in table.frame}:
+            table = table.keep(matching(table, own))
+        style = Numerals(options.get("decimal"), table.delimiter, cube.integer)
+        marked = read_measure(table, cube.measure, None, marks, style)
+        unsaid = np.full(len(table.frame), np.nan)
+        figures = {
+            operator.eq: np.where(marked.inapplicable, np.nan, marked.values)
+            if marked.inapplicable is not None
+            else marked.values,
+            operator.ge: unsaid if marked.lower is None else marked.lower,
+            operator.le: unsaid if marked.upper is None else marked.upper,
+        }
+        numbers = {
+            name: read_numbers(table, name, Numerals(style.decimal, style.delimiter))
+            for name in ("weight", "tolerance")
+            if name in table.frame and name not in (cube.measure, *cube.axes)
+        }
+        for compare, values in figures.items():
+            yield from _constraints(table, cube, compare, values, numbers)
+
+
+def _refuse_strangers(table: Table, search: HeaderSearch) -> None:
+    """A misspelt dimension, if passed over, would turn its rows into totals over all of it."""
+    known = (*search.columns, *search.optional)
+    for name in (name for name in table.frame.columns if name not in known):
+        raise InputError(
+            f"{table.sources[0]} has the column {name!r}, which is no dimension or level of the "
+            f"table, nor priority, weight, tolerance or note. {suggestion(name, known)}"
+        )
+
+
+def _refuse_totals_over(table: Table, cube: Cube, name: str) -> None:
+    """A total over a filtered dimension may include cells that the filter left out."""
+    if name not in table.frame or (_labels(table, cube, name).codes < 0).any():
+        raise InputError(
+            f"{table.sources[0]} has totals over every {name}, but where keeps only some. "
+            f"Give each total its {name}."
+        )
+
+
+def _constraints(
+    table: Table, cube: Cube, compare: Any, values: Floats, numbers: dict[str, Floats]
+) -> Iterator[OutsideTotals]:
+    """One constraint for each set of rows that name the same axes and have the same priority."""
+    if not len(rows := np.flatnonzero(~np.isnan(values))):
+        return
+    labels = {name: _labels(table, cube, name) for name in cube.axes if name in table.frame}
+    priority = np.full(len(values), "", dtype=object)
+    if "priority" in table.frame and "priority" not in cube.axes:
+        priority = np.array([folded(cell) for cell in table.frame["priority"]], dtype=object)
+    weighted = ~np.isnan(numbers.get("weight", np.full(len(values), np.nan)))
+    kinds = pd.DataFrame(
+        dict(enumerate([priority, weighted, *(column.codes >= 0 for column in labels.values())]))
+    )
+    # Two sources may each give the same total; an index cannot hold it twice.
+    keys = [*(kinds[at] for at in kinds.columns), *(column.codes for column in labels.values())]
+    kinds[len(kinds.columns)] = kinds.groupby(keys).cumcount()
+    for places in kinds.iloc[rows].groupby(list(kinds.columns), sort=False).indices.values():
+        some = rows[places]
+        named = {
+            name: column[some] for name, column in labels.items() if column.codes[some[0]] >= 0
+        }
+        try:
+            total = cube.sum(by={name: list(column.unique()) for name, column in named.items()})
+            constraint = compare(total, _by_label(values[some], named))
+        except InputError as error:
+            raise InputError(f"In {table.sources[0]}: {error}") from error
+        settings: dict[str, Any] = {"name": table.sources[0]}
+        if level := priority[some[0]]:
+            settings["priority"] = int(level) if level.isdecimal() else level
+        if weighted[some[0]]:
+            settings["weight"] = _by_label(numbers["weight"][some], named)
+        if "tolerance" in numbers:
+            settings["tolerance"] = _by_label(np.nan_to_num(numbers["tolerance"][some]), named)
+        yield OutsideTotals(constraint, settings)
+
+
+def _by_label(values: Floats, labels: dict[str, Any]) -> Any:
+    if not labels:
+        return float(values[0])
+    return pd.Series(values, pd.MultiIndex.from_arrays(list(labels.values()), names=list(labels)))
+
+
+def _labels(table: Table, cube: Cube, name: str) -> pd.Categorical:
+    """A column of labels, blank where a row says "Total" and the cube has no such label."""
+    column = as_labels(table.frame[name])
+    unknown = column.categories[cube.axes[name].find(column.categories) < 0]
+    return column.remove_categories([label for label in unknown if is_total_like(label)])

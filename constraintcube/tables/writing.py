@@ -1,0 +1,196 @@
+"""Write a result in the format that its extension names, whole or not at all."""
+
+from __future__ import annotations
+
+import datetime
+import gzip
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..errors import InputError, listing
+from .text import text_of
+
+FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".json", ".parquet", ".xlsx")
+_SHEET_ROWS, _CELL_LENGTH = 1_048_576, 32_767
+_FORMULA = r"^\s*[=+\-@]"
+_HARMLESS = r"^\s*([-+]?[\d.,]+([eE][-+]?\d+)?%?|-+)\s*$"  # signed numbers, and codes like ------
+
+
+@dataclass(frozen=True)
+class TextStyle:
+    """How CSV is written. ``verbatim`` is for cells that came from CSV and go back unchanged."""
+
+    delimiter: str = ","
+    encoding: str = "utf-8"
+    verbatim: bool = False
+    headings: Sequence[str] | None = None  # in place of the frame's, which cannot repeat
+
+
+def check_destination(path: Path, inputs: Iterable[Path], formats: Sequence[str] = FORMATS) -> None:
+    """Refuse, before any work is done, a path that cannot or must not be written."""
+    if not path.name.lower().endswith(tuple(formats)):
+        raise InputError(
+            f"Cannot tell the format of {path}. End it in one of {', '.join(formats)}."
+        )
+    folder = path.resolve().parent
+    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write {path}: it is a folder, or not in one that can be written.")
+    for given in (given for given in inputs if given.exists()):
+        if given.samefile(folder) or (path.exists() and given.samefile(path)):
+            raise InputError(f"{path} would be written over, or into, the input {given}.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that takes the place of ``path`` if the block succeeds."""
+    target = path.resolve()
+    try:
+        with tempfile.TemporaryDirectory(prefix=".constraintcube-", dir=target.parent) as folder:
+            yield (scratch := Path(folder) / path.name)
+            if target.exists():
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def write_file(frame: pd.DataFrame, path: Path, style: TextStyle | None = None) -> None:
+    """Write atomically, as CSV, TSV, JSON, Parquet or xlsx."""
+    kind = Path(path.name.lower().removesuffix(".gz")).suffix[1:]
+    with replacing(path) as scratch:
+        opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(scratch, "wb") as stream:
+            write_stream(frame, stream, kind, style)
+
+
+def write_stream(
+    frame: pd.DataFrame, stream: IO[bytes], kind: str, style: TextStyle | None = None
+) -> None:
+    """Write to an open binary file in the format ``kind``, an extension without its dot."""
+    if kind == "parquet":
+        plain = {name: _single_typed(column) for name, column in frame.items()}
+        pd.DataFrame(plain).to_parquet(stream, index=False)
+    elif kind == "xlsx":
+        _write_workbook(frame, stream)
+    elif kind == "json":
+        _write_json(frame, stream)
+    else:
+        _write_text(frame, stream, "\t" if kind == "tsv" else None, style or TextStyle())
+
+
+def _single_typed(column: pd.Series[Any]) -> pd.Series[Any]:
+    """Labels as plain text, and a workbook's mixed cells too."""
+    if column.dtype == "category":
+        column = column.astype(column.cat.categories.dtype if column.notna().all() else object)
+    if column.dtype == object and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
+        return column.map(lambda cell: cell if isinstance(cell, str) else text_of(cell))
+    return column
+
+
+def _write_text(
+    frame: pd.DataFrame, stream: IO[bytes], delimiter: str | None, style: TextStyle
+) -> None:
+    def cells(column: pd.Series[Any]) -> Any:
+        if column.dtype == np.float64:
+            return _numerals(column.to_numpy())
+        column = _single_typed(column)
+        if column.dtype == object:
+            column = column.map(lambda cell: cell if isinstance(cell, str) else text_of(cell))
+        is_text = column.dtype == object or pd.api.types.is_string_dtype(column.dtype)
+        return _disarmed(column) if is_text and not style.verbatim else column.array
+
+    headings = cells(pd.Series(list(style.headings or frame.columns), dtype=object))
+    pd.DataFrame({at: cells(column) for at, (_, column) in enumerate(frame.items())}).to_csv(
+        stream,
+        sep=delimiter or style.delimiter,
+        header=list(headings),
+        index=False,
+        encoding=style.encoding,
+        lineterminator="\n",
+    )
+
+
+def _numerals(values: Any) -> Any:
+    """Every digit that a float needs, and whole numbers without a point or an exponent."""
+    whole = (np.abs(values) < 2**53) & (values == np.trunc(values))
+    integers = pc.cast(pa.array(np.where(whole, values, 0).astype(np.int64)), pa.string())
+    others = pc.cast(pa.array(values, mask=whole | np.isnan(values)), pa.string())
+    return pd.array(pc.if_else(whole, integers, others), dtype="str")
+
+
+def _disarmed(column: pd.Series[Any]) -> Any:
+    """An apostrophe keeps a spreadsheet from running text that begins like a formula."""
+    column = column.astype("str")
+    risky = column.str.match(_FORMULA) & ~column.str.match(_HARMLESS)
+    return (column.mask(risky, "'" + column) if risky.any() else column).array
+
+
+def _rows(frame: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
+    """Python values, with None for blanks."""
+    columns = (column.astype(object).where(column.notna(), None) for _, column in frame.items())
+    return zip(*(column.tolist() for column in columns), strict=True)
+
+
+def _write_json(frame: pd.DataFrame, stream: IO[bytes]) -> None:
+    """A list of records. JSON has no infinity, so an unbounded side is null."""
+    names = [str(name) for name in frame.columns]
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=text_of).encode
+    rows = _rows(frame.replace([np.inf, -np.inf], np.nan))
+    records = ",\n".join(encode(dict(zip(names, row, strict=True))) for row in rows)
+    stream.write(f"[\n{records}\n]\n".encode())
+
+
+def _write_workbook(frame: pd.DataFrame, stream: IO[bytes]) -> None:
+    import xlsxwriter
+
+    if len(frame) >= _SHEET_ROWS:
+        raise InputError(
+            f"{len(frame):,} rows do not fit in a worksheet, which has {_SHEET_ROWS:,}. "
+            "Write CSV or Parquet."
+        )
+    settings = {"constant_memory": True, "remove_timezone": True}
+    with xlsxwriter.Workbook(stream, settings) as book:
+        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        day, moment, clock = (
+            book.add_format({"num_format": form})
+            for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "hh:mm:ss")
+        )
+        sheet.freeze_panes(1, 0)
+        for at, name in enumerate(frame.columns):
+            sheet.set_column(at, at, max(12, len(str(name)) + 2))
+            sheet.write_string(0, at, str(name), bold)
+        for number, row in enumerate(_rows(frame), start=1):
+            for at, cell in enumerate(row):
+                if cell is None or cell == "":
+                    continue
+                if isinstance(cell, bool):
+                    sheet.write_boolean(number, at, cell)
+                elif isinstance(cell, float | int) and _fits_a_cell(cell):
+                    sheet.write_number(number, at, cell)
+                elif isinstance(cell, datetime.date | datetime.time):
+                    timed = moment if isinstance(cell, datetime.datetime) else day
+                    form = clock if isinstance(cell, datetime.time) else timed
+                    sheet.write_datetime(number, at, cell, form)
+                elif len(text := str(cell)) <= _CELL_LENGTH:
+                    sheet.write_string(number, at, text)  # never read as a formula or a link
+                else:
+                    raise InputError(
+                        f"A cell of {listing(frame.columns[[at]])} is longer than the "
+                        f"{_CELL_LENGTH:,} characters that a worksheet holds. Write CSV or Parquet."
+                    )
+
+
+def _fits_a_cell(number: float) -> bool:
+    return bool(np.isfinite(number)) if isinstance(number, float) else abs(number) < 10**15
