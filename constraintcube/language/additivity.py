@@ -48,9 +48,12 @@ def find_family(grid: Grid, keys: Ints, subtotals: Ints) -> Family:
     finder = Finder(keys, grid.size)
 
     def parents_of(some: Ints, at: int) -> list[tuple[Ints, Ints]]:
-        moves = [step[grid.nodes(some, at)] for step in steps[at]]
-        movers = [np.flatnonzero(move) for move in moves]
-        return [(who, some[who] + move[who]) for who, move in zip(movers, moves, strict=True)]
+        if not steps[at]:
+            return []
+        nodes = grid.nodes(some, at)
+        moves = [step.take(nodes) for step in steps[at]]
+        movers = [np.flatnonzero(move != 0) for move in moves]
+        return [(who, (some + move).take(who)) for who, move in zip(movers, moves, strict=True)]
 
     def link() -> list[tuple[Ints, Ints]]:
         ways = [way for at in range(len(steps)) for way in parents_of(keys, at)]

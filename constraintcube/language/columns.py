@@ -41,8 +41,8 @@ def column_of(frame: pd.DataFrame, name: Any, argument: str) -> pd.Series[Any]:
 
 def name_rows(frame: pd.DataFrame | pd.Series[Any], rows: Mask) -> str:
     """Some rows by their index labels, as in ``rows 3, 7``."""
-    places = np.flatnonzero(rows)
-    return f"row{'s' * (len(places) > 1)} {listing(frame.index[places[:5]], len(places))}"
+    names = frame.index[np.flatnonzero(rows)].unique()
+    return f"row{'s' * (len(names) > 1)} {listing(names[:5], len(names))}"
 
 
 def numbers(column: pd.Series[Any], what: str, *, allow_infinite: bool = False) -> Floats:

@@ -42,7 +42,10 @@ class Grid:
 
     def nodes(self, keys: Ints, at: int) -> Ints:
         """The node of each key in the dimension at position ``at``."""
-        nodes: Ints = (keys // self.strides[at] % self.counts[at]).astype(np.int32)
+        # NumPy divides by a constant several times faster than it takes a remainder.
+        along = (keys.astype(np.int32) if self.size < 2**31 else keys) // self.strides[at]
+        along -= along // self.counts[at] * self.counts[at]
+        nodes: Ints = along.astype(np.int32, copy=False)
         return nodes
 
     def beneath(self, keys: Ints, why: str) -> Ints:

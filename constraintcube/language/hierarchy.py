@@ -75,7 +75,9 @@ def build_dimension(
         levels.append(Axis(level, name, level_labels, padded[leaf_source[: dimension.size]]))
     if chains and chains[0] is groupings[0]:
         _refuse_gaps(dimension, levels[: len(chains[0])])
-    return replace(dimension, levels=tuple(levels)), np.append(node_of, -1).astype(np.int32)[codes]
+    return replace(dimension, levels=tuple(levels)), np.append(node_of, -1).astype(np.int32).take(
+        codes
+    )
 
 
 def _as_frame(name: str, labels: Any) -> pd.DataFrame:
@@ -225,7 +227,8 @@ def _numbered(
             raise InputError(f"The total label {total!r} of {name} has a parent in its hierarchy.")
         above_leaves[total] = None
     inner = pd.Index(list(above_leaves), dtype=object, tupleize_cols=False)
-    inner = inner[label_order(inner)]
+    if len(inner) > 1:
+        inner = inner[label_order(inner)]
     rowless = {child for tree in trees for child in tree}.difference(labels if trees else ())
     leaves = _extended(labels, list(rowless))
     if len(inner):

@@ -26,10 +26,18 @@ def as_index(labels: Any) -> pd.Index[Any]:
 
 def factorize(column: pd.Series[Any] | pd.Index[Any]) -> tuple[Ints, pd.Index[Any]]:
     """The distinct labels and each row's position among them; -1 where the label is blank."""
-    codes, found = pd.factorize(column)
-    labels = as_index(found)
+    if isinstance(cells := column.array, pd.Categorical):  # coded already, so nothing is hashed
+        codes, labels = cells.codes.astype(np.intp), as_index(cells.categories)
+        used = np.zeros(len(labels) + 1, dtype=bool)
+        used[codes] = True
+        if not used[:-1].all():
+            codes, labels = np.append(np.cumsum(used[:-1]) - 1, -1)[codes], labels[used[:-1]]
+    else:
+        codes, found = pd.factorize(column)
+        labels = as_index(found)
     if labels.dtype == object or isinstance(labels.dtype, pd.StringDtype):
-        filled = np.asarray(labels.astype(str).str.strip() != "")
+        texts = labels.tolist()
+        filled = np.array([not isinstance(t, str) or bool(t.strip()) for t in texts], dtype=bool)
         if not filled.all():
             renumbered = np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)
             return renumbered[codes], labels[filled]

@@ -19,7 +19,7 @@ _CREDIT = re.compile(r"((foot)?notes?|sources?)\s*:", re.IGNORECASE)
 # How footnotes begin or end, and labels do not.
 _PROSE = re.compile(
     r"[*†‡©¹²³]|(#|\(\w\)|\[\w+\]|\d/)\s+\D|(generated|exported|downloaded|last updated)\b"
-    r"|(\S+\s+){3,}\S{4,}\.$",
+    r"|(\S+\s+){3,}\S{4,}\.$|[^\w-]+$",
     re.IGNORECASE,
 )
 _FIGURE = re.compile(r"[-+\u2212]?[\d.,'\s]*\d")

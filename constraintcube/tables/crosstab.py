@@ -15,11 +15,16 @@ from .header import LEVEL_BREAK
 from .table import Table
 from .text import blanks, coded, codes_of, folded, text_of
 
+_WORDED = re.compile(r"[^\W\d_]{3}")
 Headings = dict[str, tuple[str, ...]]  # a column, and its label in each dimension across
 
 
 def headings_across(
-    table: Table, across: Sequence[str], columns: Any, taken: Collection[str]
+    table: Table,
+    across: Sequence[str],
+    columns: Any,
+    taken: Collection[str],
+    marks: Collection[str],
 ) -> Headings:
     """The columns of figures: those that ``columns`` picks, or else all that have no other use."""
     spare = [name for name in table.frame.columns if name not in taken]
@@ -33,7 +38,10 @@ def headings_across(
             for name, labels in columns.items()
         }
     else:
-        names = spare if columns is None else [table.column_named(n, "columns") for n in columns]
+        if columns is None:
+            names = [name for name in spare if not _is_descriptive(table, name, marks)]
+        else:
+            names = [table.column_named(name, "columns") for name in columns]
         found = {name: tuple(name.split(LEVEL_BREAK)) for name in names}
         for name in [name for name in found if re.search(r"\(column \d+\)$", name)]:
             if not blanks(table.frame[name]).all():
@@ -90,6 +98,23 @@ def without_block_headings(table: Table, stub: Sequence[str], figures: Sequence[
     for name in figures if headings.any() else ():
         headings &= blanks(table.frame[name])
     return table.keep(~headings)
+
+
+def _is_descriptive(table: Table, name: str, marks: Collection[str]) -> bool:
+    """Whether a column holds names or remarks, which stay beside the figures."""
+    column, declared = table.frame[name], {folded(mark) for mark in marks}
+    for some in (column.iloc[:20], column):
+        cells = {folded(cell) for cell in some.unique()} - {""}
+        if not cells and some is not column:
+            continue
+        if not cells or cells & declared or any(not _WORDED.search(cell) for cell in cells):
+            return False
+    if len(cells) == 1:  # one word all the way down may as well be a mark
+        raise InputError(
+            f"The column {name!r} of {table.sources[0]} holds only {(word := cells.pop())!r}. Pick "
+            f"the columns of figures with columns=, or declare it with marks={{{word!r}: None}}."
+        )
+    return True
 
 
 def _by_pattern(pattern: str, names: list[str]) -> Headings:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import csv
 import io
+from collections.abc import Collection
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -18,16 +20,26 @@ from .header import SEARCHED, Header, HeaderSearch, distinct_names
 from .table import Table
 
 DELIMITERS = ",;\t|"
-_SAMPLE = 1 << 18  # characters in which the header is looked for
+_SAMPLE = 1 << 18  # bytes in which the header is looked for
+_BLOCK = 1 << 19  # bytes that one thread parses at a time
+_CODED = pa.dictionary(pa.int32(), pa.large_string())
 
 
-def read_delimited(file: File, search: HeaderSearch, encoding: str, delimiter: str | None) -> Table:
-    """The rows below the header. The delimiter is the one under which there is a header."""
-    text = _decoded(file, encoding)
-    delimiter, header, start = _find_header(file.name, text[:_SAMPLE], search, delimiter)
+def read_delimited(
+    file: File, search: HeaderSearch, encoding: str, delimiter: str | None, coded: Collection[str]
+) -> Table:
+    """The rows below the header. The delimiter is the one under which there is a header.
+
+    The ``coded`` columns come as categories, which is quicker for labels.
+    """
+    content = _as_utf8(file, encoding)
+    sample = content[:_SAMPLE].decode(errors="ignore")  # the cut may split a character
+    delimiter, header, start = _find_header(file.name, sample, search, delimiter)
     names = distinct_names(file.name, header.names, search.columns)
     # The two line ends make an empty last row, unless an open quote swallows them.
-    cells, uneven = _parsed(file.name, f"{text[start:]}\n\n".encode(), names, delimiter)
+    body = b"".join([memoryview(content)[len(sample[:start].encode()) :], b"\n\n"])
+    types = {name: _CODED if name in coded else pa.large_string() for name in names}
+    cells, uneven = _parsed(file.name, body, types, delimiter)
     count = cells.num_rows + len(uneven)
     if count in uneven or any(column[-1].as_py() for column in cells.columns):
         raise InputError(f"A quote in row {header.end + count} of {file.name} is never closed.")
@@ -39,13 +51,15 @@ def read_delimited(file: File, search: HeaderSearch, encoding: str, delimiter: s
         ]
         cells = _with_rows(cells, rows)
     frame = cells.to_pandas().set_axis(pd.RangeIndex(header.end + 1, header.end + 1 + count))
-    added = 2 if text.endswith("\n") else 1
+    added = 2 if content.endswith(b"\n") else 1
     return Table(frame.iloc[:-added], (file.name,), delimiter, header, tuple(overlong))
 
 
-def _decoded(file: File, encoding: str) -> str:
+def _as_utf8(file: File, encoding: str) -> bytes:
     try:
-        return file.content.decode(encoding).removeprefix("\ufeff")
+        if encoding == "utf-8" and file.content.isascii():  # saves two copies of a large file
+            return file.content
+        return file.content.decode(encoding).removeprefix("\ufeff").encode()
     except LookupError:
         raise InputError(f"encoding names {encoding!r}, which Python does not know.") from None
     except UnicodeDecodeError as error:
@@ -93,7 +107,9 @@ def _first_rows(sample: str, delimiter: str, count: int) -> tuple[list[list[str]
     return rows, ends
 
 
-def _parsed(name: str, body: bytes, names: list[str], delimiter: str) -> tuple[Any, dict[int, str]]:
+def _parsed(
+    name: str, body: bytes, types: dict[str, Any], delimiter: str
+) -> tuple[Any, dict[int, str]]:
     """The rows with as many cells as the header, and the text of the others by row number."""
     uneven: dict[int, str] = {}
 
@@ -101,24 +117,26 @@ def _parsed(name: str, body: bytes, names: list[str], delimiter: str) -> tuple[A
         uneven[row.number] = row.text
         return "skip"
 
-    try:
-        cells = pyarrow.csv.read_csv(
+    def parse(handler: Any, **reading: Any) -> Any:
+        return pyarrow.csv.read_csv(
             pa.BufferReader(body),
-            # Only on one thread does Arrow know the numbers of the rows that it sets aside.
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+            pyarrow.csv.ReadOptions(column_names=list(types), **reading),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
-                newlines_in_values=True,
+                newlines_in_values=b'"' in body,
                 ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
+                invalid_row_handler=handler,
             ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
-            ),
+            pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False),
         )
+
+    with suppress(pa.ArrowInvalid):
+        return parse(None, block_size=_BLOCK), uneven
+    try:
+        # Only on one thread does Arrow know the numbers of the rows that it sets aside.
+        return parse(set_aside, use_threads=False, block_size=32 * _BLOCK), uneven
     except pa.ArrowInvalid as error:
         raise InputError(f"Cannot read {name} as CSV; is a quote left open? ({error})") from error
-    return cells, uneven
 
 
 def _with_rows(cells: Any, rows: dict[int, list[str]]) -> Any:

@@ -20,7 +20,8 @@ def in_long_form(table: Table, options: Options, stub: Sequence[str]) -> Table:
     table = table.with_columns({name: as_labels(table.frame[name]) for name in (*stub, *levels)})
     figures = [options.measure] if options.measure in table.frame else []
     if options.across:
-        headings = headings_across(table, options.across, options.columns, {*stub, *options.others})
+        taken = {*stub, *options.others}
+        headings = headings_across(table, options.across, options.columns, taken, options.marks)
         figures = list(headings)
     table = without_clutter(table, stub, figures, options.marks)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -25,8 +25,9 @@ def load(
     sheet: str | None = None,
     encoding: str = "utf-8",
     delimiter: str | None = None,
+    labels: Collection[str] = (),
 ) -> Iterator[Table]:
-    """One table for each file or frame in the source."""
+    """One table for each file or frame in the source. ``labels`` names columns that repeat much."""
     several = isinstance(source, list | tuple | Iterator) and not hasattr(source, "read")
     sources: Iterable[Any] = list(source) if several else [source]
     if not sources:
@@ -43,7 +44,7 @@ def load(
             elif file.suffix in PARQUET:
                 yield _from_frame(file.name, _read_parquet(file), search, first_row=1)
             else:
-                yield read_delimited(file, search, encoding, delimiter)
+                yield read_delimited(file, search, encoding, delimiter, labels)
 
 
 def _read_parquet(file: File) -> pd.DataFrame:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -18,6 +20,7 @@ from ..linear.arrays import Floats, Ints, Mask
 from .text import SPACES, text_of
 
 _GAPS = " '\u2019\u00a0\u2009\u202f"  # separate thousands under either convention
+_PLAINLY_DECIMAL = re.compile(r"\d+\.(\d\d?|\d{4,})|0\.\d+", re.ASCII)
 _OTHER = {".": ",", ",": "."}
 
 
@@ -57,17 +60,16 @@ def read_cells(column: pd.Series[Any], style: Numerals, place: Callable[[int], s
         nowhere = np.empty(0, dtype=np.intp)
         return Cells(column.to_numpy(dtype=float, na_value=np.nan, copy=True), nowhere, nowhere, [])
     values, texts = _typed_and_text(column)
-    plain = pc.fill_null(pc.ascii_is_decimal(texts), False)
-    is_plain = np.asarray(plain)
-    values[is_plain] = pc.cast(texts.filter(plain), pa.float64())
+    is_plain, plain = _plain(texts, style)
     rows = np.flatnonzero(~is_plain)
-    encoded = pc.dictionary_encode(pc.fill_null(texts.filter(pc.invert(plain)), ""))
+    values[np.flatnonzero(is_plain)] = plain
+    encoded = pc.dictionary_encode(texts.take(rows))
     word_of, words = np.asarray(encoded.indices), pc.utf8_trim(encoded.dictionary, SPACES)
 
     def where(word: int) -> str:
         return f"{words[word].as_py()!r} in {place(int(rows[np.argmax(word_of == word)]))}"
 
-    ungrouped = bool((values[is_plain] >= 1000).any())
+    ungrouped = bool((is_plain & (values >= 1000)).any())
     decimal, is_number = _convention(words, style, ungrouped, where)
     parsed = np.full(len(words), np.nan)
     parsed[is_number] = _parsed(words.filter(pa.array(is_number)), decimal)
@@ -79,11 +81,26 @@ def read_cells(column: pd.Series[Any], style: Numerals, place: Callable[[int], s
     return Cells(values, rows[worded], renumbered, words.filter(pa.array(is_word)).to_pylist())
 
 
+def _plain(texts: Any, style: Numerals) -> tuple[Mask, Any]:
+    """The cells that need no pattern, and their values: digits, or decimals once one is seen."""
+
+    def read(chosen: Any) -> tuple[Mask, Any]:
+        return np.array(chosen), pc.cast(texts.filter(chosen), pa.float64())
+
+    first = texts[:100].to_pylist() if style.decimal != "," else []
+    if witness := next(filter(_PLAINLY_DECIMAL.fullmatch, first), None):
+        opens_with_digit = pc.and_(pc.greater_equal(texts, "0"), pc.less(texts, ":"))
+        # The witness stays behind, to testify against any decimal comma further on.
+        with suppress(pa.ArrowInvalid):
+            return read(pc.and_(opens_with_digit, pc.not_equal(texts, witness)))
+    return read(pc.ascii_is_decimal(texts))
+
+
 def _typed_and_text(column: pd.Series[Any]) -> tuple[Floats, Any]:
     """The cells that are numbers already, as in a workbook, and the text of the others."""
     values = np.full(len(column), np.nan)
     if isinstance(column.dtype, pd.StringDtype):
-        texts = pa.array(column)
+        texts = pc.fill_null(pa.array(column), "")
         return values, texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
     cells = column.to_numpy(dtype=object)
     kinds = set(map(type, cells)) - {bool}
@@ -116,11 +133,12 @@ def _convention(
     if only["."].any() or only[","].any():
         return (".", point) if only["."].any() else (",", comma)
     dotted, with_comma = (point & np.asarray(pc.match_substring(words, sign)) for sign in ".,")
-    # A program that separates thousands does so throughout, and whole numbers have no fraction.
     if not dotted.any() and not with_comma.any():
         return ".", point
-    if not dotted.any() and not ungrouped and (style.whole or style.delimiter == ","):
+    # Whole numbers have no fraction, and those who write decimal commas delimit by another sign.
+    if not dotted.any() and (style.whole or style.delimiter == ","):
         return ".", point
+    # 1.234 is no thousand in standard CSV that writes 5678 without a separator.
     if not with_comma.any() and style.delimiter == "," and ungrouped:
         return ".", point
     word = int(np.argmax(dotted | with_comma))

@@ -6,6 +6,7 @@ import inspect
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -136,10 +137,11 @@ class Options:
         return HeaderSearch((*stub, *measure), optional, len(self.across), self.header, self.names)
 
 
-def option_names() -> list[str]:
+@cache
+def option_names() -> tuple[str, ...]:
     """The reader's own options, and the rest of ``Cube``'s."""
     of_cube = [name for name in inspect.signature(Cube).parameters if name != "frame"]
-    return list(dict.fromkeys([*_own_names(), *of_cube]))
+    return tuple(dict.fromkeys([*_own_names(), *of_cube]))
 
 
 def as_names(option: str, given: Any) -> tuple[str, ...]:
@@ -172,5 +174,6 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
 
 
+@cache
 def _own_names() -> list[str]:
     return [one.name for one in fields(Options) if one.name != "for_cube"]

@@ -69,7 +69,12 @@ def read_cube(
     search = current.search(stub, [*agency.optional_dims, *agency.spelling])
     files = []
     for file in load(
-        source, search, sheet=current.sheet, encoding=current.encoding, delimiter=current.delimiter
+        source,
+        search,
+        sheet=current.sheet,
+        encoding=current.encoding,
+        delimiter=current.delimiter,
+        labels=stub,
     ):
         long = in_long_form(file, current, stub)
         if agency.reshape is not None:

@@ -44,6 +44,8 @@ def structure_of(
     }
     for name in options.dims:
         labels = before = labels_in(whole.frame[name])
+        if name not in options.labels:
+            _refuse_twins(whole, name, before)
         chains, trees = _groupings(whole, name, before, options)
         trees = [*paths.get(name, []), *trees]
         total = once = None
@@ -66,6 +68,20 @@ def structure_of(
         if (listed := options.labels.get(name)) is not None:
             found["labels"][name] = _as_text(listed)
     return found
+
+
+def _refuse_twins(table: Table, name: str, labels: list[str]) -> None:
+    """``Kent`` and ``KENT`` would each get a part of the figures. Short codes may differ so."""
+    if len(set(map(str.casefold, labels))) == len(labels):
+        return
+    first: dict[str, str] = {}
+    for label in labels:
+        if len(label) > 2 and (twin := first.setdefault(label.casefold(), label)) != label:
+            rows = [table.place((table.frame[name] == one).argmax()) for one in (twin, label)]
+            raise InputError(
+                f"{name} is {twin!r} in {rows[0]} and {label!r} in {rows[1]}. Spell them alike, "
+                f"or pass labels={ {name: [twin, label]}!r} if they do differ."
+            )
 
 
 def _groupings(

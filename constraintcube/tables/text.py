@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import unicodedata
 from collections.abc import Iterable
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -61,11 +62,14 @@ def as_labels(column: pd.Series[Any]) -> pd.Categorical:
 
 def coded(codes: Ints, texts: Any, *, ordered: bool = False) -> pd.Categorical:
     """Labels from positions in ``texts``, which may repeat or be empty; -1 is blank too."""
-    labels = pd.Index(texts, dtype="str")
-    merged, distinct = pd.factorize(labels.where(labels != ""), sort=not ordered)
+    texts = pa.array(texts, pa.large_string())
+    distinct = pc.unique(texts.filter(pc.not_equal(texts, "")))
+    if not ordered:
+        distinct = distinct.sort()
+    merged = pc.fill_null(pc.index_in(texts, distinct), -1)
     small = np.append(merged, -1).astype(np.min_scalar_type(-len(distinct) - 2))
-    dtype = pd.CategoricalDtype(distinct, ordered)
-    return pd.Categorical.from_codes(small[codes], dtype=dtype, validate=False)
+    dtype = pd.CategoricalDtype(pd.Index(pd.array(distinct, dtype="str")), ordered)
+    return pd.Categorical.from_codes(small.take(codes), dtype=dtype, validate=False)
 
 
 def codes_of(column: pd.Series[Any]) -> Ints:
@@ -78,8 +82,8 @@ def labels_in(column: pd.Series[Any]) -> list[str]:
     """The labels that occur in a label column."""
     categories = column.cat.categories
     used = np.zeros(len(categories) + 1, dtype=bool)
-    used[codes_of(column)] = True
-    return list(categories[used[:-1]].tolist())
+    used[codes_of(column).astype(np.intp)] = True
+    return list(compress(categories.tolist(), used.tolist()))
 
 
 def blanks(column: pd.Series[Any]) -> Mask:
@@ -94,7 +98,12 @@ def blanks(column: pd.Series[Any]) -> Mask:
 
 def _cleaned(distinct: pd.Index[Any]) -> Any:
     if isinstance(distinct.dtype, pd.StringDtype):
-        trimmed = pc.utf8_trim(pa.array(distinct), SPACES)
+        texts = pa.array(distinct)
+        if pc.any(pc.ends_with(texts, '"')).as_py():
+            # After a space, as in `a, "b"`, CSV readers take the quotes for part of the cell.
+            texts = pc.replace_substring_regex(texts, r'^ +"(.*)"$', r"\1")
+        trimmed = pc.utf8_trim(texts, SPACES)
         if pc.all(pc.string_is_ascii(trimmed)).as_py():
-            return pd.array(trimmed, dtype="str")
+            return trimmed
+        return [text_of(cell) for cell in trimmed.to_pylist()]
     return [text_of(cell) for cell in distinct]

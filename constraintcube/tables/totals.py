@@ -7,7 +7,8 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..errors import InputError, suggestion
 from .table import Table
@@ -17,6 +18,7 @@ _TOTAL_LIKE = (
     r"(?i)^((grand|sub)?[ -]?total[es]?([^a-z].*)?|.*[ ,(_-](sub-?)?total\)?|all( .+)?|\(all\)"
     r"|overall|sum|both sexes|insgesamt|gesamt|summe|ensemble|totaal|totalt)$"
 )
+_TOTAL_STEMS = "tota|all|sum|both|gesamt|ensemble"  # a quick first sieve for the pattern above
 _REMAINDER = re.compile(r"(?i)all (other|remaining)")
 
 
@@ -38,8 +40,9 @@ def refuse_undeclared_totals(
     table: Table, name: str, labels: Sequence[str], declared: Collection[Any]
 ) -> None:
     """A total that is taken for a cell would be counted twice and prove nothing."""
-    index = pd.Index(list(labels), dtype="str")
-    for label in index[index.str.match(_TOTAL_LIKE)]:
+    texts = pa.array(labels, pa.string())
+    suspect = pc.match_substring_regex(pc.ascii_lower(texts), _TOTAL_STEMS)
+    for label in texts.filter(suspect).to_pylist():
         if label not in declared and is_total_like(label):
             row = np.argmax((table.frame[name] == label).to_numpy())
             raise InputError(
