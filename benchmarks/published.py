@@ -1,11 +1,18 @@
-"""The real published tables, read as cubes. Tests and other benchmarks start from these."""
+"""The real published tables, read as cubes. Tests and other benchmarks start from these.
+
+``python -m benchmarks.published`` checks each for conflicts, and compares every range of QCEW and
+Texas with ranges that were computed independently.
+"""
 
 from typing import Any
+
+import pandas as pd
 
 import constraintcube as cc
 from benchmarks.data import DATA
 
 PUBLISHED = DATA / "published"
+EXPECTED = {"qcew": "qcew_de_2016q1_month3_ranges.csv.gz", "texas": "texas_2006_ranges.csv.gz"}
 
 
 def qcew(measure: str = "month3_emplvl", quarter: str | None = "1", **options: Any) -> cc.Cube:
@@ -93,3 +100,38 @@ def ircc(**options: Any) -> cc.Cube:
         rounding=5,
         **options,
     )
+
+
+def expected_ranges(name: str) -> pd.DataFrame:
+    """The exact ranges of ``"qcew"`` or ``"texas"``, indexed by label."""
+    frame = pd.read_csv(DATA / "expected" / EXPECTED[name], dtype=str)
+    return frame.set_index(list(frame.columns[:-2])).astype(float)
+
+
+def range_errors(name: str) -> "pd.Series[float]":
+    """How far each range is from the expected one; NaN for a figure that only one side has."""
+    expected = expected_ranges(name)
+    found = cc.Model({"qcew": qcew, "texas": texas}[name]()).bounds()
+    found = found.astype(dict.fromkeys(expected.index.names, str)).set_index(expected.index.names)
+    gaps = (found[["lower", "upper"]] - expected).abs()
+    return gaps.max(axis="columns", skipna=False)
+
+
+def main() -> None:
+    """Print what each table holds, and whether it adds up."""
+    print("| Table | Figures | Hidden | Conflict |\n|---|---|---|---|")
+    for read in (qcew, texas, cbp_states, cbp_nation, bea, statcan, ircc, eurostat):
+        cube, conflict = read(), "no"
+        try:
+            cc.Model(cube).bounds(refine=False)
+        except cc.ConflictError:
+            conflict = "yes"
+        hidden = cube.frame[cube.measure].isna().sum()
+        print(f"| {read.__name__} | {len(cube.frame):,} | {hidden:,} | {conflict} |")
+    for name in EXPECTED:
+        errors = range_errors(name)
+        print(f"{name}: {(errors <= 1e-6).sum():,} of {len(errors):,} ranges are as expected")
+
+
+if __name__ == "__main__":
+    main()

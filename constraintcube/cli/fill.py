@@ -84,4 +84,6 @@ def _describe(solution: Solution) -> str:
             + f": {number(row['target'])} to {number(row['achieved'])}"
             for row in worst.to_dict("records")
         ]
+    if info.tied:
+        lines.append("Bending another set of as many totals would serve too.")
     return "\n".join(lines)

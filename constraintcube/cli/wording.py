@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+# The name of a cell stays as it is, though a dimension may be called size or lower.
+_CELL = r"[\[(][^\])=]+=[^\])]*[\])]"
 _LITERAL = r"""\{.*?\}|\[.*?\]|\(.*?\)|'[^']*'|"[^"]*"|None|True|-?\d+(?:\.\d+)?"""
 
 
@@ -18,6 +20,8 @@ def with_flags(message: str, command: click.Command) -> str:
     flags = {option.name: max(option.opts, key=len) for option in options if option.name}
 
     def rewritten(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0]
         flag, written = flags[match[1]], match[2]
         if written is None:
             return flag
@@ -29,9 +33,8 @@ def with_flags(message: str, command: click.Command) -> str:
             return flag
         return " ".join(f"{flag} {shlex.quote(text)}" for text in _arguments(flag, value))
 
-    # A label follows its dimension without quotes, as in size=large or (size=1), and must stay.
     names = "|".join(flags)
-    pattern = rf"(?:^|(?<=\s))({names})=(?:({_LITERAL})(?![\w-]*[\])])|(?=[\s,.:]|$))"
+    pattern = rf"{_CELL}|(?:^|(?<=\s))({names})=(?:({_LITERAL})|(?=[\s,.:]|$))"
     return re.sub(pattern, rewritten, message) if flags else message
 
 

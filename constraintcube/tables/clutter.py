@@ -36,7 +36,7 @@ def without_clutter(
     footer = _Footer(frame, labels, figures, {folded(mark) for mark in marks})
     data[footer.start(np.flatnonzero(data)) :] = False
     if figures:  # files that were joined end to end repeat their header
-        data &= ~_rows_where_all(frame[[first, *figures[:1]]], first, _repeats_heading)
+        data &= ~_rows_where_all(frame[list({first, figures[0]})], first, _repeats_heading)
     table = table.keep(data)
     if table.overlong and (kept := table.frame.index.isin(table.overlong)).any():
         raise InputError(

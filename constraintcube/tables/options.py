@@ -134,7 +134,9 @@ class Options:
         """How to know the header of a file with these columns of labels."""
         measure = () if self.across or not stub else (self.measure,)
         optional = (*self.others, *spelt)
-        return HeaderSearch((*stub, *measure), optional, len(self.across), self.header, self.names)
+        # A pattern or a dict draws all of a column's labels from one heading.
+        depth = len(self.across[:1] if isinstance(self.columns, str | Mapping) else self.across)
+        return HeaderSearch((*stub, *measure), optional, depth, self.header, self.names)
 
 
 @cache

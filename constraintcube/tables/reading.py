@@ -95,7 +95,7 @@ def read_cube(
     table = _filtered(whole, on_dims)
 
     if agency.refine is not None:
-        layers = layered(layers, agency.refine(table, current.measure))
+        layers = layered(layers, agency.refine(whole, table, current.measure))
     current = Options.of(layered(layers, given))
     current.check()
     for name in current.dims:

@@ -12,7 +12,7 @@ from ..errors import InputError, suggestion
 from ..language.hierarchy import groupings_of
 from ..language.trees import Tree, read_tree
 from .clutter import without_clutter
-from .filters import narrowed
+from .filters import matching, narrowed
 from .header import HeaderSearch
 from .loading import load
 from .nesting import read_nested, read_outline
@@ -53,7 +53,8 @@ def structure_of(
             total = total_label(name, options.total_labels[name], before)
         if options.distinct_totals.get(name) is not None:
             once = total_label(name, options.distinct_totals[name], before)
-        if table is not whole and len(labels := labels_in(table.frame[name])) < len(before):
+        if own := {n: want for n, want in options.where.items() if spelling_in([name], n)}:
+            labels = labels_in(whole.frame[name][matching(whole, own)])
             trees = narrowed(name, _topped(trees, total or once, before), before, labels)
             trees = _without_top(trees, total or once)
         if len(labels) > 1 and options.total_labels.get(name, "") is not None:
@@ -67,6 +68,14 @@ def structure_of(
             found["distinct_totals"][name] = once
         if (listed := options.labels.get(name)) is not None:
             found["labels"][name] = _as_text(listed)
+        elif (
+            total in labels
+            and len(labels_in(table.frame[name])) < len(labels)
+            and options.for_cube.get("absent") != "zero"
+        ):
+            # A label whose rows another dimension's filter removed is still part of the total.
+            nodes = (node for tree in trees for link in tree.items() for node in link)
+            found["labels"][name] = list(dict.fromkeys([*labels, *nodes]))
     return found
 
 

@@ -26,13 +26,17 @@ LINES = [
 _OVERLAPPING_AREA = re.compile(r"00000|9\d000|\d\d99[89]")
 
 
-def _unquoted(table: Table, _: str) -> tuple[Table, Learnt]:
+def _reshape(table: Table, _measure: str) -> tuple[Table, Learnt]:
     areas = table.frame["GeoFIPS"]
     codes = [label.strip('" ').zfill(5) for label in areas.cat.categories]
-    return table.with_columns({"GeoFIPS": coded(codes_of(areas), codes)}), {}
+    lines = {int(line) for line in labels_in(table.frame["LineCode"]) if line.isdecimal()}
+    trees = [{part: line for line, parts in tree.items() for part in parts} for tree in LINES]
+    related = [tree for tree in trees if tree is trees[0] or lines & {*tree.values()} - {2}]
+    learnt = {"hierarchies": {"LineCode": related}} if len(lines) > 1 else {}
+    return table.with_columns({"GeoFIPS": coded(codes_of(areas), codes)}), learnt
 
 
-def _refine(table: Table, _: str) -> Learnt:
+def _refine(_whole: Table, table: Table, _measure: str) -> Learnt:
     def found(name: str) -> list[str]:
         return [*as_labels(table.frame[table.column_named(name, "bea")]).dropna().unique()]
 
@@ -61,16 +65,12 @@ BEA = Preset(
         "columns": r"[a-z]*(\d{4})",
         "fill_down": False,
         "prefixes": {"GeoFIPS": [2]},
-        "hierarchies": {
-            "LineCode": [
-                {part: line for line, parts in tree.items() for part in parts} for tree in LINES
-            ]
-        },
+        "absent": "missing",
         "marks": {"(D)": None, "(NA)": None, "(L)": (0, 50)},
         "rounding": 1,
         "decimal": ".",
     },
     columns=["GeoFIPS", "LineCode"],
-    reshape=_unquoted,
+    reshape=_reshape,
     refine=_refine,
 )

@@ -100,7 +100,7 @@ def _reshaped(table: Table, measure: str, endings: list[str]) -> tuple[Table, Le
     return table.holding(long), learnt
 
 
-def _refine(table: Table, measure: str) -> Learnt:
+def _refine(_whole: Table, table: Table, measure: str) -> Learnt:
     """Class limits hold for true employment, which noise may take a published figure past."""
     frame = table.frame
     if measure != "emp" or "size_class" not in frame or "noise" in frame:

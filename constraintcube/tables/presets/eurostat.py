@@ -52,7 +52,7 @@ def _unpacked(table: Table, measure: str) -> tuple[Table, Learnt]:
     return long, {"dims": [*dims, time]}
 
 
-def _refine(table: Table, measure: str) -> Learnt:
+def _refine(_whole: Table, table: Table, measure: str) -> Learnt:
     frame = table.frame
     units = labels_in(frame["unit"]) if "unit" in frame else []
     if others := [unit for unit in units if not UNITS_THAT_ADD.fullmatch(unit)]:

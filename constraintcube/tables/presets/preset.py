@@ -26,7 +26,8 @@ class Preset:
         columns: The file's columns of labels, where ``reshape`` makes the dimensions from them.
         spelling: Further columns that ``reshape`` or ``refine`` looks up, whatever their case.
         reshape: Takes each file's table and the measure; gives a new table and more options.
-        refine: Takes the rows that ``where`` kept and the measure; gives more options, or raises.
+        refine: Takes the rows before and after ``where`` cuts into the dimensions, and the
+            measure; gives more options, or raises.
     """
 
     name: str
@@ -36,7 +37,7 @@ class Preset:
     columns: Sequence[str] = ()
     spelling: Sequence[str] = ()
     reshape: Callable[[Table, str], tuple[Table, Learnt]] | None = None
-    refine: Callable[[Table, str], Learnt] | None = None
+    refine: Callable[[Table, Table, str], Learnt] | None = None
 
     def options_for(self, measure: str | None) -> dict[str, Any]:
         """The options that read a measure, or the preset's usual one."""

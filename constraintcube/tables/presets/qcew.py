@@ -47,13 +47,13 @@ _EXACT = [
 ]
 
 
-def _refine(table: Table, measure: str) -> Learnt:
+def _refine(whole: Table, table: Table, measure: str) -> Learnt:
     frame = table.frame
     if "size_code" in frame and len(as_labels(frame["size_code"]).unique()) > 1:
         raise InputError(
             "The rows are of several size classes. Pick one: where={'size_code': '0'}."
         )
-    present = labels_in(frame["own_code"])
+    present = labels_in(whole.frame["own_code"])
     trees = [
         {part: total for part in parts if part in present}
         for total, parts in OWNERSHIPS.items()

@@ -1,0 +1,190 @@
+import json
+from functools import partial
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+
+import constraintcube as cc
+
+HIDDEN = [39, 100, 74, 77, 44, 75, 26]  # from examples/data/README.md
+
+
+def mistype():
+    path = Path("cancellations.csv")
+    path.write_text(path.read_text().replace("Total,Total,2164", "Total,Total,2209"))
+
+
+def test_fill_writes_estimates_beside_ranges_and_a_summary_apart(run, example):
+    result = run(f"fill {example}")
+    table = result.table()
+    assert list(table) == ["airline", "airport", "flights", "imputed", "lower", "upper", "tight"]
+    filled = table[table["imputed"]]
+    assert ((filled["lower"] <= HIDDEN) & (filled["upper"] >= HIDDEN)).all()
+    cells = table[(table["airline"] != "Total") & (table["airport"] != "Total")]
+    assert cells.groupby("airport")["flights"].sum().tolist() == pytest.approx([623, 485, 1056])
+    assert "Delta,LGA,210,False,,,\n" in result.stdout
+    assert result.stderr.startswith("Filled 7 figures by ")
+    assert result.stderr.endswith("7 ranges: 3 pinned to one value.\n")
+    assert run(f"fill {example} -q").stderr == ""
+
+
+def test_a_cross_tab_and_standard_input_give_the_same(run, example):
+    expected = run(f"fill {example}").stdout
+    assert run(f"fill {example.replace('.csv', '_wide.csv')} --across airport").stdout == expected
+    piped = example.replace("cancellations.csv", "-")
+    assert run(f"fill {piped}", stdin=Path("cancellations.csv").read_text()).stdout == expected
+
+
+@pytest.mark.parametrize(
+    ("flags", "solver"),
+    [("--backend cvxpy --solver SCS", "cvxpy/scs"), ("--backend native", "native/newton")],
+)
+def test_fill_takes_a_method_and_a_solver(run, example, flags, solver):
+    result = run(f"fill {example} --method least_squares {flags}")
+    assert f"by least_squares on {solver}" in result.stderr
+    # The shortest (x, 139 - x, 114 - x, x - 13) has x = 66.5.
+    assert result.table().loc[0, ["flights", "lower"]].tolist() == pytest.approx([66.5, 13], 1e-3)
+
+
+def test_whole_numbers_without_ranges(run, example):
+    table = run(f"fill {example} --integer --no-bounds").table()
+    assert list(table)[-2:] == ["flights", "imputed"]
+    assert table["flights"].dtype == "int64"
+    assert table["flights"][:3].sum() == 349
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.parquet", "out.json"])
+def test_output_by_extension(run, example, name):
+    assert run(f"bounds {example} -o {name}").stdout == ""
+    read = getattr(pd, f"read_{name[4:]}", partial(pd.read_excel, engine="openpyxl"))
+    assert read(name)["upper"].tolist() == [114, 126, 74, 77, 44, 101, 101]
+
+
+def test_an_input_is_never_written_over(run, example):
+    before = Path("cancellations.csv").read_bytes()
+    Path("t.csv").write_text("flights\n2164\n")
+    assert "the input" in run(f"fill {example} -o ./cancellations.csv", code=2).stderr
+    assert "the input" in run(f"fill {example} --totals t.csv -o t.csv", code=2).stderr
+    assert Path("cancellations.csv").read_bytes() == before
+
+
+def test_a_conflict_has_its_own_exit_code_and_can_be_reconciled(run, example):
+    mistype()
+    for command in ("fill", "bounds", "audit"):
+        result = run(f"{command} {example} -o out.csv", code=3)
+        assert "a gap of 45" in result.stderr
+    assert not Path("out.csv").exists()
+    result = run(f"fill {example} --reconcile fewest")
+    assert list(result.table())[-3:-1] == ["conditional_lower", "conditional_upper"]
+    assert "2,209 to 2,164" in result.stderr
+    assert "conditional, not guaranteed" in result.stderr
+    assert result.table()["flights"][19] == 2209
+    assert run(f"fill {example} --reconcile fewest --adjusted").table()["flights"][19] == 2164
+
+
+def test_a_solver_failure_has_its_own_exit_code(run, example, monkeypatch):
+    def fail(*_, **__):
+        raise cc.SolverError("it gave up")
+
+    monkeypatch.setattr(cc.Model, "solve", fail)
+    assert run(f"fill {example}", code=4).stderr == "Error: it gave up\n"
+
+
+def test_diagnose(run, example):
+    assert run(f"diagnose {example}").stdout.startswith("Under-constrained: 7 missing cells")
+    mistype()
+    assert run(f"diagnose {example}", code=3).stdout.startswith("Over-constrained")
+    assert set(run(f"diagnose {example} --format csv", code=3).table()["gap"]) == {45}
+
+
+@pytest.mark.parametrize(
+    ("query", "ends"),
+    [
+        ("airline=Delta,airport=EWR", [13, 114]),
+        ("airline=Delta,US Airways,airport=EWR", [114, 114]),
+        ('airport=EWR,airline="US Airways",airline=JetBlue', [74, 175]),
+        ('sum(airline="Delta", airport="EWR") / sum(airline="Delta")', [13 / 349, 114 / 349]),
+        ('1 + -2 * avg({"airline": "Delta"}, airport=["EWR", "LGA"])', [-323, -222]),
+        ('max(airline="US Airways")', [562, 562]),
+    ],
+)
+def test_queries(run, example, query, ends):
+    table = run(f"bounds {example} --query '{query}'").table()
+    assert table["query"].tolist() == [query]
+    assert table.loc[0, ["lower", "upper"]].tolist() == pytest.approx(ends)
+
+
+def test_grouped_and_repeated_queries(run, example):
+    grouped = json.loads(
+        run(f"bounds {example} --query airline=Delta --by airport --format json").stdout
+    )
+    assert grouped[0] == {"airport": "EWR", "lower": 13, "upper": 114, "tight": True}
+    both = run(f"bounds {example} --query airport=EWR --query airport=JFK").table()
+    assert both["upper"].tolist() == [623, 485]
+
+
+def test_a_query_can_be_explained(run, example):
+    assert "686" in run(f"bounds {example} --query airline=United,airport=JFK --explain").stderr
+
+
+def test_a_query_is_never_run_as_python(run, example):
+    result = run(f"""bounds {example} --query 'sum() + open("made", "w")'""", code=2)
+    assert "Cannot read the query" in result.stderr
+    assert not Path("made").exists()
+
+
+def test_audit_exit_codes(run, example):
+    table = run(f"audit {example}", code=5).table()
+    assert table["status"].tolist() == ["safe", "safe", "exact", "exact", "exact", "safe", "safe"]
+    Path("t.csv").write_text("k,n,secret\na,2,yes\nb,8,yes\nTotal,10,no\n")
+    small = "audit t.csv --dims k --measure n --total-label k=Total --hide secret"
+    assert "2 safe" in run(f"{small} --protection 20%").stderr
+    assert run(f"{small} --protection 0.3", code=5).table()["status"].tolist() == ["safe", "narrow"]
+    assert "2 within the margin" in run(f"{small} --margin 3", code=5).stderr
+
+
+def test_an_undecided_audit_is_not_safe(run, example):
+    path = Path("cancellations.csv")
+    text = path.read_text()
+    for figure in ("210", "315", "435", "207", "562"):
+        text = text.replace(f",{figure}\n", ",(D)\n")
+    path.write_text(text)
+    run(f"audit {example}")
+    assert "undecided" in set(run(f"audit {example} --time-limit 0", code=6).table()["status"])
+
+
+def test_solvers(run):
+    pd.testing.assert_frame_equal(run("solvers --format csv").table(), cc.solvers())
+    assert run("solvers").stdout.split()[:3] == ["backend", "solver", "linear"]
+
+
+ORDERS = "id;Country ;currency;note;note\n" + "".join(
+    f'00{n};{country};{currency};" =x;{n % 2}";1,50\n'
+    for n, (country, currency) in enumerate([("NA", "NAD"), ("FR", "EUR"), ("US", "USD")] * 5)
+)
+
+
+def test_impute_fills_the_holes_and_changes_nothing_else(run):
+    Path("orders.csv").write_text(ORDERS.replace("NAD", "", 1).replace("EUR", "?", 1))
+    result = run("impute orders.csv --mark ?")
+    assert result.stdout == ORDERS
+    assert "currency from Country, exactly: expected accuracy 100.0%" in result.stderr
+    assert "Filled 2 holes and left 0." in result.stderr
+
+
+def test_impute_fills_only_the_named_columns_and_only_when_sure(run):
+    text = ORDERS + "99;BR;;;1,50\n"
+    Path("orders.csv").write_text(text)
+    result = run("impute orders.csv --columns CURRENCY --min-confidence 0.9")
+    assert result.stdout == text
+    assert "no column 'curency'" in run("impute orders.csv --columns curency", code=2).stderr
+
+
+def test_impute_keeps_a_workbooks_types(run):
+    day = pd.Timestamp("2026-03-01")
+    frame = pd.DataFrame({"zip": ["01", "02"] * 4, "zone": [1, 2] * 4, "day": day, "x": 0.25})
+    frame.assign(zone=frame["zone"].mask(frame.index == 7)).to_excel("in.xlsx", index=False)
+    run("impute in.xlsx -o out.xlsx")
+    assert list(openpyxl.load_workbook("out.xlsx").active.values)[-1] == ("02", 2, day, 0.25)
