@@ -19,6 +19,7 @@ from constraintcube.solving.scaling import LINEAR_MAGNITUDE
 
 from .highs import PRIMAL_SIMPLEX, options_for
 
+INTERIOR = ("ipopt", "pounce")
 # With relaxed bounds, Ipopt takes the logarithm of a cell that has gone below zero.
 INTERIOR_OPTIONS = {"bound_relax_factor": 0, "tol": 1e-12, "acceptable_tol": 1e-9}
 _STATUS = {
@@ -46,7 +47,7 @@ class PyomoBackend:
         smooth = frozenset({Kind.ENTROPY, Kind.SQUARES})
         return [
             Solver("highs", frozenset({Kind.LINEAR, Kind.INTEGER, Kind.SQUARES}), LINEAR_MAGNITUDE),
-            *(Solver(name, smooth, 2.0**10) for name in ("ipopt", "pounce") if _executable(name)),
+            *(Solver(name, smooth, 2.0**10) for name in INTERIOR if _executable(name)),
         ]
 
     def open(self, program: Program, solver: str) -> PyomoHandle:
@@ -90,6 +91,11 @@ class PyomoHandle:
                 start = dict(enumerate(self._cost.tolist()))
                 model.cost = pyo.Param(range(width), mutable=True, initialize=start)
                 terms = [model.cost[at] * cell for at, cell in enumerate(x)]
+            # Totals repeat each other, and Ipopt refuses more equations than variables.
+            lacking = np.count_nonzero(polytope.row_lower == polytope.row_upper) + 1 - width
+            if solver in INTERIOR and lacking > 0:
+                model.spare = pyo.Var(range(lacking), initialize=0.0)
+                terms += [spare**2 for spare in model.spare.values()]
             model.objective = pyo.Objective(expr=pyo.quicksum(terms))
 
     def _set_rows(self, lower: Floats, upper: Floats) -> None:
@@ -150,6 +156,7 @@ class PyomoHandle:
                 self.problem,
                 executable=_executable(self._name),
                 solver_options=INTERIOR_OPTIONS,
+                writer_config={"linear_presolve": False},  # it loses the duals
                 **settings,
             )
         options = options_for(self._program)

@@ -9,11 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from constraintcube.linear.arrays import Floats
-from constraintcube.linear.polytope import Polytope
 from constraintcube.solving.program import Entropy, Kind, Program, Result, Solver, Squares, Status
 
 from .interior import interior_point
 from .newton import dual_newton
+from .normal import NormalEquations
+from .proximal import proximal
 from .raking import rake
 
 
@@ -45,37 +46,21 @@ class NativeHandle:
             self._polytope = replace(self._polytope, row_lower=rows[0], row_upper=rows[1])
         polytope, distance = self._polytope, self._distance
         deadline = time.monotonic() + time_limit
-        result = Result(Status.FAILED, duals=np.zeros(polytope.shape[0]))
-        if isinstance(distance, Entropy):
-            result = rake(polytope, distance.centre) or result
-        curved = isinstance(distance, Entropy) or distance.weight.all()
-        if curved and result.status is Status.FAILED:
-            result = dual_newton(polytope, distance, result.duals, deadline)
-        if result.status is Status.FAILED:
-            result = interior_point(polytope, distance, deadline)
-            if result.status is not Status.TIME_LIMIT:
-                polished = _polish(polytope, distance, result, deadline)
-                result = polished if polished.status is Status.OPTIMAL else result
-        return result
+        duals = np.zeros(polytope.shape[0])
+        if isinstance(distance, Entropy) and (raked := rake(polytope, distance.centre)):
+            if raked.status is Status.OPTIMAL:
+                return raked
+            duals = raked.duals
+        system = NormalEquations(polytope.matrix)
 
+        def newton(start: Result | None) -> Result:
+            if isinstance(distance, Squares) and not distance.weight.all():
+                return proximal(system, polytope, distance, start, deadline)
+            return dual_newton(system, polytope, distance, start.duals if start else duals, deadline)
 
-def _polish(
-    polytope: Polytope, distance: Entropy | Squares, near: Result, deadline: float
-) -> Result:
-    """Land exactly on the limits that an interior point only approaches.
-
-    Columns with no weight get a slight pull towards where they last were, which fades as they
-    settle: the proximal point method.
-    """
-    if isinstance(distance, Entropy) or distance.weight.all():
-        return dual_newton(polytope, distance, near.duals, deadline)
-    flat = distance.weight == 0
-    pull = 1e-4 * distance.weight[~flat].min()
-    for _ in range(6):
-        centre = np.where(flat, near.point, distance.centre)
-        anchored = Squares(centre, np.where(flat, pull, distance.weight))
-        near = dual_newton(polytope, anchored, near.duals, deadline)
-        moved = np.abs(near.point - centre)[flat].max()
-        if near.status is not Status.OPTIMAL or moved <= 1e-10 * np.abs(near.point).max():
-            break
-    return near
+        if (result := newton(None)).status is not Status.FAILED:
+            return result
+        if (inside := interior_point(polytope, distance, deadline)).status is Status.TIME_LIMIT:
+            return inside
+        polished = newton(inside)
+        return polished if polished.status is Status.OPTIMAL else inside

@@ -20,6 +20,7 @@ STEPS = 150
 PATIENCE = 10
 
 
+@np.errstate(all="ignore")  # on a program with no solution the iterates run off to infinity
 def interior_point(polytope: Polytope, distance: Entropy | Squares, deadline: float) -> Result:
     """Solve from a cold start. The result has a point and duals even when it failed."""
     height, width = polytope.shape
@@ -57,9 +58,9 @@ def interior_point(polytope: Polytope, distance: Entropy | Squares, deadline: fl
     gap = sign * (point[column] - np.append(whole.lower[below], whole.upper[above]))
     gap = np.maximum(gap, 1e-14 * size)
     gradient, hessian = derivatives(point)
-    force = max(np.abs(gradient).max(), (hessian * size)[hessian > 0].min())
+    force = max(np.abs(gradient).max(), (hessian * size)[hessian > 0].min(initial=size))
     price, duals = force * size / np.maximum(gap, 1e-6 * size), np.zeros(height)
-    least_curvature = 1e-10 * hessian[hessian > 0].min()
+    least_curvature = 1e-10 * (hessian[hessian > 0].min() if hessian.any() else 1.0)
     unit = min(1.0, size)
 
     def on_columns(values: Floats) -> Floats:
@@ -107,14 +108,13 @@ def interior_point(polytope: Polytope, distance: Entropy | Squares, deadline: fl
             fastest = max((-widen / gap).max(initial=0), (-raise_by / price).max(initial=0))  # noqa: B023
             return move, step, widen, raise_by, min(1.0, 0.995 / max(fastest, 1e-300))
 
-        with np.errstate(all="ignore"):
-            _, _, widen, raise_by, length = direction(np.zeros(len(gap)))
-            reached = (gap + length * widen) @ (price + length * raise_by) / max(len(gap), 1)
-            centring = max((reached / mean) ** 3, 1e-3) if mean > 0 else 0.0
-            wanted = centring * mean - length * widen * raise_by
-            move, step, widen, raise_by, length = direction(wanted)
-            point, duals = point + length * move, duals + length * step
-            gap, price = gap + length * widen, price + length * raise_by
+        _, _, widen, raise_by, length = direction(np.zeros(len(gap)))
+        reached = (gap + length * widen) @ (price + length * raise_by) / max(len(gap), 1)
+        centring = max((reached / mean) ** 3, 1e-3) if mean > 0 else 0.0
+        wanted = centring * mean - length * widen * raise_by
+        move, step, widen, raise_by, length = direction(wanted)
+        point, duals = point + length * move, duals + length * step
+        gap, price = gap + length * widen, price + length * raise_by
         if length < 1e-10 or not np.abs(duals).max(initial=0) < 1e100:
             break
     return kept

@@ -24,12 +24,15 @@ PATIENCE = 12  # steps without real progress before giving up
 
 
 def dual_newton(
-    polytope: Polytope, distance: Entropy | Squares, duals: Floats, deadline: float
+    system: NormalEquations,
+    polytope: Polytope,
+    distance: Entropy | Squares,
+    duals: Floats,
+    deadline: float,
 ) -> Result:
     """Solve from the given duals. The result has a point and duals even when it failed."""
     matrix, low, high = polytope.matrix, polytope.row_lower, polytope.row_upper
     lower, upper, entropic = polytope.lower, polytope.upper, isinstance(distance, Entropy)
-    system = NormalEquations(matrix)
     ranged = low < high
     duals = np.where(np.isfinite(np.where(duals > 0, low, high)), duals, 0.0)
     # The state is x before clipping, or its logarithm. It is updated rather than computed from

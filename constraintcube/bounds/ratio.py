@@ -14,7 +14,6 @@ from .ranges import Effort, Ranges, Spans
 
 ROUNDS = 120
 CLOSE = 1e-9
-ENDLESS = 1e15
 
 Affine = tuple[Matrix, Floats]
 
@@ -52,6 +51,8 @@ def _least(
     at_above, at_before = np.full((2, count), -np.inf)
     spans = ranges.of_rows(top[0], effort)
     size = finite_size(spans.lower, spans.upper) + np.abs(top[1])
+    # Past this size a ratio drowns in the rounding of its terms, and is taken to have no limit.
+    endless = np.where(low > 0, 1e15, 1e9 * (size / finite_size(high).clip(1e-300)).clip(1, 1e6))
     trial, active = np.zeros(count), np.flatnonzero(usable)
     for _ in range(ROUNDS):
         if not len(active):
@@ -73,10 +74,10 @@ def _least(
 
         gap = above - valid
         closed = gap <= CLOSE * finite_size(above, valid) + 1e-15
-        active = active[~closed[active] & (np.abs(r) < ENDLESS)]
+        active = active[~closed[active] & (np.abs(r) < endless[active])]
         trial = _next_trial(valid, (above, at_above), (before, at_before))
     tight[active] = False
-    valid[above <= -ENDLESS] = -np.inf
+    valid[above <= -endless] = -np.inf
     return valid - 4e-15 * finite_size(valid), tight
 
 
