@@ -15,6 +15,7 @@ class Prior:
 
     values: Floats
     name: str  # what was used, which for "auto" depends on the data
+    doubts: Floats | None = None  # of a learned prior: about how far off each cell will end up
 
 
 @dataclass(frozen=True)

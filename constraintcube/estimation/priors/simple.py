@@ -7,7 +7,6 @@ import numpy as np
 from ...language.cube import Cube
 from ...linear.arrays import Floats, Ints, Mask, sums_by
 
-SWEEPS = 50
 SETTLED = 1e-6  # the relative change in an effect at which fitting stops
 
 
@@ -27,19 +26,21 @@ def exposure_of(cube: Cube) -> Floats | None:
     if not len(positive):
         return None
     # A size of 0 may be a rounded average, so it makes a cell small without ruling it out.
-    return np.where(np.isnan(size), np.median(positive), np.maximum(size, positive.min() / 10))
+    size[np.isnan(size)] = np.median(positive)
+    return size.clip(positive.min() / 10)
 
 
-def main_effects(cube: Cube) -> Floats:
-    """The size of each finest cell under the model ``size * a[i] * b[j] * ...``.
+def main_effects(cube: Cube, values: Floats, exposure: Floats | None, sweeps: int = 50) -> Floats:
+    """Each finest cell under the model ``size * a[i] * b[j] * ...``.
 
     This is Poisson maximum likelihood on the known cells, by iterative scaling: each effect in
     turn becomes the known total of its label over the total that the other effects expect there.
+    ``values`` has one for each finest cell, NaN where it is not known.
     """
-    exposure, count = exposure_of(cube), cube.cell_count
-    base = np.ones(count) if exposure is None else exposure
-    known = np.flatnonzero(~cube.missing)
-    values = np.abs(cube.figures.intervals.printed[known])
+    count, missing = cube.cell_count, np.isnan(values)
+    base = np.ones(count) if exposure is None else exposure.copy()
+    known = np.flatnonzero(~missing)
+    values, negative = np.abs(values[known]), values[known].sum() < 0
     if not values.any():
         return base
     codes = [code[:count] for code in cube.codes]
@@ -49,7 +50,7 @@ def main_effects(cube: Cube) -> Floats:
     # Absent zeros are known cells too, unless sizes explain them. They are never listed: the
     # known cells are the whole grid, whose sums factorise, less the missing cells.
     by_complement = exposure is None and (count < cube.grid.finest or 2 * len(known) > count)
-    listed = np.flatnonzero(cube.missing) if by_complement else known
+    listed = np.flatnonzero(missing) if by_complement else known
     labels: list[Ints] = [code[listed].astype(np.intp) for code in codes]
     seen = [
         np.bincount(label, minlength=size) != (cube.grid.finest // size if by_complement else 0)
@@ -57,7 +58,7 @@ def main_effects(cube: Cube) -> Floats:
     ]
     effects, fitted = [np.ones(size) for size in sizes], base[listed]
     least = values[values > 0].min() / 2
-    for _ in range(SWEEPS):
+    for _ in range(sweeps):
         change = 0.0
         for at, (label, effect) in enumerate(zip(labels, effects, strict=True)):
             expected = sums_by(label, fitted, len(effect))
@@ -72,7 +73,7 @@ def main_effects(cube: Cube) -> Floats:
             break
     for code, effect in zip(codes, effects, strict=True):
         base *= effect[code]
-    return base
+    return -base if negative else base
 
 
 def _rescaled(effect: Floats, total: Floats, expected: Floats, seen: Mask, least: float) -> Floats:

@@ -1,0 +1,43 @@
+"""The learned prior: forecast the missing cells, consult the totals, and keep what pays."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...language.cube import Cube
+from ...linear.arrays import Floats
+from .evidence import Evidence, Prior
+from .rehearsal import Rehearsal, pinned_within
+from .training import Trainer
+
+FEWEST_KNOWN = 16  # cells that are not zero
+LEAST_SHARE = 0.01  # of all cells
+GIVE_UP = 0.85  # the weight of main effects from which they are used alone
+NEAR_ZERO = 1e-3  # what stands for zero, as a share of a cell's doubt
+
+
+def learn(cube: Cube, exposure: Floats | None, evidence: Evidence) -> Prior | None:
+    """The learned prior, or None where data is scarce or main effects do as well."""
+    values = cube.figures.intervals.printed[: cube.cell_count].copy()
+    if np.count_nonzero(np.abs(values) > 0) < max(FEWEST_KNOWN, LEAST_SHARE * len(values)):
+        return None
+    # Cells that the totals pin are as good as known, and the best examples of hidden ones.
+    lower, upper = evidence.ranges()
+    pinned = cube.missing & pinned_within(lower, upper)
+    values[pinned] = lower[pinned].clip(0) + upper[pinned].clip(max=0)
+    if not np.isnan(values).any():
+        return None
+
+    lessons = Trainer(cube, values, exposure).train()
+    rehearsal = Rehearsal(evidence.system, values, cube.limits)
+    weights = rehearsal.weigh(lessons.trials, lessons.odds)
+    if weights[0] >= GIVE_UP:
+        return None
+    cells, belief = lessons.forecast.cells, lessons.forecast.learned
+    estimate = rehearsal.perform(lessons.forecast, weights)
+    doubts = np.zeros(len(values))
+    doubts[cells] = belief.scale.slope(belief.scale.score(estimate)) * belief.spread
+    least = NEAR_ZERO * doubts[cells]
+    values[values == 0] = np.median(least)
+    values[cells] = np.where(np.abs(estimate) < least, least, estimate)
+    return Prior(values, "learned", doubts)
