@@ -93,6 +93,8 @@ def audit(
     with explained(model.problem, effort.engine):
         spans = model.bounder.of_figures(hidden, effort)
     lower, upper, truth = spans.lower, spans.upper, _per_figure(cube, cube.truth)[hidden]
+    if cube.unlabeled is not None:  # nobody knows the value of a cell that a record may be in
+        truth[np.isin(hidden, cube.unlabeled.cells)] = np.nan
     noise = model.bounder.noise(spans)
     if len(wrong := hidden[(truth < lower - noise) | (truth > upper + noise)]):
         raise InputError(
@@ -132,6 +134,7 @@ def _protection(cube: Cube, protection: Any, hidden: Ints) -> tuple[float, Float
 
 def _per_figure(cube: Cube, by_row: Floats) -> Floats:
     values, of_row = np.full(cube.figures.count, np.nan), cube.figures.of_row
+    of_row, by_row = of_row[of_row >= 0], by_row[of_row >= 0]
     if cube.duplicates == "sum":
         values[of_row] = sums_by(of_row, by_row, len(values))[of_row]
     else:

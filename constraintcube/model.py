@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
+from .bounds.choices import ChoiceBounder, bounder_for
 from .bounds.proofs import Explanation, explain
 from .bounds.queries import Bounder
 from .bounds.ranges import Effort
 from .conflicts.account import explained
+from .conflicts.choices import diagnose_choices
 from .conflicts.diagnosis import Diagnosis, diagnose
 from .errors import InputError
 from .estimation import Options, estimate
@@ -20,11 +19,10 @@ from .language.constraint import Constraint
 from .language.cube import Cube
 from .language.expression import Expression
 from .language.problem import Problem, compile_problem
-from .language.statement import Statement, priority_name, read_statements
+from .language.statement import Statement, read_statements
+from .report.notebook import model_html, model_text
 from .solution import Solution
 from .solving.engine import Engine
-
-SHOWN = 14  # constraints that the repr lists
 
 
 class Model:
@@ -124,12 +122,17 @@ class Model:
     def explain(self, query: Expression) -> Explanation:
         """The figures that prove each side of a query's range, as sums to check by hand."""
         self.bounds(query, refine=False)  # a conflict would prove anything
-        return explain(self.problem, query, Engine())
+        explanation = explain(self.problem, query, Engine())
+        if isinstance(self.bounder, ChoiceBounder):
+            self.bounder.require_linear_proof(query, Effort(Engine()))
+        return explanation
 
     def diagnose(self, *, backend: str = "auto", solver: str | None = None) -> Diagnosis:
         """Whether the exact constraints pin the missing cells, leave room, or conflict."""
         engine = Engine.of(backend, solver, None, None)
         with explained(self.problem, engine):
+            if isinstance(self.bounder, ChoiceBounder):
+                return diagnose_choices(self.bounder, engine)
             return diagnose(self.bounder, engine)
 
     def to_cvxpy(self, method: str = "auto", **options: Any) -> Export:
@@ -148,27 +151,13 @@ class Model:
     @cached_property
     def bounder(self) -> Bounder:
         """What is known of the ranges, kept until a constraint is added."""
-        return Bounder(self.problem, self.problem.system.hard())
+        return bounder_for(self.problem)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"cube": self.cube, "_statements": list(self._statements)}
 
     def __repr__(self) -> str:
-        figures: Counter[tuple[str, int]] = Counter()
-        unmatched: dict[tuple[str, int], int] = {}
-        for statement in self._statements:
-            key = statement.name, statement.level
-            figures[key] += len(statement.weight)
-            unmatched[key] = statement.rows.expression.groups.unmatched
-        missing = np.count_nonzero(self.cube.missing)
-        lines = [f"<Model of {self.cube.measure}: {missing:,} missing cells>"]
-        printed = self.cube.figures.intervals.printed[self.cube.cell_count :]
-        if published := np.count_nonzero(~np.isnan(printed)):
-            lines.append(f"  the table's subtotals: {published:,}, exact")
-        for (name, level), count in list(figures.items())[:SHOWN]:
-            lines.append(f"  {name}: {count:,} figure{'s' * (count != 1)}, {priority_name(level)}")
-            if lost := unmatched[name, level]:
-                lines[-1] += f"; {lost:,} group{'s have' if lost > 1 else ' has'} no figure"
-        if len(figures) > SHOWN:
-            lines.append(f"  ... {len(figures) - SHOWN:,} more")
-        return "\n".join(lines)
+        return model_text(self.cube, self._statements)
+
+    def _repr_html_(self) -> str:
+        return model_html(self.cube, self._statements)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from .bounds.choices import ChoiceBounder, conditional_bounder
 from .bounds.queries import Bounder, Range
 from .bounds.ranges import Effort
-from .conflicts.account import explained
+from .conflicts.account import explained, find_conflicts
 from .conflicts.bending import bent_figures, noise_in
-from .errors import InputError
+from .errors import InputError, counted, suggestion
 from .estimation import Estimate
 from .language.columns import free_name
 from .language.expression import Expression
@@ -23,10 +26,16 @@ from .language.problem import Problem
 from .language.statement import priority_name
 from .linear.arrays import Floats, Mask, mask_of
 from .linear.system import EXACT
+from .report.canvas import Picture, check_most, drawn
+from .report.crosstab import crosstab
+from .report.heatmap import HeatMap
+from .report.intervals import RangeChart, largest
+from .report.notebook import solution_html
 from .solving.engine import Engine
 
 if TYPE_CHECKING:
     import xarray
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
@@ -62,8 +71,8 @@ class Solution:
     """What ``Model.solve`` returns. It does not change when the model does."""
 
     def __init__(self, bounder: Bounder, estimate: Estimate, engine: Engine) -> None:
-        self.problem: Problem = bounder.problem
-        self.cube, self.cells = self.problem.cube, estimate.cells
+        self.problem: Problem = estimate.problem if bounder.problem.discrete else bounder.problem
+        self.cube, self.cells = bounder.problem.cube, estimate.cells
         self._bounder, self._estimate = bounder, estimate
         self._engine = Engine(engine.backend, engine.solver, used=engine.used)
 
@@ -71,18 +80,28 @@ class Solution:
     def table(self) -> pd.DataFrame:
         """The input's rows, then any filled absent cells, with a column that marks the filled.
 
-        Published figures stay as printed.
+        Published figures stay as printed. Records that were unlabeled have their labels, and a
+        ``confidence`` that is blank in the other rows.
         """
-        return fill_table(self.cube, self._values)
+        return self._filled()
+
+    @cached_property
+    def labels(self) -> pd.DataFrame:
+        """The labels chosen for each unlabeled record, with the chance that they are all right."""
+        unlabeled = self.cube.unlabeled
+        rows = np.empty(0, dtype=int) if unlabeled is None else unlabeled.rows
+        chosen = self.problem.cube.frame.iloc[rows][list(self.cube.dims)]
+        chosen[free_name("confidence", chosen.columns)] = (
+            np.empty(0) if unlabeled is None else self._estimate.confidence
+        )
+        return chosen
 
     @cached_property
     def adjusted(self) -> pd.DataFrame:
         """The table made to add up, where rounding or reconciling moved published figures."""
         system = self.problem.system
         moved = np.abs(self._values - system.stated_lower) > noise_in(self._values)
-        return fill_table(
-            self.cube, self._values, moved & (system.lower < system.upper) | self._bent
-        )
+        return self._filled(moved & (system.lower < system.upper) | self._bent)
 
     @cached_property
     def violations(self) -> pd.DataFrame:
@@ -125,7 +144,7 @@ class Solution:
             backend,
             solver.name,
             float(relative[~self._bent[cells:]].max(initial=0)),
-            int(np.count_nonzero(self.cube.missing & ~touched)),
+            int(np.count_nonzero(self.problem.cube.missing & ~touched)),
             tuple(f"{kind.value}: {backend}/{solver}" for kind, backend, solver in others),
             all(search.proven for search in estimate.searches) if ties else None,
             any(ties) or (None if None in ties or not ties else False),
@@ -181,16 +200,20 @@ class Solution:
         ``conditional_upper``. The options are those of ``Model.bounds``.
         """
         effort = Effort(Engine.of(backend, solver, executor, time_limit), refine, progress)
-        table, (figures, printed) = self.table.copy(), listed_rows(self.cube)
+        table, (figures, printed) = self.table.copy(), listed_rows(self.problem.cube)
         blank = np.isnan(printed)
-        bounder = self._conditional if self.conditional else self._bounder
+        bounder = self._strongest
         with explained(self.problem, effort.engine):
-            spans = bounder.of_figures(figures[blank], effort)
+            if by_row := self.cube.unlabeled is not None:
+                assert isinstance(bounder, ChoiceBounder)
+                spans = bounder.of_blanks(self.problem.cube.figures.added, effort)
+            else:
+                spans = bounder.of_figures(figures[blank], effort)
         lower, upper = np.full((2, len(table)), np.nan)
         tight = pd.array(np.full(len(table), None), dtype="boolean")
         lower[blank], upper[blank], tight[blank] = spans.lower, spans.upper, spans.tight
         names = ["conditional_" * self.conditional + side for side in ("lower", "upper")]
-        columns = (*row_ranges(self.cube, lower, upper), tight)
+        columns = (*((lower, upper) if by_row else row_ranges(self.cube, lower, upper)), tight)
         for name, column in zip([*names, "tight"], columns, strict=True):
             table[free_name(name, table.columns)] = column
         return table
@@ -206,13 +229,118 @@ class Solution:
         labels = [(dimension.name, dimension.labels) for dimension in cube.dimensions]
         return xarray.DataArray(values, coords=labels, name=cube.measure)
 
+    def plot(
+        self,
+        rows: Any = None,
+        columns: Any = None,
+        *,
+        kind: str = "heatmap",
+        where: Mapping[Any, Any] | None = None,
+        most: int | None = 30,
+        ax: Axes | None = None,
+        refine: bool = True,
+        time_limit: float | None = None,
+    ) -> Axes:
+        """Draw a heat map with the filled cells marked, or estimates inside their ranges.
+
+        Args:
+            rows, columns: The heat map's keys, each as in ``by=``; the rest is summed. By
+                default, the dimensions with the most labels.
+            kind: ``"heatmap"`` or ``"ranges"``.
+            where: A selection, as the first argument of ``Cube.sum``.
+            most: Show the largest so many labels on each side, or filled cells; None for all.
+            ax: Matplotlib axes to draw on, in place of a new figure's.
+            refine, time_limit: As in ``Model.bounds``. Only the ranges drawn are computed.
+        """
+        check_most(most)
+        cube, missing = self.cube, self.problem.cube.missing
+        picture: Picture
+        if kind == "heatmap":
+            picture = HeatMap(crosstab(cube, self.cells, missing, rows, columns, where, most))
+        elif kind == "ranges":
+            if rows is not None or columns is not None:
+                raise InputError("rows and columns are for the heat map. Select with where=.")
+            filled = missing & mask_of(cube.sum(where).matrix.indices, len(missing))
+            cells = largest(self.cells, filled, most)
+            effort = Effort(Engine.of("auto", None, None, time_limit), refine, None)
+            with explained(self.problem, effort.engine):
+                spans = self._strongest.of_figures(cells, effort)
+            amounts = self.cells[cells], spans.lower, spans.upper
+            picture = RangeChart(cube, cells, *amounts, int(filled.sum()), self.conditional, where)
+        else:
+            kinds = suggestion(kind, ["heatmap", "ranges"])
+            raise InputError(f"There is no plot of the kind {kind!r}. {kinds}")
+        return drawn(picture, ax)
+
+    def report(
+        self,
+        path: str | Path,
+        *,
+        title: str | None = None,
+        bounds: bool | pd.DataFrame = True,
+        **effort: Any,
+    ) -> Path:
+        """Write one self-contained HTML page: what was hidden, its ranges, conflicts, the table.
+
+        Args:
+            path: A file that ends in ``.html``. It appears whole or not at all.
+            title: The page's heading.
+            bounds: False leaves the ranges out; a frame from ``with_bounds`` is used as it is.
+            effort: The options of ``with_bounds``, such as ``time_limit``.
+        """
+        from .report.findings import Findings
+        from .report.page import Page, check_report_path
+
+        check_report_path(path := Path(path))
+        if isinstance(bounds, pd.DataFrame):
+            if bounds.shape[1] < 3 or not bounds.iloc[:, :-3].equals(self.table):
+                raise InputError("bounds is True, False, or this solution's with_bounds().")
+            table = bounds
+        else:
+            table = self.with_bounds(**effort) if bounds else self.table
+        given, conflicts = self._bounder, []
+        if self.conditional:
+            conflicts = find_conflicts(given.problem, given.system, Engine())
+        Page(
+            title or f"{self.cube.measure} by {', '.join(map(str, self.cube.dims))}",
+            Findings.of(self.problem.cube, table, bounded=table is not self.table),
+            self.cells,
+            vars(self.info),
+            self.violations,
+            conflicts,
+            self.conditional,
+        ).write(path)
+        return path
+
     def __repr__(self) -> str:
+        return f"<Solution: {self._summary}>"
+
+    def _repr_html_(self) -> str:
+        return solution_html(self.problem.cube, self.table, self.violations, self._summary)
+
+    @property
+    def _summary(self) -> str:
         info, bent = self.info, np.count_nonzero(self._bent)
         prior = f" from the {info.prior} prior" if info.prior else ""
+        labelled = f"{counted(len(self.labels), 'record')} labelled, " * bool(len(self.labels))
+        filled = counted(np.count_nonzero(self.problem.cube.missing), "cell")
         return (
-            f"<Solution: {np.count_nonzero(self.cube.missing):,} cells filled by {info.method}"
-            f"{prior} on {info.backend}/{info.solver}{f'; {bent:,} bent' if bent else ''}>"
+            f"{labelled}{filled} filled by {info.method}{prior} on {info.backend}/{info.solver}"
+            f"{f'; {bent:,} bent' if bent else ''}"
         )
+
+    @property
+    def _strongest(self) -> Bounder:
+        """Guaranteed ranges where there are any, and else conditional ones."""
+        return self._conditional if self.conditional else self._bounder
+
+    def _filled(self, moved: Mask | None = None) -> pd.DataFrame:
+        table = fill_table(self.problem.cube, self._values, moved)
+        if (unlabeled := self.cube.unlabeled) is not None:
+            confidence = np.full(len(table), np.nan)
+            confidence[unlabeled.rows] = self._estimate.confidence
+            table[free_name("confidence", table.columns)] = confidence
+        return table
 
     @cached_property
     def _values(self) -> Floats:
@@ -225,5 +353,7 @@ class Solution:
     @cached_property
     def _conditional(self) -> Bounder:
         bent, values = self._bent, self._values
+        if self._bounder.problem.discrete:
+            return conditional_bounder(self._bounder.problem, self.cells, np.flatnonzero(bent))
         system = self.problem.system.limited(bent, values[bent], values[bent])
         return Bounder(self.problem, system.admitting(values) if bent.any() else system)

@@ -27,6 +27,7 @@ from ..linear.arrays import (
     widened,
 )
 from ..linear.exactness import add_down, divide_down, fractional, fractional_rows, product_down
+from ..linear.polytope import Polytope
 from ..linear.system import System
 from ..solving.program import Kind
 from .ranges import Effort, Ranges, Spans
@@ -66,8 +67,12 @@ class Bounder:
     def ranges(self) -> Ranges:
         """The ranges over all figures."""
         polytope = self.system.local().polytope
-        height = polytope.shape[0]
-        return Ranges(polytope, np.arange(height) < height - len(self.system.repeat_of))
+        basis = self.problem.cube.figures.sums.basis
+        added = np.ones(polytope.shape[0] - len(basis), dtype=bool)
+        return self._over(polytope, np.insert(basis, self.system.subtotals, added))
+
+    def _over(self, polytope: Polytope, essential: Mask) -> Ranges:
+        return Ranges(polytope, essential)
 
     def answer(self, query: Expression | None, effort: Effort) -> pd.DataFrame | Range:
         """A frame for the hidden figures or a grouped query, and a ``Range`` for a scalar one."""
@@ -91,7 +96,8 @@ class Bounder:
         """The width up to which each range is one value, but for floating-point error."""
         sizes = finite_size(spans.lower, spans.upper)
         doubt = np.minimum(100 * self.system.error.max(initial=0), 1e-3 * sizes + 1e-3)
-        return 1e-9 * sizes.clip(max=1e3) + doubt
+        noise: Floats = 1e-9 * sizes.clip(max=1e3) + doubt
+        return noise
 
     def of_query(self, query: Expression, effort: Effort) -> Spans:
         """The range of each group of an expression."""
@@ -126,7 +132,7 @@ class Bounder:
         if not query.largest:
             spans = self._extreme(-query, effort)
             return Spans(0.0 - spans.upper, 0.0 - spans.lower, spans.upper_tight, spans.lower_tight)
-        each, count = self._linear(query.candidates, effort), query.groups.size
+        each = self._linear(query.candidates, effort)
         lower, upper = query.pick(each.lower), query.pick(each.upper)
         reaches = each.upper_tight & (each.upper == upper[query.owner])
         upper_tight = np.logical_or.reduceat(reaches, query.starts[:-1])
@@ -156,7 +162,7 @@ class Bounder:
         extended = extended.with_rows(rows, limits, np.full(len(rivals), np.inf))
         essential = np.append(self.ranges.essential, np.ones(len(rivals), dtype=bool))
         tops = picker(width + np.arange(count), width + count)
-        return Ranges(extended, essential).floors(tops, effort)
+        return self._over(extended, essential).floors(tops, effort)
 
 
 def _terms(expression: Linear) -> Matrix:

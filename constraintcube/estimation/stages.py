@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -12,13 +12,15 @@ from ..conflicts.account import explained
 from ..conflicts.bending import bent_figures
 from ..conflicts.fewest import Dropped
 from ..conflicts.settling import read_norm, settle
-from ..errors import InputError
+from ..errors import InputError, SolverError
 from ..language.problem import Problem
 from ..linear.arrays import Floats
 from ..linear.propagation import Infeasible, propagate
 from ..linear.system import System
 from ..solving.engine import Engine
 from ..solving.program import Kind
+from .extremes import choose_extremes, require_limits
+from .labelling import choose_labels
 from .methods import Choice, Chooser
 from .normalised import normalise
 from .options import Options
@@ -28,14 +30,22 @@ from .whole import round_cells
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """The value of every finest cell, and how it was reached."""
+    """The value of every finest cell, and how it was reached.
 
+    ``problem`` is the one that was solved, with any labels and extremes' cells chosen, and
+    ``confidence`` has one value for each record that was unlabeled. ``doubts`` are those of a
+    learned prior.
+    """
+
+    problem: Problem
     cells: Floats
     method: str
     prior: str | None
     choice: Choice
     settled: System
     searches: tuple[Dropped, ...]
+    confidence: Floats | None = None
+    doubts: Floats | None = None
 
 
 def estimate(problem: Problem, options: Options, engine: Engine | None = None) -> Estimate:
@@ -43,11 +53,58 @@ def estimate(problem: Problem, options: Options, engine: Engine | None = None) -
     engine = engine or Engine()
     if options.method != "auto" or problem.system.lower[: problem.system.cells].min(initial=0) >= 0:
         engine.choose(options.kind)
-    supplied = _supplied_prior(problem, options)
-    if supplied is not None and options.relative:
-        problem = problem.with_zeros(np.flatnonzero((supplied == 0) & problem.cube.missing))
+    if problem.discrete:
+        return _estimate_with_choices(problem, options, engine)
+    problem, supplied = _with_prior(problem, options)
     with explained(problem, engine, bending=bool(options.reconcile)):
         return _estimate(problem, options, supplied, engine)
+
+
+def _estimate_with_choices(problem: Problem, options: Options, engine: Engine) -> Estimate:
+    """Choose the labels, then the extremes' cells. What is left is an ordinary problem."""
+    reconcile, confidence = bool(options.reconcile), None
+    if problem.alternatives:
+        require_limits(problem, engine)
+    if problem.pooled:
+        problem, _ = _with_prior(problem, options)
+        with explained(problem, engine, bending=reconcile):
+            problem, confidence = choose_labels(problem, engine, reconcile=reconcile)
+    problem, supplied = _with_prior(problem, options)
+
+    def relaxed(plain: Problem) -> Floats:
+        try:
+            return _estimate(plain, options, supplied, engine).cells
+        except InputError:  # shares may have no scale until an extreme gives them one
+            squares = Options("least_squares", reconcile=options.reconcile)
+            return _estimate(plain, squares, None, engine.for_side(Kind.SQUARES)).cells
+
+    if problem.alternatives:
+        with explained(problem, engine, bending=reconcile):
+            problem = choose_extremes(problem, relaxed, engine, reconcile=reconcile)
+    try:
+        found = _estimate(problem, options, supplied, engine)
+    except Infeasible:
+        raise SolverError(
+            "The labels or cells that were chosen meet the totals only within the solver's "
+            "tolerance, or clash with zeros in the prior. Give the totals a tolerance."
+        ) from None
+    # Another choice might have let fewer figures be given up.
+    searches = tuple(
+        replace(each, proven=False, tied=None) if len(each.figures) else each
+        for each in found.searches
+    )
+    return replace(found, searches=searches, confidence=confidence)
+
+
+def _with_prior(problem: Problem, options: Options) -> tuple[Problem, Floats | None]:
+    """The user's own prior, if any, and the problem with the zeros that it holds."""
+    supplied = _supplied_prior(problem, options)
+    if supplied is None or not options.relative:
+        return problem, supplied
+    zeros, system = (supplied == 0) & problem.cube.missing, problem.system
+    if problem.pooled:  # a cell that is missing only for the records' sake may have a value
+        zeros &= ((system.lower <= 0) & (system.upper >= 0))[: system.cells]
+    return problem.with_zeros(np.flatnonzero(zeros)), supplied
 
 
 def _estimate(
@@ -56,7 +113,7 @@ def _estimate(
     cube, system = problem.cube, problem.system
     settled = settle(system, read_norm(options.reconcile), engine)
     chooser = Chooser(settled.compromise, engine)
-    prior, prior_name = _prior(problem, options, supplied, chooser, engine)
+    prior, prior_name, doubts = _prior(problem, options, supplied, chooser, engine)
 
     method = options.method
     if method == "least_squares":
@@ -85,7 +142,9 @@ def _estimate(
     if cube.integer:
         bent = bent_figures(system, chooser.system, system.values(cells))
         cells = round_cells(system, chooser.system, cells, cube.figures.sums.keys, bent, engine)
-    return Estimate(cells, method, prior_name, choice, chooser.system, settled.searches)
+    return Estimate(
+        problem, cells, method, prior_name, choice, chooser.system, settled.searches, doubts=doubts
+    )
 
 
 def _supplied_prior(problem: Problem, options: Options) -> Floats | None:
@@ -96,21 +155,21 @@ def _supplied_prior(problem: Problem, options: Options) -> Floats | None:
         raise InputError(
             f"prior={prior!r} is neither a column of the table nor one of {', '.join(PRIORS)}."
         )
-    return cube.per_cell(prior, "The prior", needed=cube.missing)
+    return cube.per_cell(prior, "The prior", needed=None if problem.pooled else cube.missing)
 
 
 def _prior(
     problem: Problem, options: Options, supplied: Floats | None, chooser: Chooser, engine: Engine
-) -> tuple[Floats, str | None]:
+) -> tuple[Floats, str | None, Floats | None]:
     cube, system = problem.cube, chooser.system
     if supplied is not None:
-        return supplied, "supplied"
+        return supplied, "supplied", None
     if options.method == "max_entropy":
-        return np.ones(cube.cell_count), None
+        return np.ones(cube.cell_count), None, None
     if options.prior is None and not options.relative:
-        return np.zeros(cube.cell_count), None
+        return np.zeros(cube.cell_count), None, None
     if not chooser.pinned.polytope.shape[1]:  # nothing is left to choose
-        return np.where(chooser.system.upper[: system.cells] < 0, -1.0, 1.0), None
+        return np.where(chooser.system.upper[: system.cells] < 0, -1.0, 1.0), None, None
 
     @cache
     def ranges() -> tuple[Floats, Floats]:
@@ -126,4 +185,4 @@ def _prior(
             return chooser.squares(prior, relative=False).solve(engine.default())
 
     fitted = fit_prior(cube, options.prior or "auto", Evidence(system, ranges, project))
-    return fitted.values, fitted.name
+    return fitted.values, fitted.name, fitted.doubts

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..errors import InputError
-from ..linear.arrays import Floats
+from ..linear.arrays import Floats, Ints
 from .display import algebra, listed, with_limits
 
 if TYPE_CHECKING:
@@ -18,15 +18,28 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """``lower <= expression <= upper``, one figure for each group of the expression."""
+    """``lower <= expression <= upper``, one figure for each group of the expression.
+
+    With ``starts``, the rows fall into runs that begin there, and one row of each run must hold.
+    """
 
     expression: Linear
     lower: Floats
     upper: Floats
+    starts: Ints | None = None
+
+    @property
+    def size(self) -> int:
+        """How many single figures the rows state."""
+        return len(self.lower) if self.starts is None else len(self.starts) - 1
 
     def line(self, row: int) -> str:
         """One row as labelled algebra."""
-        return with_limits(algebra(self.expression, row), self.lower[row], self.upper[row])
+        text = with_limits(algebra(self.expression, row), self.lower[row], self.upper[row])
+        if self.starts is None:
+            return text
+        first, last = row in self.starts, row + 1 in self.starts
+        return text if first and last else f"{'either' if first else 'or'} {text}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +53,7 @@ class Constraint:
     @property
     def size(self) -> int:
         """How many single figures the constraint states."""
-        return sum(len(rows.lower) for rows in self.rows)
+        return sum(rows.size for rows in self.rows)
 
     @property
     def unmatched(self) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -17,14 +18,15 @@ from .constraint import Constraint
 from .dense import long_form
 from .dimension import Axis
 from .expression import Extreme, Linear
-from .figures import gather_figures
+from .figures import Figures, gather_figures
 from .grid import Grid
 from .groups import Groups
 from .hierarchy import build_dimension
 from .intervals import default_limits, read_intervals
 from .labelled import read_labelled
-from .labels import show
+from .overview import cube_html, cube_text, label_rows
 from .selection import describe_selection, select
+from .unlabeled import Unlabeled, check_option, gather_unlabeled
 
 Where = Mapping[Any, Any] | None
 
@@ -55,6 +57,8 @@ class Cube:
         size: A column that scales with the measure and is known for hidden cells too.
         hide: A boolean column: treat these values as missing, and keep the truth for audits.
         duplicates: ``"sum"`` adds repeated keys up, ``"same"`` merges equal repeats.
+        unlabeled: ``"assign"`` lets a row have blank labels. It then belongs to exactly one of
+            the cells that it could: any under ``duplicates="sum"``, and else one with no row.
     """
 
     def __init__(
@@ -76,7 +80,9 @@ class Cube:
         size: str | None = None,
         hide: str | None = None,
         duplicates: str | None = None,
+        unlabeled: str | None = None,
     ) -> None:
+        check_option(unlabeled, duplicates)
         self._frame = table = as_frame(frame)
         self.dims = (dims,) if isinstance(dims, str) else tuple(dims)
         self.measure, self.integer, self.size = measure, bool(integer), size
@@ -105,8 +111,11 @@ class Cube:
             found, nodes = build_dimension(
                 name, table, trees.get(name), totals.get(name), full.get(name)
             )
-            if (blank := nodes < 0).any():
-                raise InputError(f"{name} is blank in {name_rows(table, blank)}. Give it a label.")
+            if not unlabeled and (blank := nodes < 0).any():
+                raise InputError(
+                    f"{name} is blank in {name_rows(table, blank)}. Give it a label, or pass "
+                    "unlabeled='assign' to have one chosen."
+                )
             if not found.size:
                 raise InputError(f"{name} has no labels but totals, or the table has no rows.")
             if name in once:
@@ -132,16 +141,15 @@ class Cube:
             rounding_mode=rounding_mode,
         )
         self.summed = rows if duplicates == "sum" else None  # the rows, before they are added up
-        self.figures = gather_figures(
-            table,
-            self.grid,
-            self.grid.keys(codes),
-            finest,
-            rows,
-            absent=absent,
-            duplicates=duplicates,
-            limits=self.limits,
-        )
+        rules: dict[str, Any] = {"absent": absent, "duplicates": duplicates, "limits": self.limits}
+        self.unlabeled: Unlabeled | None = None
+        if unlabeled and any((nodes < 0).any() for nodes in codes):
+            self.figures, self.unlabeled = gather_unlabeled(
+                table, self.grid, codes, finest, rows, **rules
+            )
+        else:
+            keys = self.grid.keys(codes)
+            self.figures = gather_figures(table, self.grid, keys, finest, rows, **rules)
 
     @classmethod
     def from_array(
@@ -203,19 +211,10 @@ class Cube:
         return replace(each, text=f"cells{describe_selection(chosen)}")
 
     def __repr__(self) -> str:
-        hidden = np.isnan(self.figures.intervals.printed)
-        subtotals = np.unique(self.figures.of_row[self.figures.of_row >= self.cell_count])
-        lines = [
-            f"<Cube of {self.measure}: {self.grid.finest:,} cells, {self.missing.sum():,} missing"
-        ]
-        if len(subtotals):
-            lines[0] += f"; {len(subtotals):,} subtotals, {hidden[subtotals].sum():,} hidden"
-        lines[0] += ">"
-        for dimension in self.dimensions:
-            some = listing(map(show, dimension.labels[:5]), dimension.size)
-            levels = "".join(f" | {level.name} ({level.count:,})" for level in dimension.levels)
-            lines.append(f"  {dimension.name} ({dimension.size:,}): {some}{levels}")
-        return "\n".join(lines)
+        return cube_text(self)
+
+    def _repr_html_(self) -> str:
+        return cube_html(self)
 
     # What follows serves the layers above the language. Cells are numbered as figures are.
 
@@ -244,6 +243,13 @@ class Cube:
             constraints += [self.max(by=others) <= total, total <= self.sum(by=others)]
         return constraints
 
+    def relabelled(self, frame: pd.DataFrame, figures: Figures) -> Cube:
+        """This cube once its unlabeled records have their labels, and so their figures."""
+        cube = copy(self)
+        cube._frame, cube.figures, cube.unlabeled = frame, figures, None
+        vars(cube).pop("missing", None)
+        return cube
+
     def axis(self, name: Any) -> Axis:
         """The dimension or level of that name."""
         if name not in self.axes:
@@ -262,8 +268,7 @@ class Cube:
 
     def short_name(self, figure: int) -> str:
         """A figure by its labels alone: ``units[s1, tea]``."""
-        labels = self.groups_of(np.array([figure])).frame().astype(object).iloc[0]
-        return f"{self.measure}[{', '.join(map(show, labels))}]"
+        return f"{self.measure}[{', '.join(label_rows(self, np.array([figure]))[0])}]"
 
     def cells_by_leaf(self, name: str) -> Matrix:
         """A dimension's leaves by cells, for finding the cells of a few labels quickly."""
@@ -289,7 +294,7 @@ class Cube:
                 and source.index.equals(self._frame.index)
             )
         if by_row:
-            values = np.full(self.figures.count, np.nan)
+            values = np.full(self.figures.count + 1, np.nan)  # unlabeled rows go to the last
             values[self.figures.of_row] = numbers(source, what, allow_infinite=True)
             values = values[: self.cell_count]
         else:
@@ -309,7 +314,8 @@ class Cube:
         for name in given or {}:
             if name not in self.dims:
                 raise InputError(
-                    f"{argument} names {name!r}, which is not in dims. {suggestion(name, self.dims)}"
+                    f"{argument} names {name!r}, which is not in dims. "
+                    + suggestion(name, self.dims)
                 )
         return given or {}
 

@@ -46,7 +46,7 @@ class Expression(ABC):
 
     def between(self, lower: Any, upper: Any) -> Constraint:
         """The constraint that each group lies from ``lower`` to ``upper``, both included."""
-        both = (self >= lower) & (self <= upper)
+        both: Constraint = (self >= lower) & (self <= upper)
         return replace(both, text=f"{_text(lower)} <= {self.text} <= {_text(upper)}")
 
     def __add__(self, other: Any) -> Any:
@@ -310,9 +310,12 @@ class Extreme(Expression):
     def _compared(self, sense: str, other: Linear) -> Constraint:
         spread, theirs = self._spread(other.groups)
         limit = other.take(theirs, spread.candidates.groups)
-        if sense != ("<=" if self.largest else ">="):
-            raise InputError(f"{self.text} {sense} needs a choice of cell, which is not linear.")
-        return Constraint(self.cube, "", (spread.candidates._against(sense, limit),))
+        # max <= c is said of every candidate, max >= c of at least one, and max == c is both.
+        every, some = ("<=", ">=") if self.largest else (">=", "<=")
+        rows = [spread.candidates._against(every, limit)] if sense != some else []
+        if sense != every:
+            rows.append(replace(spread.candidates._against(some, limit), starts=spread.starts))
+        return Constraint(self.cube, "", tuple(rows))
 
     def _line(self, group: int) -> str:
         start, end = self.starts[group : group + 2]

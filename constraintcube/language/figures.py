@@ -47,8 +47,12 @@ def gather_figures(
     absent: Any,
     duplicates: str | None,
     limits: tuple[float, float],
+    spare: Ints | None = None,
 ) -> Figures:
-    """Merge repeated rows, add the figures that have no row, and relate them all."""
+    """Merge repeated rows, add the figures that have no row, and relate them all.
+
+    The finest combinations in ``spare`` get a figure even if they are absent and zero.
+    """
     of_row: Ints = np.arange(len(keys))
     if duplicates not in (None, "sum", "same"):
         raise InputError(f"duplicates is 'sum', 'same' or None, not {duplicates!r}.")
@@ -79,6 +83,12 @@ def gather_figures(
     cells = int(np.count_nonzero(finest))
     if absent is None and cells < grid.finest:
         raise _unexplained(grid, keys[finest])
+    if spare is not None and len(spare := np.setdiff1d(spare, keys)):
+        zeros = np.zeros(len(spare))
+        rows = Intervals(*(np.append(e, zeros) for e in (rows.printed, rows.lower, rows.upper)))
+        keys, finest = np.append(keys, spare), np.append(finest, zeros == 0)
+        cells += len(spare)
+        order, family = arranged()
 
     place = np.arange(len(keys))
     if not isinstance(order, slice):

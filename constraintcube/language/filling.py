@@ -46,7 +46,13 @@ def row_ranges(cube: Cube, lower: Floats, upper: Floats) -> tuple[Floats, Floats
     """The range of each listed row, given that of its figure, which other rows may add to."""
     if cube.summed is None:
         return lower, upper
-    rows, figures = cube.summed, cube.figures.of_row
+    return part_ranges(cube.summed, cube.figures.of_row, lower, upper)
+
+
+def part_ranges(
+    rows: Intervals, figures: Ints, lower: Floats, upper: Floats
+) -> tuple[Floats, Floats]:
+    """The ranges of rows that add up to their figures. Any ranges past the last row are kept."""
     count, lower, upper = len(figures), lower.copy(), upper.copy()
 
     def others(ends: Floats, endless: float) -> Floats:
@@ -78,13 +84,14 @@ def _shared(rows: Intervals, figures: Ints, totals: Floats, *, whole: bool) -> F
     if whole:
         reached = pd.Series(share).groupby(figures).cumsum().to_numpy()
         share = np.rint(reached + 1e-7) - np.rint(reached - share + 1e-7)
-    return (start + share).clip(np.where(blank, rows.lower, -np.inf))
+    shared: Floats = (start + share).clip(np.where(blank, rows.lower, -np.inf))
+    return shared
 
 
 def _with_added(cube: Cube, table: pd.DataFrame) -> pd.DataFrame:
     """The table, then a row with its labels for each absent cell that was filled."""
     groups = cube.groups_of(cube.figures.added)
-    columns: dict[str, Any] = dict(groups.frame().items())
+    columns: dict[Any, Any] = dict(groups.frame().items())
     for dimension, leaves in zip(cube.dimensions, groups.codes, strict=True):
         for level in dimension.levels:
             if level.name in table.columns:
@@ -93,5 +100,5 @@ def _with_added(cube: Cube, table: pd.DataFrame) -> pd.DataFrame:
         if isinstance(dtype := table[name].dtype, pd.CategoricalDtype):
             fresh = pd.Index(column).dropna().difference(dtype.categories, sort=False)
             table[name] = table[name].cat.add_categories(fresh)
-            columns[name] = pd.Categorical(column, dtype=table[name].dtype)
+            columns[name] = pd.Series(column).astype(table[name].dtype).array
     return pd.concat([table, pd.DataFrame(columns)], ignore_index=True)

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..linear.arrays import Floats, Ints, Mask, mask_of, stacked
+from ..linear.arrays import Floats, Ints, Mask, mask_of, stacked, sums_by, with_data
 from ..linear.exactness import fractional, fractional_rows, off_grid
 from ..linear.system import EXACT, REQUIRED, System
+from .alternatives import NO_ALTERNATIVES, Alternatives, set_aside
 from .cube import Cube
+from .pooling import pooled_totals
 from .statement import Statement
 
 
@@ -21,13 +23,27 @@ from .statement import Statement
 class Problem:
     """Everything that a model knows, as numbers, with the way back to labels.
 
-    ``zeroed`` lists the cells that a prior holds at zero.
+    ``zeroed`` lists the cells that a prior holds at zero. Where the problem is ``discrete`` the
+    system is a relaxation: it lacks the ``alternatives``, and its last ``pooled`` statements are
+    all that it knows of the unlabeled records.
     """
 
     cube: Cube
     system: System
     statements: tuple[Statement, ...]
     zeroed: Sequence[int] | Ints = ()
+    alternatives: Alternatives = NO_ALTERNATIVES
+    pooled: int = 0
+
+    @property
+    def discrete(self) -> bool:
+        """Whether a label or the cell of an extreme is yet to be chosen."""
+        return bool(self.pooled or self.alternatives)
+
+    @property
+    def given(self) -> tuple[Statement, ...]:
+        """The statements that were added to the model."""
+        return self.statements[: len(self.statements) - self.pooled]
 
     @cached_property
     def starts(self) -> Ints:
@@ -46,8 +62,12 @@ class Problem:
         """The missing cells and hidden subtotals that results list, in the table's order."""
         figures = self.cube.figures
         of_blank = figures.of_row[np.isnan(self.cube.printed)]
+        if (unlabeled := self.cube.unlabeled) is not None:
+            listed = np.concatenate([figures.of_row, unlabeled.cells, figures.added])
+            unknown = np.isnan(figures.intervals.printed)[listed] & (listed >= 0)
+            return _each_once(listed[unknown])
         if self.cube.duplicates:
-            of_blank = of_blank[np.sort(np.unique(of_blank, return_index=True)[1])]
+            of_blank = _each_once(of_blank)
         return np.append(of_blank, figures.added)
 
     @cached_property
@@ -84,8 +104,14 @@ class Problem:
         return replace(self, system=self.system.limited(cells, 0.0, 0.0), zeroed=cells)
 
 
+def _each_once(figures: Ints) -> Ints:
+    return figures[np.sort(np.unique(figures, return_index=True)[1])]
+
+
 def compile_problem(cube: Cube, statements: Sequence[Statement]) -> Problem:
     """Number the statements' rows after the table's figures, and give each its interval."""
+    pooled = pooled_totals(cube)
+    statements = [*statements, *pooled]
     figures, table = cube.figures, cube.figures.intervals
     cells, subtotals = figures.cells, figures.count - figures.cells
     expressions = [statement.rows.expression for statement in statements]
@@ -122,19 +148,23 @@ def compile_problem(cube: Cube, statements: Sequence[Statement]) -> Problem:
     )
     precision = np.append(np.zeros(subtotals), np.repeat([e.precision for e in expressions], sizes))
     offsets = np.append(np.zeros(subtotals), constant)
-    error = _errors(system, table.printed, cube.precision, precision, offsets)
-    return Problem(cube, replace(system, error=error), tuple(statements))
+    system = replace(system, error=_errors(system, cube, precision, offsets))
+    firsts = figures.count + np.cumsum([0, *sizes])
+    runs = zip(firsts.tolist(), (statement.rows.starts for statement in statements), strict=False)
+    system, alternatives = set_aside(system, [(at, run) for at, run in runs if run is not None])
+    return Problem(cube, system, tuple(statements), (), alternatives, len(pooled))
 
 
-def _errors(
-    system: System, printed: Floats, of_table: float, of_totals: Floats, offsets: Floats
-) -> Floats:
+def _errors(system: System, cube: Cube, of_totals: Floats, offsets: Floats) -> Floats:
     """How far each total may be off because it and its terms are floating-point numbers.
 
     Where the data are whole numbers that their types hold exactly, sums are exact. Otherwise a
     sum of n terms may be off by n + 1 units of precision, relative to the sizes of the terms.
     """
+    printed, of_table = cube.figures.intervals.printed, cube.precision
     cells, known = system.cells, printed[~np.isnan(printed)]
+    if by_row := cube.summed is not None or cube.unlabeled is not None:
+        known = np.append(known, cube.printed[~np.isnan(cube.printed)])
     low, high = system.lower[cells:], system.upper[cells:]
     said = system.stated_lower[cells:] == system.stated_upper[cells:]
     sizes = np.abs(offsets) + np.fmax(*(np.where(np.isinf(e), 0, np.abs(e)) for e in (low, high)))
@@ -152,6 +182,22 @@ def _errors(
     terms = np.diff(system.parts.indptr).astype(float)
     if system.subtotals:
         terms[: system.subtotals] = system.sizes(np.ones(cells))[: system.subtotals]
-    if len(known):
+    if by_row:  # each row of a cell is a term of its own
+        counts, amounts = _rows_in_cells(cube)
+        terms += replace(system, parts=with_data(system.parts, np.ones(system.parts.nnz))).sizes(
+            (counts - 1).clip(0)
+        )
+        sizes = np.maximum(sizes, system.sizes(amounts))
+    elif len(known):
         sizes = np.maximum(sizes, system.sizes(np.nan_to_num(np.abs(printed[:cells]))))
     return np.where(inexact, (terms + 1) * precision * sizes, 0.0)
+
+
+def _rows_in_cells(cube: Cube) -> tuple[Floats, Floats]:
+    """How many rows each cell has or could have, and the sum of their sizes."""
+    of_row, count, unlabeled = cube.figures.of_row, cube.cell_count, cube.unlabeled
+    finest, sums = (of_row >= 0) & (of_row < count), []
+    for values in (np.ones(len(of_row)), np.nan_to_num(np.abs(cube.printed))):
+        more = 0.0 if unlabeled is None else unlabeled.within_reach(values[unlabeled.rows])
+        sums.append(sums_by(of_row[finest], values[finest], count) + more)
+    return sums[0], sums[1]

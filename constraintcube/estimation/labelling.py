@@ -1,0 +1,75 @@
+"""Give each unlabeled record the cell that is likeliest among those the totals allow."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..bounds.formulation import Formulation, Question
+from ..language.assigning import assigned
+from ..language.lots import Lots, find_lots
+from ..language.problem import Problem, compile_problem
+from ..linear.arrays import Floats, entries_of, mask_of
+from ..linear.switched import Part
+from ..solving.engine import Engine
+from .assignment import Preferences, assign
+from .deciding import OutOfTime, by_blocks, decide, timeout_error
+from .likelihood import likelihoods
+from .posterior import find_demands, listed, rake
+
+
+def choose_labels(problem: Problem, engine: Engine, *, reconcile: bool) -> tuple[Problem, Floats]:
+    """Maximise the product of the records' chances, subject to the constraints.
+
+    Gives the problem with those labels, and the chance that each record's are right.
+    """
+    lots, chances = _lots_with_chances(problem)
+    demands = find_demands(problem, lots)
+    raked = rake(chances, lots, demands)
+    covered = mask_of(demands.matrix.indices, len(chances))
+    unlabeled = problem.cube.unlabeled
+    assert unlabeled is not None
+    choosy = unlabeled.alone | unlabeled.vacant & (unlabeled.base[0] < unlabeled.base[1])
+    swappable = (lots.lower == lots.upper)[lots.lot] & ~choosy[lots.cell]
+
+    def strategy(formulation: Formulation, engine: Engine) -> Floats:
+        option = np.full(len(formulation.space.whole), -1)
+        option[formulation.taken] = np.arange(len(chances))
+
+        def solve(part: Part, engine: Engine) -> Floats:
+            taken = np.flatnonzero(option[part.columns] >= 0)
+            options, rows = option[part.columns[taken]], None
+            if swappable[options].all():
+                rows = np.searchsorted(part.rows, formulation.adding[lots.cell[options]])
+            wanted = Preferences(taken, options, rows, lots, chances, raked, covered)
+            levels = [each[part.columns] for each in formulation.bending]
+            return assign(part.space, wanted, levels, engine)
+
+        return by_blocks(formulation, solve, engine)
+
+    try:
+        question = Question(problem, problem.system, problem.alternatives, lots)
+        formulation, point = decide(question, strategy, engine, reconcile=reconcile)
+    except OutOfTime:
+        raise timeout_error("labelling") from None
+    counts = np.rint(point[formulation.taken])
+    if (met := demands.admitting(counts)) is not demands:
+        raked = rake(chances, lots, met)
+    options = lots.options_of(counts)
+    labelled = compile_problem(assigned(problem.cube, lots.cell[options]), problem.given)
+    # The labels were chosen within these errors, so the totals must be judged within them.
+    error = np.maximum(labelled.system.error, problem.system.error[: len(labelled.system.error)])
+    labelled = replace(labelled, system=replace(labelled.system, error=error))
+    return labelled, listed(chances, raked, lots, met)[options].clip(0, 1)
+
+
+def _lots_with_chances(problem: Problem) -> tuple[Lots, Floats]:
+    """Lots of records that also have the same chances, and the chance of each option."""
+    unlabeled = problem.cube.unlabeled
+    assert unlabeled is not None
+    chances, starts = likelihoods(problem.cube, unlabeled)
+    place = entries_of(unlabeled.reach, unlabeled.pattern)[0]
+    probe = np.random.default_rng(0).random(unlabeled.reach.nnz)[place]
+    lots = find_lots(unlabeled, np.add.reduceat(np.log(chances) * probe, starts))
+    return lots, chances[(starts[lots.first] - lots.starts)[lots.lot] + np.arange(len(lots.lot))]

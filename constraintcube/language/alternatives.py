@@ -1,0 +1,90 @@
+"""Groups of totals of which at least one must reach its limit, as in ``max >= c``."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..linear.arrays import Floats, Ints, Mask
+from ..linear.system import System
+
+
+@dataclass(frozen=True, eq=False)
+class Alternatives:
+    """Each alternative says ``sign * figure >= limit``. The system says nothing of them.
+
+    ``stated`` is the limit before a tolerance lowered it. A group's alternatives are adjacent.
+    """
+
+    figures: Ints
+    group: Ints
+    sign: Floats
+    limit: Floats
+    stated: Floats
+
+    def __len__(self) -> int:
+        return len(self.figures)
+
+    def __getitem__(self, kept: Ints | Mask) -> Alternatives:
+        group = np.unique(self.group[kept], return_inverse=True)[1]
+        parts = self.sign[kept], self.limit[kept], self.stated[kept]
+        return Alternatives(self.figures[kept], group, *parts)
+
+    @property
+    def groups(self) -> int:
+        """How many groups there are."""
+        return int(self.group.max(initial=-1)) + 1
+
+    def levels(self, system: System) -> Ints:
+        """The priority level of each alternative."""
+        return system.level[self.figures - system.cells]
+
+    def shortfalls(self, values: Floats) -> Floats:
+        """How far each alternative is from what was stated, given every figure."""
+        return (self.stated - self.sign * values[self.figures]).clip(0)
+
+    def imposed(self, system: System) -> System:
+        """The system in which all of these alternatives hold."""
+        rising = self.sign > 0
+        return _restated(
+            system,
+            self.figures,
+            [np.where(rising, limit, -np.inf) for limit in (self.limit, self.stated)],
+            [np.where(rising, np.inf, -limit) for limit in (self.limit, self.stated)],
+        )
+
+
+NO_ALTERNATIVES = Alternatives(np.empty(0, int), np.empty(0, int), *np.empty((3, 0)))
+
+
+def set_aside(system: System, sets: list[tuple[int, Ints]]) -> tuple[System, Alternatives]:
+    """Take the alternatives' limits out of a system.
+
+    Each set is a statement's first figure, and where its groups start from there.
+    """
+    if not sets:
+        return system, NO_ALTERNATIVES
+    figures = np.concatenate([first + np.arange(starts[-1]) for first, starts in sets])
+    sizes = np.concatenate([np.diff(starts) for _, starts in sets])
+    rising = np.isfinite(system.lower[figures])
+    every = Alternatives(
+        figures,
+        np.repeat(np.arange(len(sizes)), sizes),
+        np.where(rising, 1.0, -1.0),
+        np.where(rising, system.lower[figures], -system.upper[figures]),
+        np.where(rising, system.stated_lower[figures], -system.stated_upper[figures]),
+    )
+    endless = [np.full(len(figures), np.inf)] * 2
+    free = _restated(system, figures, [-end for end in endless], endless)
+    return free, every[np.isfinite(every.limit)]
+
+
+def _restated(system: System, figures: Ints, lower: list[Floats], upper: list[Floats]) -> System:
+    """Other intervals for some figures: as they hold, and as they were stated."""
+    changed = system.limited(figures, lower[0], upper[0])
+    if system.stated_lower is system.lower:
+        return replace(changed, stated_lower=changed.lower, stated_upper=changed.upper)
+    low, high = system.stated_lower.copy(), system.stated_upper.copy()
+    low[figures], high[figures] = lower[1], upper[1]
+    return replace(changed, stated_lower=low, stated_upper=high)

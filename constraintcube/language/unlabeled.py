@@ -1,0 +1,153 @@
+"""Records with blank labels, each of which belongs to exactly one of the cells that it could.
+
+An assignment stands for the ordinary table with those labels filled in. So a record adds to its
+cell under ``duplicates="sum"``, and otherwise takes a combination that has no row, alone. What
+``absent=`` says of a combination holds only while no record takes it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from ..linear.arrays import EPS, Floats, Ints, Mask, Matrix, mask_of, matrix_of, sums_by
+from ..linear.exactness import off_grid
+from .candidates import find_candidates
+from .columns import name_rows
+from .figures import Figures, gather_figures
+from .grid import Finder, Grid
+from .intervals import Intervals
+
+
+@dataclass(frozen=True, eq=False)
+class Unlabeled:
+    """The records that have a blank label, and the cells without them."""
+
+    rows: Ints  # the place of each record in the table
+    pattern: Ints  # of each record
+    reach: Matrix  # patterns by cells: 1 where the pattern's records could belong
+    blank: Mask  # patterns by dimensions
+    table: Intervals  # of every row of the table
+    own: Intervals  # of every figure, if no record belongs to it
+    vacant: Mask  # the cells that a record could belong to and that have no labelled row
+    alone: bool  # whether a cell takes one record at most
+
+    @cached_property
+    def amounts(self) -> Intervals:
+        """The measure of each record."""
+        return self.table[self.rows]
+
+    @cached_property
+    def cells(self) -> Ints:
+        """The cells that some record could belong to."""
+        return np.unique(self.reach.indices)
+
+    @cached_property
+    def base(self) -> tuple[Floats, Floats]:
+        """The limits of what each cell holds besides records, whatever the assignment."""
+        count = len(self.vacant)
+        lower, upper = self.own.lower[:count], self.own.upper[:count]
+        return (
+            np.where(self.vacant, lower.clip(max=0), lower),
+            np.where(self.vacant, upper.clip(min=0), upper),
+        )
+
+    def by_pattern(self, values: Any) -> Floats:
+        """The sum of a value of each record, for each pattern."""
+        return sums_by(self.pattern, values, self.reach.shape[0])
+
+    def within_reach(self, values: Any) -> Floats:
+        """For each cell, the sum of a value over the records that could belong to it."""
+        return self.reach.T @ self.by_pattern(values)  # type: ignore[no-any-return]
+
+
+def check_option(unlabeled: Any, duplicates: str | None) -> None:
+    """Refuse an ``unlabeled=`` that means nothing."""
+    if unlabeled not in (None, "assign"):
+        raise InputError(f"unlabeled is 'assign' or None, not {unlabeled!r}.")
+    if unlabeled and duplicates == "same":
+        raise InputError(
+            "unlabeled='assign' cannot tell a repeat of a row from a row of its own, so it does "
+            "not go with duplicates='same'. Drop the repeats first."
+        )
+
+
+def gather_unlabeled(
+    frame: pd.DataFrame,
+    grid: Grid,
+    codes: list[Ints],
+    finest: Mask,
+    rows: Intervals,
+    *,
+    absent: Any,
+    duplicates: str | None,
+    limits: tuple[float, float],
+) -> tuple[Figures, Unlabeled]:
+    """The figures, in which a cell that a record could belong to is missing, and the records.
+
+    A record's own figure is -1.
+    """
+    blank = np.stack(codes, axis=1) < 0
+    lost: Mask = blank.sum(axis=1) > 0
+    found = find_candidates(frame[lost], grid, [nodes[lost] for nodes in codes])
+    keys, alone = grid.keys([nodes[~lost] for nodes in codes]), duplicates is None
+    usable = ~(np.isin(found.keys, keys) & alone)
+    patterns = int(found.pattern.max()) + 1
+    if (homeless := ~mask_of(found.owner[usable], patterns)[found.pattern]).any():
+        named = name_rows(frame[lost], homeless)
+        raise InputError(
+            f"Every cell that {named} could belong to has a row already. Pass duplicates='sum' "
+            "if a record may add to a cell, or labels= if a label has no row at all."
+        )
+    if absent is None and alone and np.count_nonzero(finest) >= grid.finest:
+        absent = "zero"  # the records take every combination that is left, so none is absent
+    figures = gather_figures(
+        frame[~lost],
+        grid,
+        keys,
+        finest[~lost],
+        rows[~lost],
+        absent=absent,
+        duplicates=duplicates,
+        limits=limits,
+        spare=np.unique(found.keys[usable]),
+    )
+    cells = Finder(figures.sums.keys[: figures.cells], grid.size)(found.keys[usable])
+    reach = matrix_of(found.owner[usable], cells, 1.0, (patterns, figures.cells))
+    vacant = (mask_of(cells, figures.count) & ~mask_of(figures.of_row, figures.count))[
+        : figures.cells
+    ]
+    example = np.unique(found.pattern, return_index=True)[1]
+    places, own = np.flatnonzero(lost), figures.intervals
+    unlabeled = Unlabeled(
+        places, found.pattern, reach, blank[places[example]], rows, own, vacant, alone
+    )
+    of_row = np.full(len(frame), -1)
+    of_row[~lost] = figures.of_row
+    return replace(figures, intervals=_opened(unlabeled), of_row=of_row), unlabeled
+
+
+def _opened(unlabeled: Unlabeled) -> Intervals:
+    """The figures, with each cell's limits wide enough for any records that it could take."""
+    own, cells, amounts = unlabeled.own, unlabeled.cells, unlabeled.amounts
+    terms = unlabeled.within_reach(np.ones(len(unlabeled.rows)))[cells] + 1
+    ends = []
+    for sign, base, each in zip(
+        (-1, 1), unlabeled.base, (amounts.lower, amounts.upper), strict=True
+    ):
+        start, gain = sign * base[cells], (sign * each).clip(0)
+        added = unlabeled.within_reach(gain)[cells]
+        end = start + added
+        if unlabeled.alone:
+            end = np.minimum(end, np.maximum(start, gain.max()))
+        elif off_grid(gain).any() or off_grid(start).any():  # sums are rounded outward
+            end = end + np.where(added > 0, terms * EPS * (np.abs(start) + added), 0.0)
+        ends.append(sign * end + 0.0)
+    printed, lower, upper = own.printed.copy(), own.lower.copy(), own.upper.copy()
+    printed[cells], lower[cells], upper[cells] = np.nan, *ends
+    return Intervals(printed, lower, upper)
