@@ -33,7 +33,7 @@ def column_of(frame: pd.DataFrame, name: Any, argument: str) -> pd.Series[Any]:
             f"{argument} names the column {name!r}, which the table lacks. "
             + suggestion(name, frame.columns)
         )
-    column = frame[name]
+    column: pd.Series[Any] | pd.DataFrame = frame[name]
     if isinstance(column, pd.DataFrame):
         raise InputError(f"The table has more than one column named {name!r}. Rename one.")
     return column

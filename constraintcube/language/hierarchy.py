@@ -48,7 +48,7 @@ def build_dimension(
     if total is not None and (place := locate(labels, [total])[0]) >= 0:
         total = labels[place]
 
-    plain = labels if total is None else labels[labels != total]
+    plain = labels if total is None or not groupings else labels[labels != total]
     trees = [read_tree(name, g, plain) for g in groupings if not isinstance(g, list)]
     if listed is not None:  # the list is the whole dimension: other branches are not ours
         ours = set(labels)
@@ -66,7 +66,10 @@ def build_dimension(
     if len(trees) > 1:
         trees = reconcile_trees(name, trees)
 
-    dimension, node_of = _numbered(name, labels, trees, total, frame[name].dtype)
+    if trees:
+        dimension, node_of = _numbered(name, labels, trees, total, frame[name].dtype)
+    else:
+        dimension, node_of = _numbered_flat(name, labels, total, frame[name].dtype)
     leaf_source = np.full(dimension.count, -1)
     leaf_source[node_of] = np.arange(len(labels))
     levels = []
@@ -217,6 +220,20 @@ def _chain_tree(
     return tree
 
 
+def _numbered_flat(
+    name: str, labels: pd.Index[Any], total: Hashable | None, dtype: Any
+) -> tuple[Dimension, Ints]:
+    """As ``_numbered`` where there is no tree, and so no label needs looking up."""
+    plain = np.arange(len(labels)) if total is None else np.flatnonzero(labels != total)
+    leaves = labels if total is None else as_index(labels[plain])
+    order, size = label_order(leaves, dtype), len(plain)
+    node_of = np.full(len(labels), size)
+    node_of[plain[order]] = np.arange(size)
+    inner = pd.Index([] if total is None else [total], dtype=object, tupleize_cols=False)
+    parents = () if total is None else (np.append(np.full(size, size), -1),)
+    return Dimension(name, name, leaves[order], np.arange(size), inner, parents), node_of
+
+
 def _numbered(
     name: str, labels: pd.Index[Any], trees: list[Tree], total: Hashable | None, dtype: Any
 ) -> tuple[Dimension, Ints]:
@@ -227,8 +244,7 @@ def _numbered(
             raise InputError(f"The total label {total!r} of {name} has a parent in its hierarchy.")
         above_leaves[total] = None
     inner = pd.Index(list(above_leaves), dtype=object, tupleize_cols=False)
-    if len(inner) > 1:
-        inner = inner[label_order(inner)]
+    inner = inner[label_order(inner)]
     rowless = {child for tree in trees for child in tree}.difference(labels if trees else ())
     leaves = _extended(labels, list(rowless))
     if len(inner):

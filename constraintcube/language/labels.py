@@ -21,7 +21,8 @@ def as_index(labels: Any) -> pd.Index[Any]:
     index = pd.Index(labels, tupleize_cols=False)
     if isinstance(index, pd.CategoricalIndex):
         index = pd.Index(np.asarray(index), tupleize_cols=False)
-    return index.infer_objects() if index.dtype == object else index
+    narrowest: pd.Index[Any] = index.infer_objects() if index.dtype == object else index
+    return narrowest
 
 
 def factorize(column: pd.Series[Any] | pd.Index[Any]) -> tuple[Ints, pd.Index[Any]]:
@@ -93,7 +94,7 @@ def date_span(label: object) -> tuple[pd.Timestamp, pd.Timestamp] | None:
         return moment, moment
     with suppress(ValueError):
         period = label if isinstance(label, pd.Period) else pd.Period(str(label))
-        if period is not pd.NaT:
+        if isinstance(period, pd.Period):  # not NaT
             return period.start_time, period.end_time
     return None
 

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from ..language.columns import precision
 from ..language.cube import Cube
 from ..language.intervals import ByRow
-from ..linear.arrays import Floats, Mask
+from ..linear.arrays import EPS, Floats, Mask
 from .filters import matching
 from .marks import read_measure, read_numbers
 from .numerals import Numerals
@@ -40,7 +41,10 @@ def assemble(table: Table, options: Options, structure: Mapping[str, Any]) -> Cu
     }
     if (hide := arguments.get("hide")) and hide in table.frame:
         columns[hide] = _truths(table, hide)
-    table = table.with_columns({**columns, options.measure: marked.values})
+    # Cube allows for the coarser arithmetic of float32 only if it sees that type.
+    narrow = precision(table.frame[options.measure]) > EPS
+    columns[options.measure] = marked.values.astype(np.float32) if narrow else marked.values
+    table = table.with_columns(columns)
 
     for name, default, tighter, own in (
         ("lower", 0, np.fmax, marked.lower),

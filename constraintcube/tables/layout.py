@@ -23,23 +23,28 @@ def in_long_form(table: Table, options: Options, stub: Sequence[str]) -> Table:
         taken = {*stub, *options.others}
         headings = headings_across(table, options.across, options.columns, taken, options.marks)
         figures = list(headings)
-    table = without_clutter(table, stub, figures, options.marks)
+    # Where labels may be blank, a last row that lacks one is no footnote for that.
+    unlabeled = options.for_cube.get("unlabeled") is not None
+    table = without_clutter(table, () if unlabeled else stub, figures, options.marks)
 
     spread = {name for columns in options.outline.values() for name in columns}
     left_to_right = [name for name in table.frame if name in {*stub, *levels} - spread]
     table = _with_totals_spelt_out(table, options, [n for n in left_to_right if n in options.dims])
-    if repeated := _written_once(options, left_to_right):
+    if repeated := _written_once(options, left_to_right, unlabeled):
         table = filled_down(table, repeated, left_to_right)
         if left_to_right[-1] not in repeated:
             table = without_block_headings(table, left_to_right, figures)
-    return unpivoted(table, headings, options.across, options.measure) if options.across else table
+    if not options.across:
+        return table
+    long = unpivoted(table, headings, options.across, options.measure)
+    return _with_totals_spelt_out(long, options, list(options.across))
 
 
-def _written_once(options: Options, columns: list[str]) -> Sequence[str]:
+def _written_once(options: Options, columns: list[str], unlabeled: bool) -> Sequence[str]:
     """The columns to fill down: unless told, the outer ones of a cross-tab."""
     if isinstance(options.fill_down, tuple):
         return options.fill_down
-    by_default = bool(options.across) and options.for_cube.get("unlabeled") is None
+    by_default = bool(options.across) and not unlabeled
     return columns[:-1] if options.fill_down or (options.fill_down is None and by_default) else []
 
 

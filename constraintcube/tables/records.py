@@ -30,6 +30,13 @@ class Records:
         first = [cell if isinstance(cell, str) else text_of(cell) for cell in written]
         return [*first, *self.table.frame.columns[len(first) :]]
 
+    def is_measurement(self, name: str) -> bool:
+        """Whether a column's numbers are amounts rather than codes, and so no category."""
+        known = self.values[name].dropna()
+        if known.dtype != float:
+            return False
+        return bool((known % 1 != 0).any() or known.nunique() > len(known) / 2)
+
     def with_holes_from(self, filled: pd.DataFrame) -> pd.DataFrame:
         """The cells as they were; each filled hole copies a cell that has its value."""
         cells = self.table.frame.reset_index(drop=True)

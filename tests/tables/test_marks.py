@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -76,6 +77,12 @@ def test_any_convention_gives_the_same_numbers(cents, signs):
     cells = [f"{n / 100:,.2f}".translate(str.maketrans(",.", signs)) for n in cents]
     cube = cc.read_cube(io.StringIO(column(*cells)), "k", "v", lower=None)
     assert cube.frame["v"].tolist() == [n / 100 for n in cents]
+
+
+def test_float32_figures_raise_no_false_conflict():
+    frame = pd.DataFrame({"k": ["a", "b", "Total"], "v": np.float32([0.1, 0.7, 0.8])})
+    cube = cc.read_cube(frame, "k", "v", total_labels={"k": "Total"})
+    assert cc.Model(cube).diagnose().scenario == "ideal"
 
 
 def test_an_undeclared_mark_is_listed_with_its_count_and_row(read):

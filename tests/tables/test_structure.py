@@ -46,6 +46,15 @@ def test_several_header_rows(saved, header):
     assert figures(crossed(saved(header + BODY), across=["year", "sex"])) == figures(crossed(LONG))
 
 
+def test_a_column_of_totals_with_one_heading_for_both_rows(saved):
+    path = saved(",2020,,2020 Total,Total\nregion,F,M,,\nNorth,1,2,3,3\n")
+    totals = {"year": "Total", "sex": "All"}
+    cube = cc.read_cube(
+        path, ["region", "year", "sex"], "n", across=["year", "sex"], total_labels=totals
+    )
+    assert list(figures(cube))[2:] == [("North", "2020", "All"), ("North", "Total", "All")]
+
+
 def test_a_pivoted_frame():
     wide = LONG.pivot(index="region", columns=["year", "sex"], values="n")
     assert figures(crossed(wide, across=["year", "sex"])) == figures(crossed(LONG))
