@@ -10,6 +10,7 @@ from .errors import ConflictError, ConstraintCubeError, InputError, SolverError
 if TYPE_CHECKING:
     from .categorical import FDImputer, find_dependencies
     from .auditing import audit
+    from .backtesting import Backtest, backtest
     from .bounds.queries import Range
     from .language.cube import Cube
     from .model import Model
@@ -19,18 +20,21 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `--help` and `import constraintcube` wait for no library.
 _HOMES = {
+    "Backtest": "backtesting",
     "Cube": "language.cube",
     "FDImputer": "categorical",
     "Model": "model",
     "Range": "bounds.queries",
     "Solution": "solution",
     "audit": "auditing",
+    "backtest": "backtesting",
     "solvers": "solving.engine",
     "find_dependencies": "categorical",
     "read_cube": "tables",
 }
 
 __all__ = [
+    "Backtest",
     "ConflictError",
     "ConstraintCubeError",
     "Cube",
@@ -41,6 +45,7 @@ __all__ = [
     "Solution",
     "SolverError",
     "audit",
+    "backtest",
     "solvers",
     "find_dependencies",
     "read_cube",

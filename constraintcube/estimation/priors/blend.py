@@ -41,7 +41,8 @@ class Spread:
         errors = np.abs(scores - centre)
         errors += 1e-3 * errors.mean() + 1e-9
         rows = _spread_design(clues, centre)
-        ridge = np.diag(np.append(0.0, SPREAD_DAMPING * rows[:, 1:].var(axis=0) + 1e-3))
+        # A clue that hardly varies among the examples must not get a steep slope.
+        ridge = np.diag(np.append(0.0, SPREAD_DAMPING * rows[:, 1:].var(axis=0) + len(rows) / 200))
         inverse = np.linalg.inv(rows.T @ rows + ridge)
         slopes = inverse @ (rows.T @ np.log(errors))
         for _ in range(10):
@@ -50,8 +51,9 @@ class Spread:
         return cls(slopes, float(np.exp(min((rows @ slopes).min(), 0.0))))
 
     def __call__(self, clues: Clues, centre: Floats) -> Floats:
-        logs: Floats = _spread_design(clues, centre) @ self.slopes
-        return np.exp(logs.clip(max=1)).clip(self.least, WIDEST)
+        logs = _spread_design(clues, centre) @ self.slopes
+        errors: Floats = np.exp(logs.clip(np.log(self.least), np.log(WIDEST)))
+        return errors
 
 
 @dataclass(frozen=True)

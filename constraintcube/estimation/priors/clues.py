@@ -53,7 +53,7 @@ class Survey:
         self.additive = fit_additive(layout.main_terms + layout.interactions, scores, weights, 8)
         self._best, self._variance = self.additive.fitted, None
         self._surprise = scores - self._best
-        if suits(layout):
+        if suits(layout, int((~missing).sum())):
             steadiness = np.cosh(self._main) ** 0.25  # evens out the noise of small and large
             residuals = (scores - self._main) * steadiness
             filled, variance, surprise = fill_separable(layout, residuals, known)
@@ -118,14 +118,22 @@ class Survey:
         walk, fibre, codes = layout.walks[at], layout.fibres[at].of_cell, layout.codes[at]
         passed = np.empty(layout.cells, dtype=np.intp)
         passed[walk] = np.cumsum(known[walk])
-        stops = np.concatenate([[-1], walk[known[walk]], [-1]])
-        sides = np.stack([stops[passed[wanted]], stops[passed[wanted] + 1]])
-        present = (sides >= 0) & (fibre[sides] == fibre[wanted])
-        gaps = np.maximum(np.abs(codes[sides] - codes[wanted]), 1)
+        stops = np.concatenate([[-1, -1], walk[known[walk]], [-1, -1]])
+        four = stops[passed[wanted] + np.arange(4)[:, None]]
+        usable = (four >= 0) & (fibre[four] == fibre[wanted])
+        distances = np.maximum(np.abs(codes[four] - codes[wanted]), 1)
+        residuals = self._scores[four] - self._main[four]
+        sides, present, gaps = four[1:3], usable[1:3], distances[1:3]
         weights = present / gaps
         weights /= np.where(present.any(axis=0), weights.sum(axis=0), np.nan)
-        residuals, surprises = self._scores[sides] - self._main[sides], self._surprise[sides]
-        found.guesses.append(self._main[wanted] + (weights * residuals).sum(axis=0))
+        surprises = self._surprise[sides]
+        level = self._main[wanted] + (weights * residuals[1:3]).sum(axis=0)
+        # Past the last known cell there are two guesses: its level holds, or its trend goes on.
+        steps = np.where(usable[[0, 3]], distances[[0, 3]] - gaps, np.inf)
+        trend = (weights * gaps * (residuals[1:3] - residuals[[0, 3]]) / steps).sum(axis=0)
+        between = present.all(axis=0)
+        found.guesses.append(np.where(between, level, np.nan))
+        found.guesses += [np.where(between, np.nan, guess) for guess in (level, level + trend)]
         found.guesses.append(self._best[wanted] + (weights * surprises).sum(axis=0))
         found.hints += list(np.where(present, self._scores[sides], np.nan))
         found.context += list(np.where(present, gaps, np.nan))

@@ -22,6 +22,33 @@ class Shape:
     share: float
 
 
+@dataclass(frozen=True)
+class Edge:
+    """The first or last labels of a dimension, wholly missing: years yet to come, say.
+
+    Filling them is extrapolation, which cells hidden among known ones would make look too easy.
+    """
+
+    depth: Ints  # how many labels each cell lies before the edge, from 0; negative beyond it
+    width: int  # how many labels to hold out at once
+
+    def window(self, at: int) -> tuple[Mask, Mask]:
+        """The cells of a window ``at`` steps back, and all from there to the edge."""
+        passed = (self.depth >= 0) & (self.depth < (at + 1) * self.width)
+        return passed & (self.depth >= at * self.width), passed
+
+
+def find_edge(layout: Layout, missing: Mask) -> Edge | None:
+    """The edge that holds most of the missing cells, if there is one."""
+    for codes, size in zip(layout.codes, layout.shape, strict=True):
+        for places in (codes, size - 1 - codes):
+            last = int(places[~missing].max(initial=-1))
+            labels = np.count_nonzero(np.bincount(places[~missing]))
+            if labels > 2 and np.count_nonzero(places > last) > missing.sum() / 2:
+                return Edge(last - places, min(size - 1 - last, int(labels) // 3))
+    return None
+
+
 def find_shapes(layout: Layout, missing: Mask) -> list[Shape]:
     """Explain the missing cells as whole slices, then whole fibres, and lastly single cells."""
     every, left, shapes = range(len(layout.shape)), missing.copy(), []
@@ -58,7 +85,7 @@ def deal_folds(shapes: list[Shape], known: Mask, folds: int, rng: np.random.Gene
     if fold.max() > 0:
         return fold
     # The known cells are all in one group, such as the only year that has any.
-    return np.where(known, rng.permutation(len(known)) % folds, -1)
+    return np.where(known, (np.cumsum(known) - 1) % folds, -1)
 
 
 def draw_cells(shapes: list[Shape], odds: Floats, count: int, rng: np.random.Generator) -> Ints:

@@ -56,13 +56,14 @@ class Layout:
     twins: tuple[int, int, Ints] | None  # two dimensions, and the first's labels in the second
 
     @classmethod
-    def of(cls, cube: Cube) -> Layout:
-        """The layout of a cube's finest cells."""
+    def of(cls, cube: Cube, order: Ints | None = None) -> Layout:
+        """The layout of a cube's finest cells, in their own order or another."""
+        cells = slice(cube.cell_count) if order is None else order
         kept = [at for at, dimension in enumerate(cube.dimensions) if dimension.size > 1]
         dimensions = [cube.dimensions[at] for at in kept]
         return cls(
             cube.cell_count,
-            [cube.codes[at][: cube.cell_count].astype(np.intp) for at in kept],
+            [cube.codes[at][cells].astype(np.intp) for at in kept],
             tuple(dimension.size for dimension in dimensions),
             [_levels(dimension) for dimension in dimensions],
             _twins(dimensions),

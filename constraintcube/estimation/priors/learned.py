@@ -12,6 +12,7 @@ from .training import Trainer
 
 FEWEST_KNOWN = 16  # cells that are not zero
 LEAST_SHARE = 0.01  # of all cells
+LEAST_OPEN = 0.002  # with a smaller share of missing cells left to choose, it is not worth the time
 GIVE_UP = 0.85  # the weight of main effects from which they are used alone
 NEAR_ZERO = 1e-3  # what stands for zero, as a share of a cell's doubt
 
@@ -25,7 +26,7 @@ def learn(cube: Cube, exposure: Floats | None, evidence: Evidence) -> Prior | No
     lower, upper = evidence.ranges()
     pinned = cube.missing & pinned_within(lower, upper)
     values[pinned] = lower[pinned].clip(0) + upper[pinned].clip(max=0)
-    if not np.isnan(values).any():
+    if np.count_nonzero(np.isnan(values)) <= LEAST_OPEN * np.count_nonzero(cube.missing):
         return None
 
     lessons = Trainer(cube, values, exposure).train()

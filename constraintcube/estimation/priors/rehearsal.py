@@ -9,6 +9,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from ...linear.arrays import Floats, Ints, Mask, finite_size, mask_of
@@ -80,7 +81,8 @@ class Rehearsal:
             system = system.limited(held, values[held].clip(max=low), values[held].clip(high))
         view = system.flat(constant=(system.lower == system.upper) & ~mask_of(cells, system.count))
         others = ~mask_of(cells, len(values))[view.columns]
-        return view.polytope.fixing(others, values[view.columns])
+        polytope = view.polytope.fixing(others, values[view.columns])
+        return polytope.columns(np.searchsorted(view.columns[~others], cells))
 
 
 def pinned_within(lower: Floats, upper: Floats) -> Mask:
@@ -99,7 +101,7 @@ def _best_mix(errors: Floats, odds: Floats, cells: Ints) -> Floats:
     size = np.abs(errors).sum(axis=0)
     # Between absolute and relative error, so that a few large cells do not decide.
     losses = np.abs(grid @ errors) * odds / np.sqrt(size + size.mean() + 1e-300)
-    distinct, which = np.unique(cells, return_inverse=True)  # a cell tried twice is drawn as one
+    which, distinct = pd.factorize(cells)  # a cell tried twice is drawn as one
     draws = np.random.default_rng(0).exponential(size=(len(distinct), RESAMPLES))[which]
     weights: Floats = grid[np.argmin(losses @ draws, axis=0)].mean(axis=0)
     return weights

@@ -16,7 +16,7 @@ from ...linear.arrays import Floats, Mask
 from .layout import Layout
 
 LONGEST = 600  # a dimension with more labels gets no covariance matrix
-SPARSEST = 12  # the grid is spelt out only if it has at most this many places for each cell
+SPARSEST = 12  # the most places that the grid may have for each known cell
 ROUNDS = 4
 STEPS = 8
 CAUTION = 2.5  # how many samples for each label it takes to half trust their covariance
@@ -25,9 +25,9 @@ EVEN = 4  # how many samples it takes to half trust a label's own variance
 Precisions: TypeAlias = dict[int, Floats]
 
 
-def suits(layout: Layout) -> bool:
-    """Whether the model applies: the grid is not mostly empty, and has a dimension to learn."""
-    dense = math.prod(layout.shape) <= SPARSEST * layout.cells
+def suits(layout: Layout, known: int) -> bool:
+    """Whether the model applies: enough of the grid is known, and it has a dimension to learn."""
+    dense = math.prod(layout.shape) <= SPARSEST * known
     return dense and len(layout.shape) > 1 and min(layout.shape) <= LONGEST
 
 

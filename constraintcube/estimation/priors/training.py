@@ -12,7 +12,7 @@ from .belief import Belief
 from .blend import Examples
 from .clues import Clues, Survey
 from .forecaster import TREES_FROM, Forecaster
-from .hiding import deal_folds, find_shapes, odds_of_hiding
+from .hiding import deal_folds, find_edge, find_shapes, odds_of_hiding
 from .layout import Layout
 from .scale import Scale
 from .simple import main_effects
@@ -54,67 +54,84 @@ class Lessons:
     odds: Floats  # for each cell: how far it stands for the missing ones; 0 if it is not an example
 
 
+@dataclass(frozen=True)
+class Fold:
+    """Known cells to predict, and those to withhold meanwhile, which include them."""
+
+    cells: Ints
+    unseen: Ints
+
+
 class Trainer:
-    """Learns from the known ``values`` of a cube's finest cells; the others are NaN."""
+    """Learns from the known ``values`` of a cube's finest cells; the others are NaN.
+
+    It works on the cells sorted by label, so that the order of the table's rows changes nothing.
+    """
 
     def __init__(self, cube: Cube, values: Floats, exposure: Floats | None) -> None:
-        self._cube, self._values, self._exposure = cube, values, exposure
-        self._layout, self._missing = Layout.of(cube), np.isnan(values)
-        self._scale = Scale.fit(self._layout, values, exposure)
+        self._cube, self._exposure = cube, exposure
+        self._order = order = np.argsort(cube.figures.sums.keys[: cube.cell_count], kind="stable")
+        self._layout, self._values = Layout.of(cube, order), values[order]
+        self._missing = np.isnan(self._values)
+        sizes = None if exposure is None else exposure[order]
+        self._scale = Scale.fit(self._layout, self._values, sizes)
         self._rng = np.random.default_rng(0)
 
     def train(self) -> Lessons:
         """Learn, and forecast."""
         folds, unknown = self._folds(), np.flatnonzero(self._missing)
-        cells = np.concatenate(folds)
-        boosted = len(cells) >= TREES_FROM
+        cells = np.concatenate([fold.cells for fold in folds])
         # Trees are fitted once, so their trials come from the few folds that they do not see.
-        tried: int = min(_enough(folds, TRIED), 2 if boosted else len(folds), len(folds) - 1)
+        tried = min(_enough(folds, TRIED), len(folds) - 1)
+        check = np.isin(cells, np.concatenate([fold.cells for fold in folds[: min(tried, 2) or 1]]))
+        boosted = len(cells) >= TREES_FROM and check.mean() < 0.6
         surveys: list[Survey] = []
         clues = []
         for fold in folds:
-            survey = self._survey(fold)
-            clues.append(survey.clues(fold))
-            if len(surveys) < tried:
+            survey = self._survey(fold.unseen)
+            clues.append(survey.clues(fold.cells))
+            if len(surveys) < (min(tried, 2) if boosted else tried):
                 surveys.append(survey)
         survey = self._survey(cells[:0])
         examples = self._examples(cells, Clues.joined(clues), survey)
 
-        if boosted:
-            check = np.isin(cells, np.concatenate(folds[:tried]))
-            forecaster = Forecaster.boosted(examples, check)
-            blind = [forecaster] * tried
-        else:
-            forecaster = Forecaster.linear(examples)
-            blind = [Forecaster.linear(examples[~np.isin(cells, fold)]) for fold in folds[:tried]]
-        trials = [
-            self._forecast(np.union1d(unknown, folds[at]), surveys[at], blind[at])
-            for at in range(tried)
-        ]
+        forecaster = Forecaster.boosted(examples, check) if boosted else Forecaster.linear(examples)
+        trials = []
+        for fold, blind in zip(folds, surveys, strict=False):
+            others = ~np.isin(cells, fold.cells)
+            rule = forecaster if boosted else Forecaster.linear(examples[others])
+            trials.append(self._forecast(np.append(unknown, fold.cells), blind, rule))
         odds = np.zeros(len(self._values))
-        odds[cells] = examples.odds
+        odds[self._order[cells]] = examples.odds
         return Lessons(self._forecast(unknown, survey, forecaster), trials, odds)
 
-    def _folds(self) -> list[Ints]:
-        """Sets of known cells to hold out, in the shapes that the missing cells have."""
-        shapes, known = find_shapes(self._layout, self._missing), ~self._missing
+    def _folds(self) -> list[Fold]:
+        """Known cells to hold out, in the shapes that the missing cells have."""
+        known = ~self._missing
         count = int(known.sum())
-        # A small table is dealt out several times over; of a large one, a sample is enough.
-        deals = min(-(-FEWEST_EXAMPLES // count), 3)
-        dealt = [deal_folds(shapes, known, FOLDS, self._rng) for _ in range(deals)]
-        folds = [np.flatnonzero(deal == at) for deal in dealt for at in range(FOLDS)]
-        folds = [
-            self._rng.permutation(fold)[: MOST_EXAMPLES // 3]
-            for fold in folds
-            if 0 < len(fold) < count
-        ]
+        if edge := find_edge(self._layout, self._missing):
+            windows = [edge.window(at) for at in range(FOLDS)]
+            masks = [(held & known, unseen & known) for held, unseen in windows]
+            masks = [(h, u) for h, u in masks if h.any() and u.sum() <= 0.7 * count]
+        if not edge or len(masks) < 2:
+            shapes = find_shapes(self._layout, self._missing)
+            # A small table is dealt out several times over, for more examples.
+            deals = min(-(-FEWEST_EXAMPLES // count), 3)
+            dealt = [deal_folds(shapes, known, FOLDS, self._rng) for _ in range(deals)]
+            masks = [(deal == at,) * 2 for deal in dealt for at in range(deal.max() + 1)]
+        folds = []
+        for held, unseen in masks:  # of a large table, a sample is enough
+            some = self._rng.permutation(np.flatnonzero(held))[: MOST_EXAMPLES // 3]
+            folds.append(Fold(some, np.flatnonzero(unseen)))
         return folds[: _enough(folds, MOST_EXAMPLES)]
 
-    def _survey(self, held: Ints) -> Survey:
-        values = self._values.copy()
-        values[held] = np.nan
-        loglinear = main_effects(self._cube, values, self._exposure, sweeps=12)
-        return Survey(self._layout, self._scale, values, loglinear, self._cube.missing)
+    def _survey(self, unseen: Ints) -> Survey:
+        values, unsorted = self._values.copy(), np.empty(len(self._values))
+        values[unseen] = np.nan
+        unsorted[self._order] = values
+        loglinear = main_effects(self._cube, unsorted, self._exposure, sweeps=12)[self._order]
+        missing = self._cube.missing[self._order]
+        return Survey(self._layout, self._scale, values, loglinear, missing)
 
     def _examples(self, cells: Ints, clues: Clues, survey: Survey) -> Examples:
         # Known cells stand in for hidden ones in proportion to the odds of being hidden. Those
@@ -129,9 +146,9 @@ class Trainer:
         batches = np.array_split(cells, -(-len(cells) // BATCH))
         centre, spread = np.hstack([forecaster(survey.clues(batch)) for batch in batches])
         belief = Belief(self._scale[cells], centre, spread, *survey.additive.split(cells, spread))
-        return Forecast(cells, belief, survey.loglinear[cells])
+        return Forecast(self._order[cells], belief, survey.loglinear[cells])
 
 
-def _enough(folds: list[Ints], cells: int) -> int:
+def _enough(folds: list[Fold], cells: int) -> int:
     """How many of the first folds it takes to have that many cells."""
-    return int(np.searchsorted(np.cumsum([len(fold) for fold in folds]), cells)) + 1
+    return int(np.searchsorted(np.cumsum([len(fold.cells) for fold in folds]), cells)) + 1
