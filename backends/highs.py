@@ -31,7 +31,11 @@ def options_for(program: Program) -> dict[str, Any]:
     if program.kind is not Kind.SQUARES:
         return dict(OPTIONS)
     if program.polytope.shape[1] <= 500:
-        return {**OPTIONS, "qp_regularization_value": 0.0, "qp_iteration_limit": 100_000}  # it can cycle
+        return {
+            **OPTIONS,
+            "qp_regularization_value": 0.0,
+            "qp_iteration_limit": 100_000,
+        }  # it can cycle
     return {**OPTIONS, **SQUARES_OPTIONS}
 
 

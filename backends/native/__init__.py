@@ -56,7 +56,9 @@ class NativeHandle:
         def newton(start: Result | None) -> Result:
             if isinstance(distance, Squares) and not distance.weight.all():
                 return proximal(system, polytope, distance, start, deadline)
-            return dual_newton(system, polytope, distance, start.duals if start else duals, deadline)
+            return dual_newton(
+                system, polytope, distance, start.duals if start else duals, deadline
+            )
 
         if (result := newton(None)).status is not Status.FAILED:
             return result

@@ -35,7 +35,10 @@ def proximal(
         # Narrow limits on the weighted columns stall a long journey, so it is made without them.
         box = np.where(flat, polytope.lower, -np.inf), np.where(flat, polytope.upper, np.inf)
         start = proximal(system, polytope.boxed(*box), distance, None, deadline)
-        if start.status is not Status.OPTIMAL or (start.point.clip(polytope.lower, polytope.upper) == start.point).all():
+        if (
+            start.status is not Status.OPTIMAL
+            or (start.point.clip(polytope.lower, polytope.upper) == start.point).all()
+        ):
             return start
     point = distance.centre.clip(polytope.lower, polytope.upper) if start is None else start.point
     duals = nothing if start is None else start.duals

@@ -71,6 +71,9 @@ class Bounder:
         added = np.ones(polytope.shape[0] - len(basis), dtype=bool)
         return self._over(polytope, np.insert(basis, self.system.subtotals, added))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "ranges"}
+
     def _over(self, polytope: Polytope, essential: Mask) -> Ranges:
         return Ranges(polytope, essential)
 

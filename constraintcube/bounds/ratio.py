@@ -63,18 +63,20 @@ def _least(
         least += top[1][active] - r * bottom[1][active]
         tight[active] &= sure
         noise = 1e-13 * (size[active] + np.abs(r) * finite_size(high[active]))
+        holds = least >= 0
         # Where the bottom can be zero, so can the top, and F is at best zero but for rounding.
-        holds = least >= np.where(low[active] > 0, 0.0, -noise)
+        nearly = ~holds & (low[active] == 0) & (least >= -noise)
         with np.errstate(divide="ignore", invalid="ignore"):
-            gain = np.where(holds, least.clip(0) / high[active], least / low[active])
-        valid[active] = np.fmax(valid[active], r + gain)
+            gain = np.where(holds, least / high[active], least / low[active])
+            margin = CLOSE * (np.abs(r) + size[active] / high[active])
+        valid[active] = np.fmax(valid[active], r + np.where(nearly, -margin, gain))
         failed = active[~holds]
         before[failed], at_before[failed] = above[failed], at_above[failed]
         above[failed], at_above[failed] = r[~holds], least[~holds]
 
         gap = above - valid
         closed = gap <= CLOSE * finite_size(above, valid) + 1e-15
-        active = active[~closed[active] & (np.abs(r) < endless[active])]
+        active = active[~closed[active] & ~nearly & (np.abs(r) < endless[active])]
         trial = _next_trial(valid, (above, at_above), (before, at_before))
     tight[active] = False
     valid[above <= -endless] = -np.inf

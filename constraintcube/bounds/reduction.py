@@ -26,6 +26,9 @@ class Reduced:
 
 def reduce(polytope: Polytope, essential: Mask) -> Reduced:
     """Take out what is fixed, merge columns that move together, and propagate, in turns."""
+    if not essential.all():  # of two equal rows the first is kept, and it must be the essential one
+        order = np.argsort(~essential, kind="stable")
+        polytope, essential = polytope.rows(order), essential[order]
     everything = np.arange(polytope.shape[1])
     back = Substitution(everything, np.ones(len(everything)), np.zeros(len(everything)))
     moving = np.ones(len(everything), dtype=bool)
@@ -34,7 +37,7 @@ def reduce(polytope: Polytope, essential: Mask) -> Reduced:
             back = back.then(Substitution.dropping(fixed, polytope.lower))
             polytope, moving = polytope.fixing(fixed, polytope.lower), moving[~fixed]
         merged = False
-        while turn < PASSES and (pairs := merge_pairs(polytope)):
+        while turn < PASSES and (pairs := merge_pairs(polytope, essential)):
             polytope, back, merged = pairs[0], back.then(pairs[1]), True
         if polytope.breaks_empty_row():
             raise Infeasible

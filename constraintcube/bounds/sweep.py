@@ -7,12 +7,12 @@ goal from each block in the same warm LP, and its floor is raised by a certifica
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from ..errors import SolverError
-from ..linear.arrays import Floats, Ints, Mask, Matrix, absolute, finite_size, matrix_of
+from ..linear.arrays import Floats, Ints, Mask, absolute, finite_size, matrix_of
 from ..linear.blocks import Pack
 from ..linear.exactness import power_of_two
 from ..linear.polytope import Polytope
@@ -21,22 +21,11 @@ from ..solving.feasibility import feasible_point, is_witness
 from ..solving.program import Program, Result, Status
 from ..solving.scaling import LINEAR_MAGNITUDE
 from .certificate import certify
+from .goals import Goals, Outcome
 from .watch import Watch
 
 REACHED = 1e-9  # how near a point must come to a floor, relative to its size
 SOLVED = 1e-6  # how near a certificate must come to its LP's value
-
-
-@dataclass(frozen=True)
-class Goals:
-    """Rows to minimise, each within one block of a pack, with a valid floor for each."""
-
-    matrix: Matrix
-    block: Ints
-    floor: Floats
-
-    def __getitem__(self, chosen: Ints) -> Goals:
-        return Goals(self.matrix[chosen], self.block[chosen], self.floor[chosen])
 
 
 class Sweeper:
@@ -52,23 +41,18 @@ class Sweeper:
         size[size == 0] = 1
         self._unit = power_of_two(size / size.clip(1, LINEAR_MAGNITUDE))
 
-    @property
-    def feasible(self) -> bool:
-        """Whether a point has been found."""
-        return self._point is not None
-
-    def minimise(self, goals: Goals, engine: Engine, watch: Watch) -> tuple[Floats, Mask]:
+    def minimise(self, goals: Goals, engine: Engine, watch: Watch) -> Outcome:
         """Each goal's floor, raised as far as time allows, and whether it is tight."""
         floor, done = goals.floor.copy(), np.zeros(len(goals.floor), dtype=bool)
         if self._point is None and not self._start(engine):
-            return floor, done
+            return Outcome(floor, done, False)
         if np.isinf(floor).any():
             done[self._endless(goals, engine, watch)] = True
         run = _Run(goals, self._noise(goals), done, watch)
         run.visit(self._point)
         self._push(run, engine)
         self._solve_singly(run, engine)
-        return run.floor, run.tight
+        return Outcome(run.floor, run.tight, True)
 
     def _noise(self, goals: Goals) -> Floats:
         """How far the solver's tolerance and the rows' errors may move each goal."""
@@ -121,7 +105,7 @@ class Sweeper:
         falling = goals[chosen]
         enough = -SOLVED * absolute(falling.matrix).max(axis=1).toarray()
         # A point that reaches this floor ends the search, and a certificate raises it to zero.
-        floor, tight = Sweeper(replace(self.pack, polytope=cone)).minimise(
+        floor, tight, _ = Sweeper(replace(self.pack, polytope=cone)).minimise(
             replace(falling, floor=enough), engine, watch.muted()
         )
         undecided = ~tight & (floor == enough)

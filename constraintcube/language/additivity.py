@@ -31,12 +31,17 @@ class Family:
 
 @dataclass(frozen=True)
 class Sums:
-    """``parts`` has one row for each subtotal; ``repeats`` has its other ways of splitting."""
+    """``parts`` has one row for each subtotal; ``repeats`` has its other ways of splitting.
+
+    ``basis`` marks one of these rows for each subtotal, in the parts and then the repeats: its
+    split along the deepest hierarchy. Where a table is a network, these rows show it.
+    """
 
     keys: Ints
     parts: Matrix
     repeats: Matrix
     repeat_of: Ints
+    basis: Mask
 
 
 def find_family(grid: Grid, keys: Ints, subtotals: Ints) -> Family:
@@ -80,7 +85,8 @@ def choose_sums(family: Family, cells: int, unknown: Mask) -> Sums:
     count, totals = len(family.keys), len(family.keys) - cells
     if not family.links:
         nothing = stacked([], count)
-        return Sums(family.keys, matrix_of([], [], 1.0, (totals, count)), nothing, np.empty(0, int))
+        parts = matrix_of([], [], 1.0, (totals, count))
+        return Sums(family.keys, parts, nothing, np.empty(0, int), np.ones(totals, dtype=bool))
     burden = np.append(unknown + 1e-6, np.full(count - family.given, 1e6))
     costs = np.array([sums_by(up - cells, burden[down], totals) for down, up in family.links])
     best = np.argmin(np.where(costs > 0, costs, np.inf), axis=0) * totals + np.arange(totals)
@@ -89,19 +95,29 @@ def choose_sums(family: Family, cells: int, unknown: Mask) -> Sums:
     parts = splits[best]
     others = (costs.ravel() > 0) & ~mask_of(best, costs.size)
     owner = np.tile(np.arange(cells, count), len(costs))
+    # How many figures are both child and parent in each way of splitting.
+    depth = [np.count_nonzero(mask_of(up, count)[down]) for down, up in family.links]
+
+    def basis(repeated: Mask) -> tuple[Mask, Mask]:
+        usable = (repeated | mask_of(best, costs.size)).reshape(costs.shape)
+        way = np.argmax(np.where(usable, np.array(depth)[:, None], -1), axis=0)
+        chosen = mask_of(way * totals + np.arange(totals), costs.size)
+        return chosen[best], chosen[repeated]
+
     if count == family.given:
-        return Sums(family.keys, parts, splits[others], owner[others])
+        return Sums(family.keys, parts, splits[others], owner[others], np.append(*basis(others)))
 
     kept = np.arange(count) < family.given
     while (needed := (parts.T @ kept[cells:].astype(float) > 0) & ~kept).any():
         kept |= needed
     others &= kept[owner] & (splits @ (~kept).astype(float) == 0)
-    renumbered = np.cumsum(kept) - 1
+    renumbered, (of_parts, of_repeats) = np.cumsum(kept) - 1, basis(others)
     return Sums(
         family.keys[kept],
         parts[kept[cells:]][:, kept],
         splits[others][:, kept],
         renumbered[owner[others]],
+        np.append(of_parts[kept[cells:]], of_repeats),
     )
 
 

@@ -149,14 +149,14 @@ class Substitution:
         return low, high
 
 
-def merge_pairs(polytope: Polytope) -> tuple[Polytope, Substitution] | None:
+def merge_pairs(polytope: Polytope, usable_rows: Mask) -> tuple[Polytope, Substitution] | None:
     """Substitute away each column that an exact row ties to one other: x = +-y + c.
 
     Single-child chains and totals with two hidden parts are of this kind. Rows keep their places.
     """
     matrix, width = polytope.matrix, polytope.shape[1]
     tied = (np.diff(matrix.indptr) == 2) & (polytope.row_lower == polytope.row_upper)
-    rows = np.flatnonzero(tied & (polytope.error == 0) & ~off_grid(polytope.row_lower))
+    rows = np.flatnonzero(tied & usable_rows & (polytope.error == 0) & ~off_grid(polytope.row_lower))
     entry = matrix.indptr[rows][:, None] + np.arange(2)
     entry = np.where((np.diff(matrix.indices[entry]) > 0), entry, entry[:, ::-1])
     pair, factors = matrix.indices[entry], matrix.data[entry]

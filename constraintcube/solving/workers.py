@@ -16,10 +16,14 @@ def core_count() -> int:
 
 
 def run_tasks(
-    function: Callable[..., Answer], tasks: Sequence[tuple[Any, ...]], executor: Executor | None
+    function: Callable[..., Answer],
+    tasks: Sequence[tuple[Any, ...]],
+    executor: Executor | None,
+    *,
+    threads: bool = True,
 ) -> Iterator[tuple[int, Answer]]:
     """Each task's number and answer, as they finish. Solvers release the GIL, so threads serve."""
-    if executor is None and min(len(tasks), core_count()) <= 1:
+    if executor is None and (not threads or min(len(tasks), core_count()) <= 1):
         yield from enumerate(function(*task) for task in tasks)
         return
     pool = executor or ThreadPoolExecutor(core_count())

@@ -5,7 +5,17 @@ import pandas as pd
 import pytest
 
 import constraintcube as cc
-from tests.tables_by_hand import SOLVERS, by_k, close, filled, line, on_cells, pairings, paper, two_way
+from tests.tables_by_hand import (
+    SOLVERS,
+    by_k,
+    close,
+    filled,
+    line,
+    on_cells,
+    pairings,
+    paper,
+    two_way,
+)
 
 NAN = np.nan
 squares = pytest.mark.parametrize(("backend", "solver"), pairings("squares"))
@@ -138,7 +148,9 @@ def test_other_norms(backend, solver, norm):
     close(filled(solution), [5, 5])
 
 
-@pytest.mark.parametrize("row", SOLVERS.to_dict("records"), ids=lambda r: f"{r['backend']}-{r['solver']}")
+@pytest.mark.parametrize(
+    "row", SOLVERS.to_dict("records"), ids=lambda r: f"{r['backend']}-{r['solver']}"
+)
 def test_what_a_solver_cannot_do_is_refused(row):
     choice = {"backend": row["backend"], "solver": row["solver"].upper()}
     calls = {

@@ -19,7 +19,9 @@ def ends(frame):
 @pytest.mark.parametrize("kind", ["counts", "reals", "negative", "rounded"])
 @given(seed=seeds)
 def test_ranges_equal_a_plain_lp_per_cell(kind, seed):
-    table = random_table(seed, values="reals" if kind == "reals" else "counts", negative=kind == "negative")
+    table = random_table(
+        seed, values="reals" if kind == "reals" else "counts", negative=kind == "negative"
+    )
     options, plain = {}, {}
     if kind == "negative":
         options = plain = {"lower": None}
@@ -76,7 +78,9 @@ def lp_with(table, cost, rows, limits):
 def test_the_range_of_a_maximum(seed):
     table = random_table(seed)
     model, count = cc.Model(table.cube()), len(table.truth)
-    least = lp_with(table, np.eye(count + 1)[-1], np.c_[np.eye(count), -np.ones(count)], np.zeros(count))
+    least = lp_with(
+        table, np.eye(count + 1)[-1], np.c_[np.eye(count), -np.ones(count)], np.zeros(count)
+    )
     most = max(table.plain_range(cost)[1] for cost in np.eye(count))
     close(model.bounds(model.cube.max()), [least.fun, most], 1e-6)
     assert table.truth.min() in model.bounds(model.cube.min())
@@ -98,7 +102,9 @@ def test_the_range_of_a_share(seed):
     rows, totals = np.vstack([rows, np.append(bottom, 0)]), np.append(np.zeros(len(rows)), 1)
     expected = []
     for sign in (1, -1):
-        result = linprog(sign * np.append(top, 0), A_eq=rows, b_eq=totals, options={"presolve": False})
+        result = linprog(
+            sign * np.append(top, 0), A_eq=rows, b_eq=totals, options={"presolve": False}
+        )
         expected.append(sign * (result.fun if result.status == 0 else -np.inf))
     close(found, expected, 1e-6)
 
@@ -111,8 +117,13 @@ def test_each_explanation_holds_in_exact_arithmetic(values, seed):
     cell = int(np.argmax(table.hidden[: len(table.truth)]))
     query = model.cube.sum(table.frame[table.dims].iloc[cell].to_dict())
     explanation, found = model.explain(query), model.bounds(query)
-    labels = [", ".join(f"{d}={row[d]}" for d in table.dims) for row in table.frame.to_dict("records")]
-    for proof, side, end in ((explanation.lower, 1, found.lower), (explanation.upper, -1, found.upper)):
+    labels = [
+        ", ".join(f"{d}={row[d]}" for d in table.dims) for row in table.frame.to_dict("records")
+    ]
+    for proof, side, end in (
+        (explanation.lower, 1, found.lower),
+        (explanation.upper, -1, found.upper),
+    ):
         if np.isinf(end):
             assert proof.bound == end
             continue
@@ -133,7 +144,9 @@ def test_each_explanation_holds_in_exact_arithmetic(values, seed):
 @given(seed=seeds)
 def test_row_order_and_label_type_change_nothing(seed):
     table = random_table(seed)
-    shuffled = table.frame.sample(frac=1, random_state=seed).astype(dict.fromkeys(table.dims, "category"))
+    shuffled = table.frame.sample(frac=1, random_state=seed).astype(
+        dict.fromkeys(table.dims, "category")
+    )
     results = []
     for frame in (table.frame, shuffled):
         solution = cc.Model(table.cube(frame)).solve("cross_entropy", prior="loglinear")

@@ -37,7 +37,9 @@ def test_each_conflict_is_irreducible(seed):
     diagnosis = model.diagnose()
     printed = [row for row in np.flatnonzero(~table.hidden) if row >= count]
     assert (diagnosis.scenario == "over") != feasible(table, printed, range(count))
-    labels = [", ".join(f"{d}={row[d]}" for d in table.dims) for row in table.frame.to_dict("records")]
+    labels = [
+        ", ".join(f"{d}={row[d]}" for d in table.dims) for row in table.frame.to_dict("records")
+    ]
     for conflict in diagnosis.conflicts[:3]:
         rows = {labels.index(term.labels) for term in conflict.constraints}
         floors = {labels.index(term.labels) for term in conflict.limits}
@@ -94,10 +96,13 @@ def test_each_level_matches_a_sequential_reference(power, seed):
     ours = np.abs(values - values.clip(low, high))
     x, residual = cp.Variable(matrix.shape[1], nonneg=True), cp.Variable(len(low), nonneg=True)
     held = [matrix @ x + residual >= low, matrix @ x - residual <= high]
+    precise = {} if power == 1 else {"eps": 1e-8}
     for each in np.unique(level):
         mine = level == each
         cost = weight[mine] @ (residual[mine] if power == 1 else cp.square(residual[mine]))
-        best = cp.Problem(cp.Minimize(cost), held).solve(solver="HIGHS" if power == 1 else "CLARABEL")
+        best = cp.Problem(cp.Minimize(cost), held).solve(
+            solver="HIGHS" if power == 1 else "SCS", **precise
+        )
         close(weight[mine] @ ours[mine] ** power, best, 1e-2)
         held.append(cost <= best + 1e-8 if power == 1 else residual[mine] <= ours[mine] + 1e-6)
 
@@ -106,7 +111,10 @@ def test_each_level_matches_a_sequential_reference(power, seed):
 def test_fewest_matches_enumeration(seed):
     random = np.random.default_rng(seed)
     cube = line([np.nan] * 3)
-    matrix, targets = random.integers(0, 2, (6, 3)), random.integers(0, 6, 6) * 10.0 ** random.integers(0, 9)
+    matrix, targets = (
+        random.integers(0, 2, (6, 3)),
+        random.integers(0, 6, 6) * 10.0 ** random.integers(0, 9),
+    )
     model = cc.Model(cube)
     for row, target in zip(matrix, targets, strict=True):
         model.add(cube.sum(weights=by_k(*row)) == target)

@@ -29,7 +29,9 @@ def test_estimates_add_up_and_lie_in_their_ranges(method, values, seed):
     assert result["v"][~table.hidden].equals(table.frame["v"].dropna())
     hidden = result[table.hidden]
     noise = 1e-6 + 1e-13 * table.truth.sum() + 1e-9 * hidden["v"]
-    assert ((hidden["lower"] - noise <= hidden["v"]) & (hidden["v"] <= hidden["upper"] + noise)).all()
+    assert (
+        (hidden["lower"] - noise <= hidden["v"]) & (hidden["v"] <= hidden["upper"] + noise)
+    ).all()
 
 
 def reference(table, objective):
@@ -48,7 +50,10 @@ def test_estimates_equal_hand_written_cvxpy(seed):
     if not table.hidden[:count].any() or table.hidden.all():
         return
     prior = table.values * np.random.default_rng(seed).lognormal(0, 0.5, len(table.frame))
-    model, centre = cc.Model(table.cube(table.frame.assign(q=prior))), prior[:count][table.hidden[:count]]
+    model, centre = (
+        cc.Model(table.cube(table.frame.assign(q=prior))),
+        prior[:count][table.hidden[:count]],
+    )
     for method, objective in (
         ("least_squares", lambda x: cp.sum_squares(x - centre)),
         ("cross_entropy", lambda x: cp.sum(cp.kl_div(x, centre))),
