@@ -47,3 +47,8 @@ def suggestion(wanted: object, known: Iterable[object]) -> str:
     if near:
         return f"Did you mean {' or '.join(repr(by_text[text]) for text in near)}?"
     return f"Known: {listing(map(repr, by_text.values()))}."
+
+
+def counted(count: Any, noun: str) -> str:
+    """``1 row``, ``1,200 rows``."""
+    return f"{count:,} {noun}{'s' * int(count != 1)}"

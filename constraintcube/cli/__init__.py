@@ -8,6 +8,7 @@ from __future__ import annotations
 import click
 
 from .audit import audit
+from .backtest import backtest
 from .bounds import bounds
 from .diagnose import diagnose
 from .exits import ReportingGroup
@@ -20,7 +21,7 @@ __all__ = ["main"]
 
 @click.group(
     cls=ReportingGroup,
-    commands=[fill, bounds, diagnose, audit, impute, solvers],
+    commands=[fill, bounds, diagnose, audit, backtest, impute, solvers],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit codes: 0 done, 2 bad input, 3 the totals conflict, 4 a solver failed, "
     "5 an audit found a disclosure, 6 an audit is undecided.",

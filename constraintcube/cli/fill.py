@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ..errors import counted
 from .cluster import effort_of
-from .flags import EFFORT, OUTPUT, READING, Flag, choice
-from .reading import read_model
+from .flags import EFFORT, OUTPUT, PATH, READING, RECONCILE, Flag, choice
+from .reading import inputs, read_model
 from .settings import Settings, job, picked
-from .terminal import Terminal, counted, describe_ranges
+from .terminal import Terminal, describe_ranges, tidy_on_interrupt
 
 if TYPE_CHECKING:
     from ..solution import Solution
@@ -18,18 +19,12 @@ ESTIMATE = [
     Flag("--prior", "auto, loglinear, mean, or a column.", "NAME"),
     Flag("--normalize", "Compare shares rather than amounts.", is_flag=True),
     Flag("--scale", "Make least squares the chi-square distance.", type=choice("prior")),
-    Flag(
-        "--reconcile",
-        "Let totals that conflict bend: least_squares, least_absolute or fewest.",
-        "[NORM]",
-        type=choice("least_squares", "least_absolute", "fewest"),
-        is_flag=False,
-        flag_value="least_squares",
-    ),
+    RECONCILE,
 ]
 RESULT = [
     Flag("--adjusted", "Move published figures too, so that all adds up exactly.", is_flag=True),
     Flag("--no-bounds", "Write the estimates alone.", is_flag=True),
+    Flag("--report", "Also write a page to read in a browser.", "FILE.html", type=PATH),
 ]
 SHOWN = 5  # bent figures
 
@@ -37,7 +32,11 @@ SHOWN = 5  # bent figures
 @job({**READING, "Solving": [*ESTIMATE, *EFFORT], "Output": [*OUTPUT, *RESULT]})
 def fill(settings: Settings) -> None:
     """Estimate every hidden figure, beside its guaranteed range."""
-    terminal = Terminal(settings)
+    terminal, report = Terminal(settings), settings.get("report")
+    if report is not None:
+        from ..report.page import check_report_path
+
+        check_report_path(report, inputs(settings))
     with effort_of(settings) as effort:
         with terminal.doing("Reading"):
             model = read_model(settings, numeric=settings.get("prior"))
@@ -47,6 +46,9 @@ def fill(settings: Settings) -> None:
         table = solution.table
         if not settings.get("no_bounds"):
             table = solution.with_bounds(**_for_ranges(effort), progress=terminal.progress)
+    if report is not None:
+        with terminal.doing("Drawing the report"), tidy_on_interrupt():
+            solution.report(report, bounds=False if settings.get("no_bounds") else table)
     if settings.get("adjusted"):
         table = table.assign(**{model.cube.measure: solution.adjusted[model.cube.measure]})
     terminal.say(_describe(solution))
@@ -54,6 +56,8 @@ def fill(settings: Settings) -> None:
         terminal.say(describe_ranges(table))
         if solution.conditional:
             terminal.say("Exact totals were bent, so the ranges are conditional, not guaranteed.")
+    if report is not None:
+        terminal.say(f"Wrote the report to {report}.")
     terminal.write(table)
 
 
@@ -69,20 +73,22 @@ def _for_ranges(effort: Settings) -> Settings:
 
 def _describe(solution: Solution) -> str:
     from ..language.labels import number
+    from ..report.notebook import worst
 
     info, bent = solution.info, solution.violations
-    filled = counted(solution.table.iloc[:, -1].sum(), "figure")
+    filled = counted(solution.table.iloc[:, len(solution.cube.frame.columns)].sum(), "figure")
     prior = f" from the {info.prior} prior" if info.prior else ""
     lines = [f"Filled {filled} by {info.method}{prior} on {info.backend}/{info.solver}."]
+    if solution.cube.unlabeled is not None:
+        lines.append(f"Chose labels for {counted(len(solution.labels), 'record')}.")
     if info.untouched:
         lines.append(f"No total covers {counted(info.untouched, 'hidden cell')}.")
     if len(bent):
         lines.append(f"Bent {counted(len(bent), 'total')}, most of all:")
-        worst = bent.loc[bent["residual"].abs().nlargest(SHOWN).index]
         lines += [
             f"  {row['constraint']} {row['labels']}".rstrip()
             + f": {number(row['target'])} to {number(row['achieved'])}"
-            for row in worst.to_dict("records")
+            for row in worst(bent, SHOWN).to_dict("records")
         ]
     if info.tied:
         lines.append("Bending another set of as many totals would serve too.")

@@ -77,6 +77,7 @@ TABLE = [
     Flag("--size", "A column that scales with the measure.", "COLUMN"),
     Flag("--hide", "A true-or-false column of figures to treat as hidden.", "COLUMN"),
     Flag("--duplicates", "Add repeated keys up, or merge them.", type=choice("sum", "same")),
+    Flag("--unlabeled", "Choose the labels that are blank.", type=choice("assign")),
     Flag("--labels", "Labels that have no row.", "DIM=A,B", syntax.labels_by_name),
     Flag("--numbers", "Other columns to read as numbers.", "A,B", syntax.names),
 ]
@@ -112,6 +113,14 @@ SOLVER = [
     Flag("--backend", "See the solvers command. [default: auto]", "NAME"),
     Flag("--solver", "See the solvers command.", "NAME"),
 ]
+RECONCILE = Flag(
+    "--reconcile",
+    "Let totals that conflict bend: least_squares, least_absolute or fewest.",
+    "[NORM]",
+    type=choice("least_squares", "least_absolute", "fewest"),
+    is_flag=False,
+    flag_value="least_squares",
+)
 EFFORT = [
     *SOLVER,
     Flag("--time-limit", "Return valid ranges by then.", "SECONDS", type=click.FloatRange(0)),

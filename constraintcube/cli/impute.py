@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import click
 
+from ..errors import counted
 from . import syntax
 from .flags import FILE, OUTPUT, SOURCE, Flag, choice
 from .reading import sources
 from .settings import Settings, job, picked
-from .terminal import Terminal, counted
+from .terminal import Terminal
 
 IMPUTING = [
     Flag("--columns", "The columns to fill. [default: all with holes]", "A,B", syntax.names),
@@ -34,7 +35,10 @@ def impute(settings: Settings) -> None:
         records = read_records(sources(settings), named, marks, settings.get("header"), **reading)
     values = filled = records.values
     holes = values.isna().sum()
-    if targets := named or holes.index[(holes > 0) & (holes < len(values))].tolist():
+    gappy = [] if named else holes.index[(holes > 0) & (holes < len(values))].tolist()
+    if amounts := [name for name in gappy if records.is_measurement(name)]:
+        terminal.say(f"Left as they are unless named in --columns: {', '.join(amounts)}.")
+    if targets := named or [name for name in gappy if name not in amounts]:
         with terminal.doing("Imputing"):
             how = picked(settings, "strategy", "max_size", "min_confidence", "random_state")
             imputer = FDImputer(targets, **how)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..errors import counted
 from .exits import on_interrupt
 from .reading import inputs
 from .settings import Settings
@@ -74,11 +75,6 @@ class Terminal:
 def tidy_on_interrupt() -> Any:
     """While a scratch file exists, Ctrl-C must unwind the stack so that it is removed."""
     return on_interrupt(signal.default_int_handler)
-
-
-def counted(count: Any, noun: str) -> str:
-    """``1 row``, ``1,200 rows``."""
-    return f"{count:,} {noun}{'s' * int(count != 1)}"
 
 
 def describe_ranges(ranges: pd.DataFrame) -> str:

@@ -33,6 +33,7 @@ def with_flags(message: str, command: click.Command) -> str:
             return flag
         return " ".join(f"{flag} {shlex.quote(text)}" for text in _arguments(flag, value))
 
+    message = message.replace("are in .conflicts.", "are written by diagnose --output FILE.")
     names = "|".join(flags)
     pattern = rf"{_CELL}|(?:^|(?<=\s))({names})=(?:({_LITERAL})|(?=[\s,.:]|$))"
     return re.sub(pattern, rewritten, message) if flags else message

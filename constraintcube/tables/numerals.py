@@ -62,7 +62,9 @@ def read_cells(column: pd.Series[Any], style: Numerals, place: Callable[[int], s
     values, texts = _typed_and_text(column)
     is_plain, plain = _plain(texts, style)
     rows = np.flatnonzero(~is_plain)
-    values[np.flatnonzero(is_plain)] = plain
+    values[np.flatnonzero(is_plain) if len(rows) else slice(None)] = plain
+    if not len(rows):
+        return Cells(values, rows, rows, [])
     encoded = pc.dictionary_encode(texts.take(rows))
     word_of, words = np.asarray(encoded.indices), pc.utf8_trim(encoded.dictionary, SPACES)
 
@@ -84,16 +86,21 @@ def read_cells(column: pd.Series[Any], style: Numerals, place: Callable[[int], s
 def _plain(texts: Any, style: Numerals) -> tuple[Mask, Any]:
     """The cells that need no pattern, and their values: digits, or decimals once one is seen."""
 
-    def read(chosen: Any) -> tuple[Mask, Any]:
-        return np.array(chosen), pc.cast(texts.filter(chosen), pa.float64())
+    def read(chosen: Any, kind: Any) -> tuple[Mask, Any]:
+        return np.array(chosen), pc.cast(
+            texts.filter(chosen) if chosen.false_count else texts, kind
+        )
 
     first = texts[:100].to_pylist() if style.decimal != "," else []
     if witness := next(filter(_PLAINLY_DECIMAL.fullmatch, first), None):
         opens_with_digit = pc.and_(pc.greater_equal(texts, "0"), pc.less(texts, ":"))
         # The witness stays behind, to testify against any decimal comma further on.
         with suppress(pa.ArrowInvalid):
-            return read(pc.and_(opens_with_digit, pc.not_equal(texts, witness)))
-    return read(pc.ascii_is_decimal(texts))
+            return read(pc.and_(opens_with_digit, pc.not_equal(texts, witness)), pa.float64())
+    digits = pc.ascii_is_decimal(texts)
+    with suppress(pa.ArrowInvalid):  # integers parse faster, if they fit
+        return read(digits, pa.uint64())
+    return read(digits, pa.float64())
 
 
 def _typed_and_text(column: pd.Series[Any]) -> tuple[Floats, Any]:

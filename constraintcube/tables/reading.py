@@ -74,7 +74,11 @@ def read_cube(
         sheet=current.sheet,
         encoding=current.encoding,
         delimiter=current.delimiter,
-        labels=stub,
+        labels=[
+            *stub,
+            *current.levels,
+            *(n for n in current.parents.values() if isinstance(n, str)),
+        ],
     ):
         long = in_long_form(file, current, stub)
         if agency.reshape is not None:

@@ -1,4 +1,5 @@
 import json
+import re
 from functools import partial
 from pathlib import Path
 
@@ -155,6 +156,40 @@ def test_an_undecided_audit_is_not_safe(run, example):
     assert "undecided" in set(run(f"audit {example} --time-limit 0", code=6).table()["status"])
 
 
+def test_backtest_ranks_methods_or_gives_likely_ranges(run):
+    frame = pd.DataFrame([(r, c, (r + 1) * (c + 2)) for r in range(8) for c in range(8)])
+    frame[2] = frame[2].mask((frame[0] + frame[1]) % 4 == 0)
+    frame.to_csv("t.csv", header=["r", "c", "n"], index=False)
+    Path("total.csv").write_text("n\n1584\n")
+    line = "backtest t.csv --dims r,c --measure n --totals total.csv --share 0.3 --repeats 3"
+    ranking = run(line).table()
+    assert ranking["weighted_error"].is_monotonic_increasing
+    assert "mean substitution" in set(ranking.iloc[3:, 0])
+    likely = run(f"{line} --level 0.9").table()
+    assert len(likely) == 16
+    assert likely["estimate"].between(likely["lower"], likely["upper"]).all()
+
+
+def test_fill_chooses_blank_labels(run):
+    Path("t.csv").write_text("city,kind,n\nX,a,1\nY,a,2\nTotal,a,9\nX,b,5\nY,b,1\n,b,4\nX,,\n")
+    Path("cities.csv").write_text("city,n\nX,12\nY,7\n")
+    line = "fill t.csv --dims city,kind --measure n --total-label city=Total --totals cities.csv"
+    assert "--unlabeled assign" in run(line, code=2).stderr
+    result = run(f"{line} --unlabeled assign --duplicates sum")
+    chosen = result.table().loc[5:, ["city", "kind", "n"]].to_numpy().tolist()
+    assert chosen == [["Y", "b", 4], ["X", "a", pytest.approx(6)]]
+    assert "Filled 1 figure " in result.stderr
+    assert "Chose labels for 2 records." in result.stderr
+
+
+def test_the_manuals_commands_run(run):
+    page = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
+    lines = re.findall(r"```sh\nconstraintcube (.*?)```", page.replace("\\\n", ""), re.DOTALL)
+    outputs = [run(line.replace("examples/data/", "")).stdout for line in lines]
+    assert Path("filled.xlsx").exists()
+    assert "EWR,87,188,True" in outputs[1]
+
+
 def test_solvers(run):
     pd.testing.assert_frame_equal(run("solvers --format csv").table(), cc.solvers())
     assert run("solvers").stdout.split()[:3] == ["backend", "solver", "linear"]
@@ -180,6 +215,12 @@ def test_impute_fills_only_the_named_columns_and_only_when_sure(run):
     result = run("impute orders.csv --columns CURRENCY --min-confidence 0.9")
     assert result.stdout == text
     assert "no column 'curency'" in run("impute orders.csv --columns curency", code=2).stderr
+
+
+def test_impute_leaves_amounts_alone_unless_they_are_named(run):
+    Path("t.csv").write_text(text := "size,price\n" + "S,1.50\nL,2.50\n" * 4 + "L,\n")
+    assert run("impute t.csv").stdout == text
+    assert run("impute t.csv --columns price").stdout.endswith("L,2.50\nL,2.50\n")
 
 
 def test_impute_keeps_a_workbooks_types(run):

@@ -8,22 +8,11 @@ from benchmarks import published
 pytestmark = pytest.mark.usefixtures("data")
 
 
-def test_qcew_gives_the_expected_ranges():
-    assert published.range_errors("qcew").tolist() == [0] * 4364
-
-
-def test_texas_has_the_expected_hidden_figures_and_a_sector_bounds_them():
-    """All of Texas is too slow here; ``python -m benchmarks.published`` compares every range."""
-    expected = published.expected_ranges("texas")
-    frame = published.texas().frame
-    assert set(frame[frame["employment"].isna()].set_index(["county", "naics"]).index) == set(
-        expected.index
-    )
-    retail = published.texas(where={"naics": lambda code: code[:2] in ("44", "45")})
-    found = cc.Model(retail).bounds(refine=False).set_index(["county", "naics"])
-    slack = (found[["lower", "upper"]] - expected.loc[found.index]) * [-1, 1]
-    assert (slack >= 0).all(axis=None)
-    assert (slack == 0).all(axis="columns").mean() > 0.5
+@pytest.mark.parametrize(("name", "hidden"), [("qcew", 4_364), ("texas", 100_449)])
+def test_the_ranges_are_those_computed_independently(name, hidden):
+    errors = published.range_errors(name)
+    assert len(errors) == hidden
+    assert (errors <= 1e-6).all()
 
 
 @pytest.mark.parametrize(
