@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..bounds.queries import Bounder
 from ..bounds.ranges import Effort
+from ..language.markup import block, card
 from ..linear.arrays import Mask
 from ..linear.system import EXACT, System
 from ..solving.engine import Engine
@@ -58,6 +59,10 @@ class Diagnosis:
         return f"Under-constrained: {counts}, {_count(self.pinned, 'cell')} pinned exactly."
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        heading, _, conflicts = str(self).partition("\n")
+        return card(*heading.split(" ", 1), block(conflicts))
 
 
 def diagnose(bounder: Bounder, engine: Engine) -> Diagnosis:

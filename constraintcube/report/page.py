@@ -1,0 +1,135 @@
+"""The report: one HTML file that needs no other."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..conflicts.account import MOST, Conflict
+from ..errors import counted
+from ..language.labels import number
+from ..linear.arrays import EPS, Floats
+from ..tables.writing import check_destination, replacing
+from .canvas import as_address
+from .crosstab import crosstab
+from .findings import Findings
+from .heatmap import HeatMap
+from .intervals import RangeChart, largest
+from .notebook import worst
+
+FORMATS = (".html", ".htm")
+SHOWN = {"labels": 6, "heat map": 24, "ranges": 15, "conflicts": 20, "bent": 200}
+
+
+def check_report_path(path: Path, inputs: Sequence[Path] = ()) -> None:
+    """Refuse a path that is an input, or that is not HTML, as a link to a table would not be."""
+    check_destination(path, inputs, FORMATS)
+    check_destination(path.resolve(), (), FORMATS)
+
+
+@dataclass(frozen=True)
+class Page:
+    """``cells`` has a value for each finest cell, and ``info`` the fields of ``Solution.info``."""
+
+    title: str
+    findings: Findings
+    cells: Floats
+    info: Mapping[str, Any]
+    violations: pd.DataFrame
+    conflicts: Sequence[Conflict]
+    conditional: bool
+
+    def write(self, path: Path) -> None:
+        """Write the file whole, or not at all."""
+        text = self.html()
+        with replacing(path) as scratch:
+            scratch.write_text(text, encoding="utf-8", errors="replace")
+
+    def html(self) -> str:
+        """The page."""
+        import jinja2
+
+        environment = jinja2.Environment(
+            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        environment.filters |= {"number": number, "counted": counted}
+        findings, script = self.findings, _asset("table.js")
+        hidden, ranges = findings.hidden, findings.ranges
+        return environment.from_string(_asset("page.jinja")).render(
+            vars(self),
+            cube=findings.cube,
+            rows=len(hidden),
+            hidden=int(hidden.sum()),
+            hidden_cells=int((hidden & findings.finest).sum()),
+            loose=0 if ranges is None else int((~ranges.tight).sum()),
+            kind="conditional" if self.conditional else "guaranteed",
+            shown=SHOWN,
+            sought=MOST,
+            bent=worst(self.violations, SHOWN["bent"]).to_dict("records"),
+            heat_map=self._heat_map(),
+            range_chart=self._range_chart(),
+            data=_table_data(findings),
+            style=_asset("page.css"),
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+
+    def _heat_map(self) -> str:
+        cube = self.findings.cube
+        table = crosstab(cube, self.cells, cube.missing, None, None, None, SHOWN["heat map"])
+        return as_address(HeatMap(table))
+
+    def _range_chart(self) -> str | None:
+        findings = self.findings
+        filled = findings.hidden & findings.finest
+        if findings.ranges is None or not filled.any():
+            return None
+        rows = largest(findings.values, filled, SHOWN["ranges"])
+        chart = RangeChart(
+            findings.cube,
+            findings.figures[rows],
+            findings.values[rows],
+            findings.ranges.lower[rows],
+            findings.ranges.upper[rows],
+            int(filled.sum()),
+            self.conditional,
+        )
+        return as_address(chart)
+
+
+def _asset(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _table_data(findings: Findings) -> str:
+    """The table as JSON columns. Each label is written once, and ranges only for hidden rows."""
+    hidden = findings.hidden
+    data: dict[str, Any] = {
+        "keys": [key._asdict() | {"nodes": key.nodes.tolist()} for key in findings.keys],
+        "values": _numbers(findings.values),
+        "digits": 17 if findings.cube.precision <= EPS else 7,  # a float32 0.1 is 0.10000000149
+        "hidden": np.flatnonzero(hidden).tolist(),
+        "subtotals": np.flatnonzero(~findings.finest).tolist(),
+    }
+    if (ranges := findings.ranges) is not None:
+        data["lower"], data["upper"] = (_numbers(ends[hidden]) for ends in ranges[:2])
+        data["loose"] = np.flatnonzero(~ranges.tight).tolist()
+    # With no "<" in it, no label can end the element that holds it.
+    return json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+
+
+def _numbers(values: Floats) -> list[float | None]:
+    """Whole numbers without a point, which is shorter, and None for an open end."""
+    written = values.astype(object)
+    whole = (np.abs(values) < 2**53) & (values == np.trunc(values))
+    written[whole], written[np.isinf(values)] = values[whole].astype(np.int64), None
+    return list(written)
