@@ -22,13 +22,25 @@ from ..errors import InputError
 from ..language.alternatives import Alternatives
 from ..language.lots import Lots
 from ..language.problem import Problem
-from ..linear.arrays import Floats, Ints, Mask, Matrix, mask_of, picker, scaled_rows, sums_by
+from ..linear.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Matrix,
+    finite_size,
+    mask_of,
+    picker,
+    scaled_rows,
+    sums_by,
+)
 from ..linear.exactness import fractional
 from ..linear.polytope import Polytope
 from ..linear.switched import Builder, Part, Switched
 from ..linear.system import System
 from ..solving.engine import Engine
 from .ranges import Effort, Ranges
+
+LARGEST_M = 1e3  # times the largest figure
 
 
 class NoChoice(Exception):
@@ -43,6 +55,14 @@ class Question:
     system: System
     alternatives: Alternatives
     lots: Lots | None
+
+    @property
+    def size(self) -> float:
+        """The largest figure that was printed or stated, leaving out the limits of cells."""
+        system, problem = self.system, self.problem
+        totals = slice(system.cells, problem.starts[len(problem.given)])
+        stated = system.lower[totals], system.upper[totals], self.alternatives.limit
+        return float(finite_size(np.concatenate([problem.cube.printed, *stated])).max() or np.inf)
 
     def freed(self, figures: Ints) -> Question:
         """The question without some totals, and without the groups of some alternatives."""
@@ -105,6 +125,8 @@ def formulate(
         ranges = ranges_of(system.freed(system.totals_where(soft)))
     else:
         base = ranges.whole.rows(ranges.essential)
+    # A conflict that is linear has a proof, so it is looked for first.
+    ranges.of_columns(np.empty(0, dtype=int), Effort(engine, refine=False))
     writer = _Writer(question, base, ranges, engine, cap)
     writer.bend_totals(base, soft)
     taken, brought, own, adding = writer.add_records()
@@ -145,7 +167,8 @@ class _Writer:
     def __init__(
         self, question: Question, base: Polytope, ranges: Ranges, engine: Engine, cap: float
     ) -> None:
-        self.question, self.builder, self.cap = question, Builder(base), cap
+        self.question, self.cap = question, cap
+        self.builder = Builder(base, LARGEST_M * question.size)
         self.ranges, self.engine = ranges, engine
         self.residuals = [(np.empty(0, int), np.empty(0, int))]  # columns, and their totals
 
@@ -186,7 +209,9 @@ class _Writer:
             builder.put(self._rows_for(cells, -np.inf, 1.0)[lots.cell], taken)
         vacant = np.flatnonzero(unlabeled.vacant & (unlabeled.base[0] < unlabeled.base[1]))
         empty = builder.switches(len(vacant), 0.0, 1.0)
-        room = sums_by(lots.cell, count, len(own))[vacant].clip(max=1 if unlabeled.alone else np.inf)
+        room = sums_by(lots.cell, count, len(own))[vacant].clip(
+            max=1 if unlabeled.alone else np.inf
+        )
         for limits, factor in (((1.0, np.inf), 1.0), ((-np.inf, room), room)):
             rows = self._rows_for(vacant, *limits)
             builder.put(rows[vacant], empty, factor)

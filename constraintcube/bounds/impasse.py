@@ -41,16 +41,19 @@ class Impasse:
         rows = f"row{'s' * (len(self.records) > 1)} {listing(self.records)}"
         if not self.terms:
             return f"there are too few cells with no row for {rows} to have one each"
-        lines = [f"no {f'labelling of {rows}' if self.records else 'choice of cell'} meets"]
-        for term in self.terms[:SHOWN]:
-            lines.append(f"  {with_limits(term.title, term.lower, term.upper)}")
-            if np.isinf(term.lower) and np.isinf(term.upper):  # an extreme, whose name says all
-                lines[-1] = f"  {term.title}"
-        if len(self.terms) > SHOWN:
-            lines.append(f"  and {len(self.terms) - SHOWN:,} more")
-        return "\n".join(lines)
+        heading = f"no {f'labelling of {rows}' if self.records else 'choice of cell'} meets"
+        lines = list(dict.fromkeys(map(_line, self.terms)))
+        if len(lines) > SHOWN:
+            lines[SHOWN:] = [f"and {len(lines) - SHOWN:,} more"]
+        return "\n  ".join([heading, *lines])
 
     __repr__ = __str__
+
+
+def _line(term: Term) -> str:
+    if np.isinf(term.lower) and np.isinf(term.upper):  # an extreme, whose name says all
+        return term.title
+    return with_limits(term.title if term.labels else f"({term.name})", term.lower, term.upper)
 
 
 def impasse_error(question: Question, engine: Engine) -> ConflictError:

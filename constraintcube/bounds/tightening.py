@@ -29,6 +29,7 @@ from .impasse import impasse_error
 from .ranges import Effort, Ranges, Spans
 
 TIME_LIMIT = 10.0  # seconds of integer programs for one question, unless the user gives another
+REACHED = 1e-6  # how near a point must come to a floor, relative to its size
 KEPT = 50  # points remembered for each block
 
 
@@ -138,9 +139,11 @@ class _Block:
         self.space, self.columns = space, columns
         self.points: list[Floats] = []
         self.failed_in = 0.0  # the seconds in which no point was found
-        self._proved: dict[tuple[bytes, bytes, bool], float] = {}
+        self._found: dict[tuple[bytes, bytes, bool], tuple[float, bool]] = {}
         polytope = space.polytope
-        self._doubt = TOLERANCE * unit_of(space) + polytope.error.sum()
+        unit, error = unit_of(space), float(polytope.error.sum())
+        self._doubt = TOLERANCE * unit + error  # how far an optimum may be off
+        self._near = 2 * (TOLERANCE * min(unit, 1.0) + error)  # and still be called tight
         limits = np.append(polytope.row_lower, polytope.row_upper)
         self._on_grid = not (polytope.error.any() or off_grid(limits).any())
 
@@ -151,24 +154,30 @@ class _Block:
         span = slice(*goals.indptr[at : at + 2])
         places, factors = np.searchsorted(self.columns, goals.indices[span]), goals.data[span]
         key = places.tobytes(), factors.tobytes(), margin
-        if key in self._proved:
-            return max(floor, self._proved[key]), True
+        if key in self._found:
+            return max(floor, self._found[key][0]), self._found[key][1]
         if not self.points:
             return floor, False
-        doubt = self._doubt * np.abs(factors).max()
-        if min(point[places] @ factors for point in self.points) > floor + doubt:
+        largest, finished = float(np.abs(factors).max()), True
+
+        def reaches(value: float) -> bool:
+            return value <= floor or value - floor <= REACHED * abs(value) + self._near * largest
+
+        best = min(float(point[places] @ factors) for point in self.points)
+        if not reaches(best):
             cost = np.zeros(len(self.columns))
             cost[places] = factors
             outcome = search(self.space, cost, engine)
+            best, finished = min(best, outcome.value), outcome.finished
             if outcome.point is not None:
                 self.points = [outcome.point, *self.points[: KEPT - 1]]
-            if outcome.finished and outcome.point is not None:
+            if finished and outcome.point is not None:
                 exact = self._on_grid and not fractional(factors).any()
-                floor = max(floor, _safe(outcome.value, doubt, exact=exact, margin=margin))
-            elif not outcome.value <= floor + doubt:
-                return floor, False
-        self._proved[key] = floor
-        return floor, True
+                doubt = self._doubt * largest + 1e-13 * abs(best)
+                floor = max(floor, _safe(best, doubt, exact=exact, margin=margin))
+        if finished:
+            self._found[key] = floor, reaches(best)
+        return floor, reaches(best)
 
 
 def _safe(value: float, doubt: float, *, exact: bool, margin: bool) -> float:

@@ -18,7 +18,9 @@ from .swapping import market_of, swap_until_met
 SMALL = 200  # options; up to here the whole program is solved at once
 LIKELY = 1e-2  # the odds against a lot's likeliest option down to which others are tried first
 GROWTH = 4  # of the options in play, from one try to the next
-TANGLED = 40  # options that the LP splits, from which an integer program is seldom quick
+ALLOWANCE = 0.03  # by how much more than the relaxation a second try may miss the totals
+SPLIT = 40  # options that the LP splits, from which an integer program is seldom quick
+DOUBT = 3.0  # labels expected to be wrong for each cell, likewise
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +29,17 @@ class Preferences:
 
     Attributes:
         columns, options: The block's columns, and the option of each.
-        rows: For each, the block's row that adds up its cell; None if records cannot be swapped
+        rows: For each, the block's row that adds up its cell; -1 if the lot cannot be swapped
             freely, for a measure that is not known or a cell that cares how many it holds.
+        totals: The block's columns for totals.
         chances, raked: Of all options, before and after the totals are taken into account.
         covered: Of all options, those that matter to some total.
     """
 
     columns: Ints
     options: Ints
-    rows: Ints | None
+    rows: Ints
+    totals: Ints
     lots: Lots
     chances: Floats
     raked: Floats
@@ -55,28 +59,32 @@ def assign(space: Switched, wanted: Preferences, levels: list[Floats], engine: E
         return point_of(in_turn(space, costs, engine))
 
     # No assignment misses the totals by less than the relaxation does, so aim for that first.
-    aimed = space
-    for level in (level for level in levels if level.any()):
-        if (least := solve_once(_relaxed(aimed), level, engine).point) is not None:
-            aimed = held_to(aimed, level, float(level @ least))
-    point, rounded = _likely_first(aimed, wanted, cost, share(engine, 0.7))
-    if point is not None:
-        return point
-    if not levels or rounded is None:
-        return point_of(in_turn(space, costs, engine))
-    near = in_turn(space.limited(wanted.columns, rounded, rounded), costs, engine)
-    if near.point is None:
-        return point_of(in_turn(space, costs, engine))
-    far = in_turn(space, costs, share(engine, 0.2))
-    found = (outcome.point for outcome in (near, far) if outcome.point is not None)
-    return min(found, key=lambda point: [round(float(cost @ point), 6) for cost in costs])
+    levels, found = [level for level in levels if level.any()], []
+    for allowance in (0.0, ALLOWANCE) if levels else (0.0,):
+        aimed = space
+        for level in levels:
+            if (least := solve_once(_relaxed(aimed), level, engine).point) is not None:
+                aimed = held_to(aimed, level, float(level @ least) * (1 + allowance))
+        point, rounded = _likely_first(aimed, wanted, cost, share(engine, 0.2 if levels else 0.8))
+        if point is not None and not allowance:
+            return point
+        counts = rounded if point is None else point[wanted.columns]
+        if levels and counts is not None:
+            found.append(
+                in_turn(space.limited(wanted.columns, counts, counts), costs, engine).point
+            )
+    points = [point for point in found if point is not None]
+    last = in_turn(space, costs, share(engine, 0.1) if points else engine)
+    if last.point is not None or not points:
+        points.append(point_of(last))
+    return min(points, key=lambda point: [round(float(cost @ point), 6) for cost in costs])
 
 
 def _likely_first(
     space: Switched, wanted: Preferences, cost: Floats, engine: Engine
 ) -> tuple[Floats | None, Floats | None]:
     """A point, if ever wider sets of options soon give one, and the last LP's counts rounded."""
-    rounded, swapped = None, wanted.rows is None
+    rounded, swapped = None, bool((wanted.rows < 0).all())
     for narrow in _narrowed(space, wanted):
         relaxed = solve_once(_relaxed(narrow), cost, engine).point
         if relaxed is None:
@@ -84,8 +92,7 @@ def _likely_first(
         counts = relaxed[wanted.columns]
         rounded = _rounded(counts, wanted)
         outcome = search(space.limited(wanted.columns, rounded, rounded), cost, engine)
-        split = np.count_nonzero(np.abs(counts - rounded) > 1e-6)
-        if outcome.point is None and not swapped and split > TANGLED and not _alike(wanted):
+        if outcome.point is None and not swapped and _tangled(wanted, counts):
             outcome, swapped = _swapped(space, wanted, rounded, cost, engine), True
         if outcome.point is None:
             outcome = search(narrow, cost, share(engine, 0.05))
@@ -137,9 +144,16 @@ def _relaxed(space: Switched) -> Switched:
     return replace(space, whole=np.zeros(len(space.whole), dtype=bool))
 
 
-def _alike(wanted: Preferences) -> bool:
-    """Whether all the records have one measure, as in a count. Their LP is nearly whole."""
-    return not np.ptp(wanted.lots.lower[wanted.lots.lot[wanted.options]])
+def _tangled(wanted: Preferences, counts: Floats) -> bool:
+    """Whether an integer program is likely to be slow, given its LP's counts.
+
+    It is not if all the records have one measure, as in a count: that LP is nearly whole.
+    """
+    lots, chance = wanted.lots, wanted.raked[wanted.options]
+    lot = lots.lot[wanted.options]
+    split = np.count_nonzero(np.abs(counts - np.rint(counts)) > 1e-6)
+    doubt = lots.count[lot] @ (chance * (1 - chance)) / len(np.unique(lots.cell[wanted.options]))
+    return bool((lots.lower[lot] != lots.lower[lot[0]]).any() and (split > SPLIT or doubt > DOUBT))
 
 
 def _rounded(counts: Floats, wanted: Preferences) -> Floats:
@@ -154,10 +168,12 @@ def _rounded(counts: Floats, wanted: Preferences) -> Floats:
 def _swapped(
     space: Switched, wanted: Preferences, rounded: Floats, cost: Floats, engine: Engine
 ) -> Outcome:
-    assert wanted.rows is not None
-    prices = -np.log(wanted.odds(wanted.raked)).clip(-50)
-    market = market_of(wanted.lots, wanted.options, wanted.columns, prices, wanted.rows)
-    counts = swap_until_met(space, market, rounded, share(engine, 0.5))
+    free, prices = wanted.rows >= 0, -np.log(wanted.odds(wanted.raked)).clip(-50)
+    market = market_of(
+        wanted.lots, wanted.options[free], wanted.columns[free], prices[free], wanted.rows[free]
+    )
+    space = space.limited(wanted.columns[~free], rounded[~free], rounded[~free])
+    counts = swap_until_met(space, market, rounded[free], wanted.totals, share(engine, 0.7))
     if counts is None:
         return Outcome(None, np.inf, False)
-    return search(space.limited(wanted.columns, counts, counts), cost, engine)
+    return search(space.limited(market.columns, counts, counts), cost, engine)

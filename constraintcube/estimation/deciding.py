@@ -12,7 +12,7 @@ import numpy as np
 from ..bounds.formulation import Formulation, NoChoice, Question, formulate
 from ..bounds.impasse import impasse_error
 from ..errors import SolverError
-from ..linear.arrays import Floats, finite_size, matrix_of
+from ..linear.arrays import Floats, matrix_of
 from ..linear.propagation import Infeasible
 from ..linear.switched import Part, Switched
 from ..linear.system import EXACT, REQUIRED
@@ -20,6 +20,7 @@ from ..solving.branching import TOLERANCE, Outcome, search, unit_of
 from ..solving.engine import Engine
 
 TIME_LIMIT = 60.0  # seconds, unless the user gives another
+GENEROUS = 16  # times the largest figure
 PACK = 150  # columns; below this an integer program's overhead outweighs its work
 
 # Given a formulation, a strategy gives a point of it, or raises NoChoice or OutOfTime.
@@ -64,9 +65,7 @@ def _attempt(
     question: Question, strategy: Strategy, engine: Engine, bending: list[int]
 ) -> tuple[Formulation, Floats]:
     """An estimate needs only some point, so amounts with no limit get a generous one at first."""
-    system = question.system
-    cap = 4 * (finite_size(system.lower, system.upper).sum() + 1)
-    cap += 4 * finite_size(question.alternatives.limit).sum()
+    cap = GENEROUS * question.size
     capped = formulate(question, engine, bending=bending, cap=cap)
     try:
         return capped, strategy(capped, engine)

@@ -24,6 +24,7 @@ def choose_labels(problem: Problem, engine: Engine, *, reconcile: bool) -> tuple
 
     Gives the problem with those labels, and the chance that each record's are right.
     """
+    system = problem.system
     lots, chances = _lots_with_chances(problem)
     demands = find_demands(problem, lots)
     raked = rake(chances, lots, demands)
@@ -31,7 +32,7 @@ def choose_labels(problem: Problem, engine: Engine, *, reconcile: bool) -> tuple
     unlabeled = problem.cube.unlabeled
     assert unlabeled is not None
     choosy = unlabeled.alone | unlabeled.vacant & (unlabeled.base[0] < unlabeled.base[1])
-    swappable = (lots.lower == lots.upper)[lots.lot] & ~choosy[lots.cell]
+    swappable = (lots.lower == lots.upper)[lots.lot] & (lots.total(1.0 * choosy[lots.cell]) == 0)
 
     def strategy(formulation: Formulation, engine: Engine) -> Floats:
         option = np.full(len(formulation.space.whole), -1)
@@ -39,17 +40,18 @@ def choose_labels(problem: Problem, engine: Engine, *, reconcile: bool) -> tuple
 
         def solve(part: Part, engine: Engine) -> Floats:
             taken = np.flatnonzero(option[part.columns] >= 0)
-            options, rows = option[part.columns[taken]], None
-            if swappable[options].all():
-                rows = np.searchsorted(part.rows, formulation.adding[lots.cell[options]])
-            wanted = Preferences(taken, options, rows, lots, chances, raked, covered)
+            options = option[part.columns[taken]]
+            rows = np.searchsorted(part.rows, formulation.adding[lots.cell[options]])
+            rows[~swappable[options]] = -1
+            totals = np.arange(*np.searchsorted(part.columns, [system.cells, system.count]))
+            wanted = Preferences(taken, options, rows, totals, lots, chances, raked, covered)
             levels = [each[part.columns] for each in formulation.bending]
             return assign(part.space, wanted, levels, engine)
 
         return by_blocks(formulation, solve, engine)
 
     try:
-        question = Question(problem, problem.system, problem.alternatives, lots)
+        question = Question(problem, system, problem.alternatives, lots)
         formulation, point = decide(question, strategy, engine, reconcile=reconcile)
     except OutOfTime:
         raise timeout_error("labelling") from None
@@ -59,7 +61,7 @@ def choose_labels(problem: Problem, engine: Engine, *, reconcile: bool) -> tuple
     options = lots.options_of(counts)
     labelled = compile_problem(assigned(problem.cube, lots.cell[options]), problem.given)
     # The labels were chosen within these errors, so the totals must be judged within them.
-    error = np.maximum(labelled.system.error, problem.system.error[: len(labelled.system.error)])
+    error = np.maximum(labelled.system.error, system.error[: len(labelled.system.error)])
     labelled = replace(labelled, system=replace(labelled.system, error=error))
     return labelled, listed(chances, raked, lots, met)[options].clip(0, 1)
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import sparse
 
 from ..language.lots import Lots
 from ..language.problem import Problem
@@ -87,6 +87,8 @@ def rake(chances: Floats, lots: Lots, demands: Demands) -> Floats:
     """
     if not demands.matrix.shape[0]:
         return chances
+    from scipy import optimize  # slow to import
+
     size = abs(demands.matrix).max(axis=1).toarray()
     unit = np.sqrt(_variance(demands.matrix, lots, chances) + size**2)
     # A demand with two limits has a multiplier for each, and an equation has one of either sign.

@@ -22,6 +22,7 @@ class Lots:
 
     of_record: Ints
     first: Ints  # a record of each lot
+    pattern: Ints
     count: Floats
     lower: Floats  # of the measure of one of its records
     upper: Floats
@@ -55,6 +56,7 @@ def find_lots(unlabeled: Unlabeled, apart: Any = 0) -> Lots:
     return Lots(
         np.asarray(of_record, dtype=np.int64),
         first,
+        unlabeled.pattern[first],
         count.astype(float),
         amounts.lower[first],
         amounts.upper[first],

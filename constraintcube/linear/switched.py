@@ -97,9 +97,13 @@ def _members(owner: Ints, wanted: Ints) -> list[Ints]:
 
 
 class Builder:
-    """Adds auxiliary columns and rows to a polytope. Scalars are broadcast."""
+    """Adds auxiliary columns and rows to a polytope. Scalars are broadcast.
 
-    def __init__(self, base: Polytope) -> None:
+    A link whose M is past ``largest_m`` is left to branching: as a row it would drown the rest.
+    """
+
+    def __init__(self, base: Polytope, largest_m: float = np.inf) -> None:
+        self.largest_m = largest_m
         self.height, self.width = base.shape
         self._entries = [(entry_rows(base.matrix), base.matrix.indices, base.matrix.data)]
         self._rows = [(base.row_lower, base.row_upper, base.error)]
@@ -141,8 +145,11 @@ class Builder:
     def link(self, switches: Ints, amounts: Ints, lower: Floats, upper: Floats) -> None:
         """Say that ``lower * switch <= amount <= upper * switch``, where infinity times 0 is 0."""
         self._links.append(np.stack([switches, amounts], axis=1))
-        for factor, limits in ((lower, (0.0, np.inf)), (upper, (-np.inf, 0.0))):
-            needed = np.isfinite(factor) & (factor != 0)  # a zero is the column's own limit
+        binary = np.concatenate([most for _, most in self._columns])[switches] <= 1
+        for factor, sign, limits in ((lower, -1, (0.0, np.inf)), (upper, 1, (-np.inf, 0.0))):
+            # A zero is the column's own limit, and so is M once a binary switch is on.
+            needed = np.isfinite(factor) & (factor != 0)
+            needed &= ~(binary & (sign * factor > self.largest_m))
             rows = self.rows(int(needed.sum()), *limits)
             self.put(rows, amounts[needed])
             self.put(rows, switches[needed], -factor[needed])

@@ -34,7 +34,19 @@ class Case:
     totals: list = field(default_factory=list)  # selection, lower, upper
     extremes: list = field(default_factory=list)  # "max" or "min", selection, sense, figure
 
-    def model(self, **how):
+    def scaled(self, unit):
+        """The same case in another unit."""
+        return Case(
+            self.frame.assign(units=self.frame["units"] * unit),
+            self.summed,
+            self.absent if isinstance(self.absent, str) else tuple(unit * np.array(self.absent)),
+            self.lower * unit,
+            self.upper * unit,
+            [(selection, low * unit, high * unit) for selection, low, high in self.totals],
+            [(*extreme, figure * unit) for *extreme, figure in self.extremes],
+        )
+
+    def model(self, integer=False, **how):
         cube = cc.Cube(
             self.frame,
             ["shop", "item"],
@@ -45,6 +57,7 @@ class Case:
             upper=self.upper,
             duplicates="sum" if self.summed else None,
             unlabeled="assign",
+            integer=integer,
         )
         model = cc.Model(cube)
         for selection, low, high in self.totals:
