@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,13 +27,23 @@ def as_frame(table: Any) -> pd.DataFrame:
     return frame
 
 
+def as_names(given: Any) -> tuple[Any, ...]:
+    """One name, several or None, as a tuple. A string or a dict is one, not its parts."""
+    if given is None:
+        return ()
+    several = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    return tuple(given) if several else (given,)
+
+
 def column_of(frame: pd.DataFrame, name: Any, argument: str) -> pd.Series[Any]:
     """The one column of that name."""
+    if not isinstance(name, Hashable):
+        raise InputError(f"{argument} takes the name of one column, not a {type(name).__name__}.")
     if name not in frame.columns:
-        raise InputError(
-            f"{argument} names the column {name!r}, which the table lacks. "
-            + suggestion(name, frame.columns)
-        )
+        advice = suggestion(name, frame.columns)
+        if name is not None and name in frame.index.names:
+            advice = "It is in the index: call reset_index() first."
+        raise InputError(f"{argument} names the column {name!r}, which the table lacks. {advice}")
     column: pd.Series[Any] | pd.DataFrame = frame[name]
     if isinstance(column, pd.DataFrame):
         raise InputError(f"The table has more than one column named {name!r}. Rename one.")

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..errors import InputError, listing, suggestion
 from ..linear.arrays import Floats, Ints, Mask, Matrix, matrix_of, with_data
-from .columns import as_frame, column_of, name_rows, numbers, precision
+from .columns import as_frame, as_names, column_of, name_rows, numbers, precision
 from .constraint import Constraint
 from .dense import long_form
 from .dimension import Axis
@@ -25,7 +25,7 @@ from .hierarchy import build_dimension
 from .intervals import default_limits, read_intervals
 from .labelled import read_labelled
 from .overview import cube_html, cube_text, label_rows
-from .selection import describe_selection, select
+from .selection import describe_selection, joined, select
 from .unlabeled import Unlabeled, check_option, gather_unlabeled
 
 Where = Mapping[Any, Any] | None
@@ -84,16 +84,20 @@ class Cube:
     ) -> None:
         check_option(unlabeled, duplicates)
         self._frame = table = as_frame(frame)
-        self.dims = (dims,) if isinstance(dims, str) else tuple(dims)
+        self.dims = as_names(dims)
         self.measure, self.integer, self.size = measure, bool(integer), size
         self.duplicates = duplicates
+        column = column_of(table, measure, "measure")
+        for name in self.dims:
+            column_of(table, name, "dims")
         if not self.dims or len({*self.dims, measure}) <= len(self.dims):
             raise InputError("dims must name one or more distinct columns, other than the measure.")
-        column = column_of(table, measure, "measure")
         self.precision = precision(column)
         # `truth` and `printed` have one value per row, and differ where hide= hides one.
         self.truth = numbers(column, f"The measure {measure!r}")
-        self.printed = np.where(_flags(table, hide), np.nan, self.truth) if hide else self.truth
+        self.printed = self.truth
+        if hide is not None:
+            self.printed = np.where(_flags(table, hide), np.nan, self.truth)
         if size is not None:
             numbers(column_of(table, size, "size"), f"The size {size!r}")
 
@@ -166,7 +170,7 @@ class Cube:
         ``dims`` gives the order of the axes, if not that of ``labels``. An axis with no labels
         is numbered from 0. Other options are those of ``Cube``.
         """
-        return cls(*long_form(array, labels or {}, dims, measure), **options)
+        return cls(*long_form(array, {} if labels is None else labels, dims, measure), **options)
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -182,7 +186,7 @@ class Cube:
         dict as first argument serves any name. ``by`` takes dimensions and levels, or
         ``{dim: nodes or depth}`` in a ragged tree. ``weights`` is a column or a Series.
         """
-        total, _ = self._aggregate("sum", {**(where or {}), **selection}, by)
+        total, _ = self._aggregate("sum", joined(where, selection), by)
         if weights is None:
             return total
         cells = total.matrix.indices
@@ -193,20 +197,20 @@ class Cube:
 
     def avg(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Linear:
         """The mean of the selected finest cells, absent zeros included. Selects as ``sum``."""
-        total, sizes = self._aggregate("avg", {**(where or {}), **selection}, by)
+        total, sizes = self._aggregate("avg", joined(where, selection), by)
         return replace(total, divisor=sizes)
 
     def min(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Extreme:
         """The smallest of the selected finest cells. Selects as ``sum``."""
-        return self._extreme("min", {**(where or {}), **selection}, by)
+        return self._extreme("min", joined(where, selection), by)
 
     def max(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Extreme:
         """The largest of the selected finest cells. Selects as ``sum``."""
-        return self._extreme("max", {**(where or {}), **selection}, by)
+        return self._extreme("max", joined(where, selection), by)
 
     def cells(self, where: Where = None, /, **selection: Any) -> Linear:
         """Each selected finest cell on its own. Selects as ``sum``."""
-        chosen = {**(where or {}), **selection}
+        chosen = joined(where, selection)
         each, _ = self._aggregate("cells", chosen, list(self.dims))
         return replace(each, text=f"cells{describe_selection(chosen)}")
 
@@ -252,7 +256,7 @@ class Cube:
 
     def axis(self, name: Any) -> Axis:
         """The dimension or level of that name."""
-        if name not in self.axes:
+        if not isinstance(name, Hashable) or name not in self.axes:
             raise InputError(
                 f"The cube has no dimension or level {name!r}. {suggestion(name, self.axes)}"
             )

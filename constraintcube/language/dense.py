@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listing
-from .columns import free_name
+from ..errors import InputError, listing, suggestion
+from .columns import as_names, free_name
 from .labels import as_index
 
 
@@ -18,6 +18,9 @@ def long_form(
     array: Any, labels: Mapping[str, Any], dims: Sequence[str] | None, measure: str | None
 ) -> tuple[pd.DataFrame, list[str], str]:
     """One row for each element of the array, with the names of the dimensions and the measure."""
+    if not isinstance(labels, Mapping):
+        raise InputError("labels must be a dict from the name of each axis to its labels.")
+    stated, dims = list(labels), as_names(dims)
     beside: dict[str, tuple[str, Any]] = {}  # further coordinates, which may serve as levels
     if hasattr(array, "coords"):  # an xarray.DataArray, recognised without importing xarray
         dims = dims or list(array.dims)
@@ -29,12 +32,17 @@ def long_form(
             for name, coordinate in array.coords.items()
             if coordinate.ndim == 1 and name not in dims
         }
-    values = array.astype(float).filled(np.nan) if np.ma.isMaskedArray(array) else np.array(array)
+    masked = np.ma.isMaskedArray(array)
+    values = np.ma.filled(array.astype(float), np.nan) if masked else np.array(array)
     names = list(dims or labels)
     if len(names) != values.ndim:
         raise InputError(
             f"The array has {values.ndim} axes, but labels= or dims= names {len(names)}: "
             f"{listing(names) or 'pass labels={name: labels} for each axis'}."
+        )
+    if stray := [name for name in stated if name not in names]:
+        raise InputError(
+            f"labels names {stray[0]!r}, which is no axis. {suggestion(stray[0], names)}"
         )
     columns: dict[str, Any] = {}
     for at, (name, length) in enumerate(zip(names, values.shape, strict=True)):

@@ -42,7 +42,7 @@ def with_limits(name: str, lower: float, upper: float) -> str:
     """``name = 5``, ``name >= 0`` or ``0 <= name <= 5``."""
     if lower == upper:
         return f"{name} = {number(lower)}"
-    if upper == np.inf:
+    if upper == np.inf and lower > -np.inf:
         return f"{name} >= {number(lower)}"
     if lower == -np.inf:
         return f"{name} <= {number(upper)}"

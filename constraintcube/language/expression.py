@@ -14,7 +14,7 @@ from ..linear.arrays import EPS, Floats, Ints, Matrix, entries_of, scaled_rows
 from .constraint import Constraint, Rows
 from .display import algebra, listed
 from .groups import Groups, align
-from .labelled import Labelled, read_labelled
+from .labelled import Labelled, is_number, read_labelled
 from .labels import number
 
 if TYPE_CHECKING:
@@ -57,6 +57,9 @@ class Expression(ABC):
     def __radd__(self, other: Any) -> Any:
         return (self + other)._named(f"{_text(other)} + {self.text}")
 
+    def __pos__(self) -> Any:
+        return self
+
     def __neg__(self) -> Any:
         return (self * -1)._named(f"-{_factor(self)}")
 
@@ -75,7 +78,7 @@ class Expression(ABC):
     __rmul__ = __mul__
 
     def __truediv__(self, other: Any) -> Any:
-        text = f"{_factor(self)} / {_factor(other)}"
+        text = f"{_factor(self)} / {_factor(other, '+-*/')}"
         if isinstance(other, Expression):
             top, bottom = self._linear(self)._paired(self._linear(other))
             return Ratio(self.cube, top.groups, text, top, bottom)
@@ -371,13 +374,10 @@ class Ratio(Expression):
 def _text(operand: Any) -> str:
     if isinstance(operand, Expression):
         return operand.text
-    return (
-        number(float(operand))
-        if np.ndim(operand) == 0 and not isinstance(operand, dict)
-        else "figures"
-    )
+    return number(float(operand)) if is_number(operand) else "figures"
 
 
-def _factor(operand: Any) -> str:
+def _factor(operand: Any, weaker: str = "+-") -> str:
+    """The operand's text, in parentheses if it holds an operator that binds less tightly."""
     text = _text(operand)
-    return f"({text})" if " + " in text or " - " in text else text
+    return f"({text})" if any(f" {sign} " in text for sign in weaker) else text

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..errors import InputError, listing
 from ..linear.arrays import Ints, mask_of
-from .columns import column_of
+from .columns import as_names, column_of
 from .dimension import Axis, Dimension
 from .labels import as_index, factorize, label_order, locate, show
 from .trees import Tree, above, read_tree, reconcile_trees
@@ -47,6 +47,8 @@ def build_dimension(
         sources.append((listed, np.append(locate(labels, more), -1)[more_codes]))
     if total is not None and (place := locate(labels, [total])[0]) >= 0:
         total = labels[place]
+    elif total is not None:
+        _refuse_misspelt(name, total, labels)
 
     plain = labels if total is None or not groupings else labels[labels != total]
     trees = [read_tree(name, g, plain) for g in groupings if not isinstance(g, list)]
@@ -83,8 +85,16 @@ def build_dimension(
     )
 
 
+def _refuse_misspelt(name: str, total: Hashable, labels: pd.Index[Any]) -> None:
+    """A total may have no row. But a row that was meant would be counted as one of its parts."""
+    wanted = str(total).strip().casefold()
+    for label in labels:
+        if str(label).strip().casefold() == wanted:
+            raise InputError(f"{name} has no total label {total!r}. Did you mean {label!r}?")
+
+
 def _as_frame(name: str, labels: Any) -> pd.DataFrame:
-    return pd.DataFrame({name: labels if isinstance(labels, pd.Index) else list(labels)})
+    return pd.DataFrame({name: labels if isinstance(labels, pd.Index) else as_names(labels)})
 
 
 def _extended(labels: pd.Index[Any], more: Any) -> pd.Index[Any]:

@@ -51,7 +51,8 @@ def default_limits(lower: Any, upper: Any) -> tuple[float, float]:
     lower, upper = _general(lower), _general(upper)
     for name, limit in (("lower", lower), ("upper", upper)):
         if not (limit is None or isinstance(limit, str | Real)) or limit != limit:
-            raise InputError(f"{name} must be a number, a column name or None, not {limit!r}.")
+            given = limit if isinstance(limit, Real) else f"a {type(limit).__name__}"
+            raise InputError(f"{name} must be a number, a column name or None, not {given}.")
     low = 0.0 if isinstance(lower, str) else -np.inf if lower is None else float(lower)
     high = np.inf if upper is None or isinstance(upper, str) else float(upper)
     if low > high and not isinstance(lower, str):
@@ -82,10 +83,10 @@ def read_intervals(
             f"{name_rows(frame, negative)}, but missing cells are taken to be at least "
             f"{number(low[negative][0])}. Pass lower=None if values can be negative."
         )
-    if rounding is None:
-        return Intervals(printed, np.where(hidden, low, printed), np.where(hidden, high, printed))
     if rounding_mode not in ("nearest", "random"):
         raise InputError(f"rounding_mode is 'nearest' or 'random', not {rounding_mode!r}.")
+    if rounding is None:
+        return Intervals(printed, np.where(hidden, low, printed), np.where(hidden, high, printed))
     if not isinstance(general := _general(rounding), str | Real):
         raise InputError(f"rounding must be a unit or a column of units, not {general!r}.")
     same = 0.0 if isinstance(general, str) else float(general)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..errors import InputError, listing, suggestion
 from ..linear.arrays import Floats, Ints
-from .columns import numbers, precision
+from .columns import as_frame, numbers, precision
 from .dimension import Axis
 from .groups import Groups, joint_codes, pair_up
 from .labels import factorize
@@ -39,14 +39,25 @@ class Labelled:
         return values
 
 
+def is_number(data: Any) -> bool:
+    """Whether the data is a single figure, with no labels."""
+    return isinstance(data, Real | Decimal) or (
+        getattr(data, "ndim", None) == 0 and data.dtype.kind in "biuf"
+    )
+
+
 def read_labelled(data: Any, axes: Mapping[str, Axis], near: Groups, what: str) -> Labelled:
     """Match the data's labels with the cube's. An unnamed index is matched among ``near``."""
-    if isinstance(data, Real | Decimal) or (isinstance(data, np.ndarray) and data.ndim == 0):
+    if is_number(data):
         if np.isnan(value := float(data)):
             raise InputError(f"{what} is NaN.")
         return Labelled(Groups(), np.array([value]), precision(data))
     if isinstance(data, Mapping):
         data = pd.Series(data)
+    elif hasattr(data, "coords"):  # an xarray.DataArray
+        data = data.to_series()
+    elif hasattr(data, "schema"):  # a Polars or Arrow table
+        data = as_frame(data)
     if isinstance(data, pd.DataFrame):
         data = _as_series(data, axes, what)
     if not isinstance(data, pd.Series):
@@ -80,7 +91,7 @@ def read_labelled(data: Any, axes: Mapping[str, Axis], near: Groups, what: str) 
 def _levels(index: pd.Index[Any]) -> list[tuple[Ints, pd.Index[Any]]]:
     if not isinstance(index, pd.MultiIndex):
         return [factorize(index)]
-    index = index.remove_unused_levels()  # type: ignore[no-untyped-call]
+    index = index.remove_unused_levels()
     return [(np.asarray(c), labels) for c, labels in zip(index.codes, index.levels, strict=True)]
 
 

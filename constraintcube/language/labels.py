@@ -69,6 +69,8 @@ def locate(known: pd.Index[Any], wanted: Any) -> Ints:
     ``2020`` finds ``"2020"``. ``1001`` does not find ``"01001"``.
     """
     wanted = as_index(wanted)
+    if isinstance(known, pd.DatetimeIndex) and wanted.inferred_type == "date":
+        wanted = pd.DatetimeIndex(wanted)  # pandas warns if it is left to do this itself
     found = known.get_indexer(wanted)
     for form in (start_times, _as_text):
         lost = np.flatnonzero(found < 0)

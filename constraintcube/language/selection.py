@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..linear.arrays import Floats, Ints, Mask, Matrix, entries_of, matrix_of
+from .columns import as_names
 from .dimension import Axis, Dimension
 from .grid import refuse_excess
 from .groups import Groups
@@ -28,6 +29,19 @@ class Selection:
     groups: Groups
     members: Matrix
     sizes: Floats
+
+
+def joined(where: Any, keywords: Mapping[str, Any]) -> dict[Any, Any]:
+    """One selection from a dict and keywords."""
+    if where is not None and not isinstance(where, Mapping):
+        raise InputError(
+            "The first argument selects, and is a dict such as {dimension: label}. To group, "
+            f"write by={where!r}."
+        )
+    if twice := [name for name in where or {} if name in keywords]:
+        raise InputError(f"{twice[0]} is selected twice: in the dict, and as a keyword.")
+    pairs = {**(where or {}), **keywords}.items()
+    return {name: list(it) if isinstance(it, Iterator) else it for name, it in pairs}
 
 
 def select(cube: Cube, where: Mapping[Any, Any], by: Any) -> Selection:
@@ -87,8 +101,10 @@ def describe_selection(where: Mapping[Any, Any], by: Any = None) -> str:
             return ":".join("" if e is None else show(e) for e in (wanted.start, wanted.stop))
         if callable(wanted):
             return "<test>"
+        if isinstance(wanted, Mapping):
+            return f"{{{', '.join(f'{name}: {short(it)}' for name, it in wanted.items())}}}"
         if isinstance(wanted, Iterable) and not isinstance(wanted, str):
-            labels = [show(label) for label in wanted]
+            labels = [short(label) for label in wanted]
             return f"[{', '.join(labels[:4])}{', ...' * (len(labels) > 4)}]"
         return show(wanted)
 
@@ -131,7 +147,7 @@ def _between(axis: Axis, ends: slice) -> Ints:
             moments = start_times(axis.labels)
             kept &= moments <= span[1] if side else moments >= span[0]
         elif isinstance(end, Real) and axis.labels.dtype.kind in "iuf" and rising:
-            kept &= reaches(end, axis.labels.to_numpy())
+            kept &= reaches(np.asarray(end), axis.labels.to_numpy())
         else:
             under = np.flatnonzero(axis.leaves_under(codes := axis.codes([end])))
             edge = codes[0] if codes[0] < count else under[-side]
@@ -142,10 +158,12 @@ def _between(axis: Axis, ends: slice) -> Ints:
 def _keys(cube: Cube, by: Any) -> list[tuple[Axis, Ints | None]]:
     """The axes to group by, each with the nodes wanted on it, if they are not simply all."""
     keys: list[tuple[Axis, Ints | None]] = []
-    for item in [] if by is None else by if isinstance(by, list | tuple) else [by]:
+    for item in as_names(by):
         for name, nodes in item.items() if isinstance(item, Mapping) else [(item, None)]:
             axis = cube.axis(name)
             if isinstance(nodes, Integral) and isinstance(axis, Dimension):
+                if int(nodes) < 0:
+                    raise InputError(f"A depth in {name} counts down from 0 at the top: {nodes}.")
                 keys.append((axis, axis.at_depth(int(nodes))))
             else:
                 keys.append((axis, None if nodes is None else np.unique(_chosen(axis, nodes))))

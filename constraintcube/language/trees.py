@@ -18,6 +18,11 @@ DEEPEST = 200  # a function that is still naming new parents this far up never s
 def read_tree(name: str, source: Any, labels: pd.Index[Any]) -> Tree:
     """The child-to-parent links of one grouping, spelt as the dimension's ``labels`` are."""
     pairs = _climb(name, source, labels) if callable(source) else _pairs(source)
+    if several := [child for child, parent in pairs if not isinstance(parent, Hashable)]:
+        raise InputError(
+            f"The hierarchy of {name} gives {several[0]!r} several labels. It must map each child "
+            "to its one parent, not parents to their children."
+        )
     spelt = list({label: None for pair in pairs for label in pair})
     places = locate(labels, pd.Index(spelt, dtype=object, tupleize_cols=False))
     if pairs and (places < 0).all():
