@@ -253,14 +253,14 @@ class Solution:
             refine, time_limit: As in ``Model.bounds``. Only the ranges drawn are computed.
         """
         check_most(most)
-        cube, missing = self.cube, self.problem.cube.missing
+        cube = self.problem.cube
         picture: Picture
         if kind == "heatmap":
-            picture = HeatMap(crosstab(cube, self.cells, missing, rows, columns, where, most))
+            picture = HeatMap(crosstab(cube, self.cells, rows, columns, where, most))
         elif kind == "ranges":
             if rows is not None or columns is not None:
                 raise InputError("rows and columns are for the heat map. Select with where=.")
-            filled = missing & mask_of(cube.sum(where).matrix.indices, len(missing))
+            filled = cube.missing & mask_of(cube.sum(where).matrix.indices, cube.cell_count)
             cells = largest(self.cells, filled, most)
             effort = Effort(Engine.of("auto", None, None, time_limit), refine, None)
             with explained(self.problem, effort.engine):

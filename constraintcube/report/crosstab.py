@@ -40,13 +40,14 @@ class Crosstab:
 def crosstab(
     cube: Cube,
     cells: Floats,
-    missing: Mask,
     rows: Any,
     columns: Any,
     where: Mapping[Any, Any] | None,
     most: int | None,
 ) -> Crosstab:
     """Sum the selected cells. A key left out is the free dimension with the most labels."""
+    missing, printed = cube.missing, cube.figures.intervals.printed[: cube.cell_count]
+    cells = np.where(missing, cells, printed)  # a rounded figure may have moved; show it as printed
     keys = _keys(cube, rows, columns, where)
     total = cube.sum(where, by=keys)
     sums, groups = total.evaluate(cells), total.groups

@@ -93,6 +93,11 @@ class Findings:
             for at, dimension in enumerate(self.cube.dimensions)
         ]
 
+    def main_keys(self, most: int) -> list[Key]:
+        """The dimensions with the most labels. One with a single label tells nothing apart."""
+        varied = (key for key in self.keys if len(key.labels) > 1)
+        return sorted(varied, key=lambda key: -len(key.labels))[:most]
+
     def most_hidden(self, key: Key, most: int) -> list[Tally]:
         """The labels of a dimension that have the most hidden figures."""
         rows = np.bincount(key.nodes)

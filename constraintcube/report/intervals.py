@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -81,4 +82,6 @@ class RangeChart:
 
     @property
     def _labels(self) -> list[str]:
-        return [" · ".join(map(shortened, row)) for row in label_rows(self.cube, self.figures)]
+        varied = [dimension.size > 1 for dimension in self.cube.dimensions]
+        rows = label_rows(self.cube, self.figures)
+        return [" · ".join(map(shortened, list(compress(row, varied)) or row)) for row in rows]

@@ -27,7 +27,7 @@ from .intervals import RangeChart, largest
 from .notebook import worst
 
 FORMATS = (".html", ".htm")
-SHOWN = {"labels": 6, "heat map": 24, "ranges": 15, "conflicts": 20, "bent": 200}
+SHOWN = {"dimensions": 3, "labels": 6, "heat map": 24, "ranges": 15, "conflicts": 20, "bent": 200}
 
 
 def check_report_path(path: Path, inputs: Sequence[Path] = ()) -> None:
@@ -61,7 +61,7 @@ class Page:
         environment = jinja2.Environment(
             autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
-        environment.filters |= {"number": number, "counted": counted}
+        environment.filters |= {"number": number, "counted": counted, "address": as_address}
         findings, script = self.findings, _asset("table.js")
         hidden, ranges = findings.hidden, findings.ranges
         return environment.from_string(_asset("page.jinja")).render(
@@ -83,18 +83,17 @@ class Page:
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
 
-    def _heat_map(self) -> str:
-        cube = self.findings.cube
-        table = crosstab(cube, self.cells, cube.missing, None, None, None, SHOWN["heat map"])
-        return as_address(HeatMap(table))
+    def _heat_map(self) -> HeatMap:
+        table = crosstab(self.findings.cube, self.cells, None, None, None, SHOWN["heat map"])
+        return HeatMap(table)
 
-    def _range_chart(self) -> str | None:
+    def _range_chart(self) -> RangeChart | None:
         findings = self.findings
         filled = findings.hidden & findings.finest
         if findings.ranges is None or not filled.any():
             return None
         rows = largest(findings.values, filled, SHOWN["ranges"])
-        chart = RangeChart(
+        return RangeChart(
             findings.cube,
             findings.figures[rows],
             findings.values[rows],
@@ -103,7 +102,6 @@ class Page:
             int(filled.sum()),
             self.conditional,
         )
-        return as_address(chart)
 
 
 def _asset(name: str) -> str:

@@ -72,6 +72,17 @@ def test_most_keeps_the_largest_labels_in_their_order_and_says_so():
     assert ax.texts[0].get_text() == "Showing the 2 largest of 4 by k"
 
 
+def test_rounded_figures_are_drawn_as_printed():
+    cube = line([10, 20], rounding=10)
+    assert numbers(cc.Model(cube).add(cube.sum() == 34).solve().plot()) == ["10", "20"]
+
+
+def test_records_are_drawn_under_the_labels_chosen_for_them():
+    frame = pd.DataFrame({"k": ["a", "b", None], "v": [1, 2, 5]})
+    cube = cc.Cube(frame, "k", "v", duplicates="sum", unlabeled="assign")
+    assert numbers(cc.Model(cube).add(cube.sum(k="b") == 7).solve().plot()) == ["1", "7"]
+
+
 def test_dates_are_never_left_out():
     labels = {"day": pd.date_range("2026-01-01", periods=90), "shop": ["a", "b"]}
     ax = cc.Model(cc.Cube.from_array(np.ones((90, 2)), labels)).solve().plot()
