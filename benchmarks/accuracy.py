@@ -135,7 +135,7 @@ def ranges():
 
 
 def cost():
-    """Seconds for a whole solve with each prior. Scikit-learn is imported beforehand."""
+    """Processor seconds for a whole solve with each prior. Scikit-learn is imported beforehand."""
     import sklearn.ensemble  # noqa: F401
 
     models = {"QCEW, first quarter": cc.Model(published.qcew())}
@@ -143,11 +143,12 @@ def cost():
         models[table.name] = table.model(table.hidden("random", seed=1), 1)
     rows = []
     for name, model in models.items():
+        model.solve(prior="mean")  # loads the solver
         rows.append({"table": name, "cells": model.cube.cell_count})
         for prior in ("loglinear", "auto"):
-            start = time.perf_counter()
+            start = time.process_time()
             model.solve(prior=prior)
-            rows[-1][prior] = time.perf_counter() - start
+            rows[-1][prior] = time.process_time() - start
     show(rows)
 
 

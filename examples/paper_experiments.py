@@ -26,7 +26,7 @@ from benchmarks.data import DATA
 HIDDEN = 10
 METHODS = {
     "maximum entropy": {"method": "max_entropy"},
-    "cross entropy, mean": {"method": "cross_entropy", "prior": "mean", "normalize": True},
+    "cross entropy, mean": {"method": "cross_entropy", "prior": "mean"},
     "cross entropy, loglinear": {
         "method": "cross_entropy",
         "prior": "loglinear",

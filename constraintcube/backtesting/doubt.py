@@ -49,8 +49,12 @@ def _propagated(doubts: Floats, polytope: Polytope) -> Floats:
     rows, columns, squares = entry_rows(matrix), matrix.indices, matrix.data**2
     own = 1 / doubts**2 + 12 / (polytope.upper - polytope.lower) ** 2
     messages, precision = np.zeros(len(rows)), own
+    # A cell passes on the mean of what its other rows tell it. Their sum would echo around the
+    # short loops of a nearly pinned table, until no doubt was left.
+    others = (np.bincount(columns)[columns] - 1).clip(1)
     for _ in range(PASSES):
-        variances = squares / np.maximum(precision[columns] - messages, own[columns])
+        heard = (precision[columns] - own[columns] - messages).clip(0) / others
+        variances = squares / (own[columns] + heard)
         whole = sums_by(rows, variances, height)[rows]
         messages = squares / np.maximum(whole - variances, 1e-12 * whole + 1e-300)
         messages = np.minimum(messages, 1e10 * own[columns])

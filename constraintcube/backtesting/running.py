@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -41,6 +41,7 @@ CANDIDATES: Mapping[str, Mapping[str, Any]] = {
 BASELINES = ("loglinear alone", "mean substitution")
 ENOUGH = 1000  # cells that the totals do not pin, after which no further round is run
 MOST_REPEATS = 12
+MOST_CELLS = 300_000  # of the table, summed over the rounds
 
 
 def backtest(
@@ -61,8 +62,8 @@ def backtest(
         candidates: Names, each with arguments for ``solve``, to try in place of the usual methods
             and priors. The default method and the two baselines are always tried.
         share: The share of the known cells to hide in each round, on top of the missing ones.
-        repeats: How many rounds; by default up to 12, until 1,000 cells are scored that the
-            totals do not pin.
+        repeats: How many rounds; by default until 1,000 cells are scored that the totals do not
+            pin, but at most 12, and fewer on a large table.
         seed: Decides which cells are hidden.
         reconcile, backend, solver: As for ``solve``, for every candidate.
     """
@@ -73,18 +74,22 @@ def backtest(
     cube, real = model.cube, estimate(model.problem, default, engine)
     hider = Hider(model, real.cells, seed)
     repeats = 1 if hider.edge else repeats  # every round would hide the same cells
+    most = np.clip(MOST_CELLS // cube.cell_count, 1, MOST_REPEATS)
     count = max(round(share * np.count_nonzero(~cube.missing)), 1)
 
     filled: dict[str, list[Floats]] = {name: [] for name in (DEFAULT, *rivals, *BASELINES)}
     notes: dict[str, str] = {}
     truths: list[Floats] = []
     misses, open_cells = [], 0
-    while len(truths) < (repeats or MOST_REPEATS) and (repeats or open_cells < ENOUGH):
+    while len(truths) < (repeats or most) and (repeats or open_cells < ENOUGH):
         trial = hider.draw(count)
         finest = trial.figures < cube.cell_count
         cells, found = trial.figures[finest], estimate(trial.model.problem, default, engine)
         truths.append(trial.truth[finest])
-        misses.append(_misses(trial, found))
+        # Doubts are calibrated against doubts of their own kind.
+        misses.append(
+            _misses(trial, found if real.doubts is not None else replace(found, doubts=None))
+        )
         open_cells += int(np.count_nonzero(misses[-1][2] == 0))
         filled[DEFAULT].append(found.cells[cells])
         for name, values in zip(BASELINES, _baselines(trial.model.cube, cells), strict=True):

@@ -19,7 +19,7 @@ RANGES_TRIED = 30  # missing cells whose limits a newly hidden cell may borrow
 
 @dataclass(frozen=True)
 class Trial:
-    """A model with further figures hidden: finest cells, then subtotals that would reveal them."""
+    """A model with further figures hidden: finest cells, then subtotals."""
 
     model: Model
     figures: Ints
@@ -49,11 +49,23 @@ class Hider:
         else:
             cells = draw_cells(self._shapes, self._odds, count, self._rng)
         subtotals = giveaways(system, cube.missing, mask_of(cells, cube.cell_count))
+        subtotals = np.union1d(subtotals, self._subtotals(len(cells)))
         figures, endless = np.append(cells, subtotals), np.full(len(subtotals), np.inf)
         lower, upper = self._limits(cells)
         model = copy.copy(self._model)
         model.cube = hiding(cube, figures, np.append(lower, -endless), np.append(upper, endless))
         return Trial(model, figures, cube.figures.intervals.printed[figures])
+
+    def _subtotals(self, cells: int) -> Ints:
+        """Published subtotals: the same share of them as of the cells, if any is really hidden."""
+        cube = self._model.cube
+        listed = np.unique(cube.figures.of_row[cube.figures.of_row >= cube.cell_count])
+        printed = cube.figures.intervals.printed[listed]
+        if self.edge or not np.isnan(printed).any():
+            return listed[:0]
+        shown = listed[np.abs(printed) > 0]
+        count = min(len(shown) * cells // np.count_nonzero(~cube.missing), np.isnan(printed).sum())
+        return self._rng.choice(shown, count, replace=False)
 
     def _limits(self, cells: Ints) -> tuple[Floats, Floats]:
         """The limits of a missing cell, such as a size class, that would hold each of these."""

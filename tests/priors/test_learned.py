@@ -9,6 +9,7 @@ import pytest
 
 import constraintcube as cc
 from benchmarks import cubes
+from constraintcube.estimation.priors import training
 from tests.priors.tables import error_ratio, filled, holes, interacting, long, model_of, trends
 
 
@@ -70,6 +71,13 @@ def test_trees_tell_true_zeros_from_small_values():
     found = filled(model_of(truth, hidden), truth)
     assert np.mean(found[hidden & (truth == 0)] < 0.5) > 0.97
     assert np.abs(found - truth).sum() < 0.15 * truth[hidden].sum()
+
+
+def test_a_very_large_table_is_learned_from_a_sample(monkeypatch):
+    monkeypatch.setattr(training, "PLENTY", 3000)
+    monkeypatch.setattr(training, "MOST_EXAMPLES", 300)
+    truth = interacting((25, 20, 10))
+    assert error_ratio(model_of(truth, holes(truth.shape)), truth) < 0.2
 
 
 def test_it_predicts_signs():
@@ -148,7 +156,8 @@ def test_awkward_tables_still_meet_their_totals(seed):
 
 def test_a_small_table_does_not_import_scikit_learn():
     script = (
-        "import sys; from tests.priors.tables import *;"
+        "import sys; from constraintcube.estimation.priors import training
+from tests.priors.tables import *;"
         "print(model_of(trends(), holes((40, 20))).solve().info.prior, 'sklearn' in sys.modules)"
     )
     root = cubes.__file__.removesuffix("cubes.py") + ".."

@@ -20,6 +20,7 @@ from .simple import main_effects
 FOLDS = 8
 FEWEST_EXAMPLES = 400
 MOST_EXAMPLES = 45_000
+PLENTY = 1_000_000  # known cells
 TRIED = 1500  # known cells that are enough for the trials
 BATCH = 200_000  # cells whose clues are in memory at once
 
@@ -85,14 +86,15 @@ class Trainer:
         tried = min(_enough(folds, TRIED), len(folds) - 1)
         check = np.isin(cells, np.concatenate([fold.cells for fold in folds[: min(tried, 2) or 1]]))
         boosted = len(cells) >= TREES_FROM and check.mean() < 0.6
+        shared = self._survey(folds[0].unseen) if folds[0].unseen is folds[-1].unseen else None
         surveys: list[Survey] = []
         clues = []
         for fold in folds:
-            survey = self._survey(fold.unseen)
+            survey = shared or self._survey(fold.unseen)
             clues.append(survey.clues(fold.cells))
             if len(surveys) < (min(tried, 2) if boosted else tried):
                 surveys.append(survey)
-        survey = self._survey(cells[:0])
+        survey = shared or self._survey(cells[:0])
         examples = self._examples(cells, Clues.joined(clues), survey)
 
         forecaster = Forecaster.boosted(examples, check) if boosted else Forecaster.linear(examples)
@@ -111,19 +113,26 @@ class Trainer:
         count = int(known.sum())
         if edge := find_edge(self._layout, self._missing):
             windows = [edge.window(at) for at in range(FOLDS)]
-            masks = [(held & known, unseen & known) for held, unseen in windows]
+            masks = [(held & known, passed & known) for held, passed in windows]
             masks = [(h, u) for h, u in masks if h.any() and u.sum() <= 0.7 * count]
         if not edge or len(masks) < 2:
             shapes = find_shapes(self._layout, self._missing)
+            if count > PLENTY:
+                # So small a sample is not missed, and one survey can serve for everything.
+                deal = deal_folds(shapes, known, 3 * count // MOST_EXAMPLES, self._rng)
+                unseen = np.flatnonzero((deal >= 0) & (deal < 3))
+                parts = [self._sample(deal == at) for at in range(min(deal.max() + 1, 3))]
+                if len(unseen) < count / 10:
+                    return [Fold(part, unseen) for part in parts]
             # A small table is dealt out several times over, for more examples.
             deals = min(-(-FEWEST_EXAMPLES // count), 3)
             dealt = [deal_folds(shapes, known, FOLDS, self._rng) for _ in range(deals)]
             masks = [(deal == at,) * 2 for deal in dealt for at in range(deal.max() + 1)]
-        folds = []
-        for held, unseen in masks:  # of a large table, a sample is enough
-            some = self._rng.permutation(np.flatnonzero(held))[: MOST_EXAMPLES // 3]
-            folds.append(Fold(some, np.flatnonzero(unseen)))
+        folds = [Fold(self._sample(held), np.flatnonzero(passed)) for held, passed in masks]
         return folds[: _enough(folds, MOST_EXAMPLES)]
+
+    def _sample(self, cells: Mask) -> Ints:
+        return self._rng.permutation(np.flatnonzero(cells))[: MOST_EXAMPLES // 3]
 
     def _survey(self, unseen: Ints) -> Survey:
         values, unsorted = self._values.copy(), np.empty(len(self._values))
