@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -21,7 +22,7 @@ MARGINS = [list(by) for size in (1, 2) for by in combinations(DIMS, size)]
 PREDICTORS = {
     "all": ["day", "sched_dep_time", "flight", "tailnum", "dest", "distance"],
     "no flight, tailnum": ["day", "sched_dep_time", "dest", "distance"],
-    "dest alone": ["dest"],
+    "dest": ["dest"],
 }
 
 
@@ -74,38 +75,59 @@ def make_trial(
     return Trial(truth, holes, blank, column, measure)
 
 
-def measure_trial(trial: Trial) -> dict[str, object]:
-    """Fill the labels with the imputer alone, then with the totals."""
-    alone_times = []
+def best_of_two(fill: Callable[[], pd.DataFrame]) -> tuple[pd.DataFrame, float]:
+    """A filled table, and the shorter of two times."""
+    times = []
     for _ in range(2):
         start = time.perf_counter()
-        alone = cc.FDImputer(trial.column).fit_transform(trial.holes)
-        alone_times.append(time.perf_counter() - start)
-    start = time.perf_counter()
+        filled = fill()
+        times.append(time.perf_counter() - start)
+    return filled, min(times)
+
+
+def measure_trial(trial: Trial) -> dict[str, object]:
+    """Fill the labels with the imputer alone, then with the totals."""
+    alone, alone_seconds = best_of_two(
+        lambda: cc.FDImputer(trial.column).fit_transform(trial.holes)
+    )
     row: dict[str, object] = {"alone": f"{trial.right(alone).mean():.4f}"}
     try:
-        solution = trial.model().solve()
+        filled, seconds = best_of_two(lambda: trial.model().solve().table)
     except cc.SolverError:
         return {**row, "totals": "out of time"}
-    filled = solution.table
-    seconds = time.perf_counter() - start
     return {
         **row,
         "totals": f"{trial.right(filled).mean():.4f}",
-        "confidence": f"{solution.labels['confidence'].mean():.4f}",
+        "confidence": f"{filled['confidence'].mean():.4f}",
         "cell error alone": f"{trial.error(alone, DIMS):,.0f}",
         "with totals": f"{trial.error(filled, DIMS):,.0f}",
         "totals missed by": f"{sum(trial.error(filled, by) for by in MARGINS):,.0f}",
-        "imputer s": f"{min(alone_times):.2f}",
+        "imputer s": f"{alone_seconds:.2f}",
         "solve s": f"{seconds:.2f}",
-        "ratio": f"{seconds / min(alone_times):.1f}",
+        "ratio": f"{seconds / alone_seconds:.1f}",
+    }
+
+
+def measure_ranges(trial: Trial) -> dict[str, object]:
+    """The range of every cell, with the default time limit."""
+    model, start = trial.model(), time.perf_counter()
+    ranges = model.bounds().set_index(DIMS)
+    seconds = time.perf_counter() - start
+    true = trial.truth.groupby(DIMS)[trial.measure].sum().reindex(ranges.index, fill_value=0)
+    return {
+        "measure": trial.measure,
+        "cells": len(ranges),
+        "hold the truth": true.between(ranges["lower"], ranges["upper"]).sum(),
+        "tight": ranges["tight"].sum(),
+        "seconds": f"{seconds:.1f}",
     }
 
 
 def main() -> None:
-    """Print one line for each case. Arguments choose among the sets of predictors."""
+    """Print one line for each case."""
     flights = read_flights()
     cases = [(len(flights), "all")] + [(100_000, name) for name in PREDICTORS]
+    cases += [(20_000, "no flight, tailnum")]  # few records for each sum, and many in doubt
     lines = []
     for rows, predictors in cases:
         for measure in ("flights", "distance"):
@@ -115,6 +137,8 @@ def main() -> None:
                 lines.append(case | measure_trial(trial))
                 print(*lines[-1].values(), sep=" | ", file=sys.stderr)
     print(pd.DataFrame(lines).fillna("").to_string(index=False))
+    trials = (make_trial(flights, 100_000, "carrier", by, "all") for by in ("flights", "distance"))
+    print(pd.DataFrame(map(measure_ranges, trials)).to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -124,7 +124,7 @@ class ChoiceBounder(Bounder):
         spare = np.zeros(self.system.count - self.system.cells)
         own = np.append(formulation.own, spare.astype(int) - 1)[figures]
         gains, losses = (
-            np.append(unlabeled.within_reach(each.clip(0)), spare)[figures] * (1 + 1e-12)
+            np.append(unlabeled.most_in_reach(each), spare)[figures]
             for each in (unlabeled.amounts.upper, -unlabeled.amounts.lower)
         )
         spans = self.ranges.relaxed.of_columns(figures, effort)

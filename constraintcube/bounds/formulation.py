@@ -33,7 +33,7 @@ from ..linear.arrays import (
     scaled_rows,
     sums_by,
 )
-from ..linear.exactness import fractional
+from ..linear.exactness import add_down, fractional
 from ..linear.polytope import Polytope
 from ..linear.switched import Builder, Part, Switched
 from ..linear.system import System
@@ -267,8 +267,8 @@ class _Writer:
         for sign, limit, rest in ((1, lower, opened.upper), (-1, upper, opened.lower)):
             matrix = picker(distinct, self.question.system.count, sign)
             wanted = mask_of(which[np.isinf(limit)], len(distinct))
-            room = (self._floors(matrix, wanted)[0][which] - sign * rest[cells]).clip(max=0)
-            end = np.maximum(sign * limit, np.where(np.isinf(room), room, room * (1 + 1e-12)))
+            room = add_down(self._floors(matrix, wanted)[0][which], -sign * rest[cells])
+            end = np.maximum(sign * limit, room.clip(max=0))
             ends.append(sign * np.where(np.isinf(end), -self.cap, end))
         return ends[0], ends[1]
 

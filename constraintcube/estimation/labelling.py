@@ -10,13 +10,18 @@ from ..bounds.formulation import Formulation, Question
 from ..language.assigning import assigned
 from ..language.lots import Lots, find_lots
 from ..language.problem import Problem, compile_problem
-from ..linear.arrays import Floats, entries_of, mask_of
+from ..linear.arrays import Floats, Ints, entries_of, mask_of
 from ..linear.switched import Part
+from ..solving.branching import search
 from ..solving.engine import Engine
 from .assignment import Preferences, assign
-from .deciding import OutOfTime, by_blocks, decide, timeout_error
+from .deciding import OutOfTime, by_blocks, decide, share, timeout_error
 from .likelihood import likelihoods
-from .posterior import find_demands, listed, rake
+from .listing import Check, listed_chances
+from .posterior import find_demands, rake
+
+CHECKED = 5_000  # columns, up to which a solver helps to work out the confidence
+CHECK_TIME = 10.0  # seconds, of which it takes a part
 
 
 def choose_labels(problem: Problem, engine: Engine, *, reconcile: bool) -> tuple[Problem, Floats]:
@@ -32,7 +37,9 @@ def choose_labels(problem: Problem, engine: Engine, *, reconcile: bool) -> tuple
     unlabeled = problem.cube.unlabeled
     assert unlabeled is not None
     choosy = unlabeled.alone | unlabeled.vacant & (unlabeled.base[0] < unlabeled.base[1])
-    swappable = (lots.lower == lots.upper)[lots.lot] & (lots.total(1.0 * choosy[lots.cell]) == 0)
+    swappable = (lots.lower == lots.upper)[lots.lot] & (
+        lots.total(choosy[lots.cell].astype(float)) == 0
+    )
 
     def strategy(formulation: Formulation, engine: Engine) -> Floats:
         option = np.full(len(formulation.space.whole), -1)
@@ -63,7 +70,28 @@ def choose_labels(problem: Problem, engine: Engine, *, reconcile: bool) -> tuple
     # The labels were chosen within these errors, so the totals must be judged within them.
     error = np.maximum(labelled.system.error, system.error[: len(labelled.system.error)])
     labelled = replace(labelled, system=replace(labelled.system, error=error))
-    return labelled, listed(chances, raked, lots, met)[options].clip(0, 1)
+    check = _checker(problem, formulation, counts, engine)
+    return labelled, listed_chances(chances, raked, lots, met, check)[options].clip(0, 1)
+
+
+def _checker(
+    problem: Problem, formulation: Formulation, counts: Floats, engine: Engine
+) -> Check | None:
+    """A test of other labels for some records, if unknown amounts call for one and it is quick."""
+    space, unlabeled = formulation.space, problem.cube.unlabeled
+    assert unlabeled is not None
+    known = all((each.lower == each.upper).all() for each in (unlabeled.amounts, unlabeled.own))
+    if (known and not problem.alternatives) or formulation.bending or len(space.whole) > CHECKED:
+        return None
+    hurried = share(engine.within(CHECK_TIME), 0.3)
+
+    def check(options: Ints, others: Floats) -> bool:
+        changed = counts.copy()
+        changed[options] = others
+        trial = space.limited(formulation.taken, changed, changed)
+        return not search(trial, np.zeros(len(space.whole)), hurried).impossible
+
+    return check
 
 
 def _lots_with_chances(problem: Problem) -> tuple[Lots, Floats]:

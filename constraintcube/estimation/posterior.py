@@ -1,9 +1,8 @@
 """The chance of each label once the totals are taken into account.
 
 Each total is taken on its own: it limits what the records bring to its cells, given the least
-and the most that those cells hold besides. Where the assignments are few they are listed, and
-the chances follow from Bayes's rule. Elsewhere the chances are raked: moved as little as
-possible, in cross entropy, until the totals hold on average, which is what Bayes's rule tends to
+and the most that those cells hold besides. The chances are then raked: moved as little as
+possible, in cross entropy, until the totals hold on average. That is what Bayes's rule tends to
 as the records grow many.
 """
 
@@ -12,16 +11,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from ..language.lots import Lots
 from ..language.problem import Problem
-from ..linear.arrays import Floats, Ints, Matrix, entries_of, mask_of, picker, stacked, with_data
-from ..linear.blocks import find_blocks
+from ..linear.arrays import Floats, Matrix, picker, stacked, with_data
 from ..linear.exactness import enclose
 
-LISTED = 5_000  # assignments of one block
-MOST_LISTED = 2_000_000  # assignments of all blocks
 SLACK = 1e-3  # the variance, in records squared, with which raking meets a total
 STEPS = 150
 
@@ -118,41 +113,6 @@ def rake(chances: Floats, lots: Lots, demands: Demands) -> Floats:
         dual, np.zeros(len(rows)), jac=True, method="L-BFGS-B", bounds=limits, options=settings
     )
     return tilted(found.x)[0]
-
-
-def listed(chances: Floats, raked: Floats, lots: Lots, demands: Demands) -> Floats:
-    """The raked chances, with exact ones in each block whose assignments are few enough."""
-    matrix, posterior = demands.matrix, raked.copy()
-    by_lot = (abs(matrix) @ picker(lots.lot, len(lots.count))).tocsr()
-    count, row_block, block = find_blocks(by_lot)
-    sizes = np.diff(lots.starts, append=len(lots.lot))
-    logs = np.bincount(block, lots.count * np.log(sizes), count)
-    few = np.flatnonzero((logs <= np.log(LISTED)) & mask_of(row_block, count))
-    spans = sparse.csr_array(
-        (chances, np.arange(len(chances)), np.append(lots.starts, len(chances)))
-    )
-    for at in few[np.cumsum(np.exp(logs[few]) + 200) <= MOST_LISTED]:
-        members, rows = np.flatnonzero(block == at), row_block == at
-        options = entries_of(spans, members)[0]
-        counts = _assignments(sizes[members], lots.count[members].astype(int))
-        terms = matrix[rows][:, options].toarray().T
-        reached, doubt = counts @ terms, 1e-12 * (counts @ np.abs(terms))
-        met = (demands.lower[rows] <= reached + doubt) & (reached - doubt <= demands.upper[rows])
-        if len(counts := counts[met.all(axis=1)]):
-            scores = counts @ np.log(chances[options])
-            mean = np.average(counts, axis=0, weights=np.exp(scores - scores.max()))
-            posterior[options] = mean / lots.count[lots.lot[options]]
-    return posterior
-
-
-def _assignments(sizes: Ints, counts: Ints) -> Floats:
-    """Every way to give each record of some lots an option, as how many take each option."""
-    table = np.zeros((1, sizes.sum()))
-    for start, size, count in zip(np.cumsum(sizes) - sizes, sizes, counts, strict=True):
-        steps = np.eye(size, sizes.sum(), start)
-        for step in [count * steps] if size == 1 else [steps] * count:
-            table = (table[:, None] + step).reshape(-1, table.shape[1])
-    return table
 
 
 def _capped(matrix: Matrix, needed: Floats) -> Matrix:

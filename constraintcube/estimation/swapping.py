@@ -169,8 +169,8 @@ class _Placement:
     def leeway(self, cells: Mask) -> tuple[Floats, Floats]:
         """The least and the most of each option, if the cheapest moves of some cells are open."""
         lower, upper, nobody = self.counts(), self.counts(), np.zeros(len(cells), dtype=bool)
-        for cell in np.flatnonzero(cells):
-            records, options, gains, _ = self._moves(cell, nobody, 1.0 * ~cells)
+        for cell in np.flatnonzero(cells).tolist():
+            records, options, gains, _ = self._moves(cell, nobody, (~cells).astype(float))
             kept = _varied(gains)[:OPEN]
             np.subtract.at(lower, self.option[records[kept]], 1)
             np.add.at(upper, options[kept], 1)

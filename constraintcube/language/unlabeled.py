@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..linear.arrays import EPS, Floats, Ints, Mask, Matrix, mask_of, matrix_of, sums_by
-from ..linear.exactness import off_grid
+from ..linear.arrays import Floats, Ints, Mask, Matrix, mask_of, matrix_of, sums_by
+from ..linear.exactness import add_down, off_grid, sum_error
 from .candidates import find_candidates
 from .columns import name_rows
 from .figures import Figures, gather_figures
@@ -64,6 +64,11 @@ class Unlabeled:
     def within_reach(self, values: Any) -> Floats:
         """For each cell, the sum of a value over the records that could belong to it."""
         return self.reach.T @ self.by_pattern(values)  # type: ignore[no-any-return]
+
+    def most_in_reach(self, values: Floats) -> Floats:
+        """For each cell, the most that records with these values could bring, rounded up."""
+        most, terms = self.within_reach(values.clip(0)), self.within_reach(np.ones(len(values)))
+        return most + sum_error(terms, most, off_grid(values).any())
 
 
 def check_option(unlabeled: Any, duplicates: str | None) -> None:
@@ -135,18 +140,14 @@ def gather_unlabeled(
 def _opened(unlabeled: Unlabeled) -> Intervals:
     """The figures, with each cell's limits wide enough for any records that it could take."""
     own, cells, amounts = unlabeled.own, unlabeled.cells, unlabeled.amounts
-    terms = unlabeled.within_reach(np.ones(len(unlabeled.rows)))[cells] + 1
     ends = []
     for sign, base, each in zip(
         (-1, 1), unlabeled.base, (amounts.lower, amounts.upper), strict=True
     ):
-        start, gain = sign * base[cells], (sign * each).clip(0)
-        added = unlabeled.within_reach(gain)[cells]
-        end = start + added
+        start = sign * base[cells]
+        end = -add_down(-start, -unlabeled.most_in_reach(sign * each)[cells])
         if unlabeled.alone:
-            end = np.minimum(end, np.maximum(start, gain.max()))
-        elif off_grid(gain).any() or off_grid(start).any():  # sums are rounded outward
-            end = end + np.where(added > 0, terms * EPS * (np.abs(start) + added), 0.0)
+            end = np.minimum(end, np.maximum(start, (sign * each).max()))
         ends.append(sign * end + 0.0)
     printed, lower, upper = own.printed.copy(), own.lower.copy(), own.upper.copy()
     printed[cells], lower[cells], upper[cells] = np.nan, *ends

@@ -70,6 +70,13 @@ def test_with_nothing_to_learn_from_confidence_counts_the_possible_assignments()
     assert labels["confidence"].to_numpy() == pytest.approx(expected)
 
 
+def test_labels_that_only_the_totals_together_force_are_certain():
+    frame = pd.DataFrame({"shop": [*"abc", None, None, None], "units": [4, 6, 1, 3, 5, np.nan]})
+    cube, model = model_of(frame)
+    model.add(cube.sum(shop="a") == 9).add(cube.sum(shop="c") <= 2).add(cube.sum() == 25)
+    assert model.solve().labels.to_numpy().tolist() == [["b", 1], ["a", 1], ["b", 1]]
+
+
 def test_labels_that_are_blank_together_make_a_likely_pair():
     pairs = [("a", "x")] * 8 + [("b", "y")] * 5 + [("c", "y")] * 5 + [(None, None)]
     frame = pd.DataFrame(pairs, columns=["shop", "item"]).assign(units=1)
