@@ -147,6 +147,19 @@ def test_a_method_that_refuses_is_listed_last_with_its_reason():
     assert last.note.startswith("prior='nope' is neither a column")
 
 
+@pytest.mark.parametrize(
+    "options", [{"integer": True}, {"rounding": 1}, {"lower": None}, {"duplicates": "sum"}]
+)
+def test_other_kinds_of_cube(options):
+    truth = np.rint(trends(20, 10))
+    hidden = holes(truth.shape)
+    model = model_of(truth, hidden, **options)
+    model.add(model.cube.max() <= truth.max())
+    found = cc.backtest(model, candidates={}, repeats=4)
+    assert found.table.candidate[0] == "auto"
+    assert coverage(found.likely_ranges(), truth[hidden]) > 0.75
+
+
 def test_conflicts_raise_unless_reconciled():
     model = model_of(trends(12, 8), holes((12, 8), 0.4))
     model.add(model.cube.sum() == 1.001 * trends(12, 8).sum())

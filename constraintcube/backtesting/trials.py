@@ -49,7 +49,7 @@ class Hider:
         else:
             cells = draw_cells(self._shapes, self._odds, count, self._rng)
         subtotals = giveaways(system, cube.missing, mask_of(cells, cube.cell_count))
-        subtotals = np.union1d(subtotals, self._subtotals(len(cells)))
+        subtotals = np.unique(np.append(subtotals, self._subtotals(len(cells))))
         figures, endless = np.append(cells, subtotals), np.full(len(subtotals), np.inf)
         lower, upper = self._limits(cells)
         model = copy.copy(self._model)

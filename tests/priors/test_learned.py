@@ -156,8 +156,7 @@ def test_awkward_tables_still_meet_their_totals(seed):
 
 def test_a_small_table_does_not_import_scikit_learn():
     script = (
-        "import sys; from constraintcube.estimation.priors import training
-from tests.priors.tables import *;"
+        "import sys; from tests.priors.tables import *;"
         "print(model_of(trends(), holes((40, 20))).solve().info.prior, 'sklearn' in sys.modules)"
     )
     root = cubes.__file__.removesuffix("cubes.py") + ".."
