@@ -68,6 +68,10 @@ class HighsHandle:
         elif program.cost is not None:
             self._cost = program.cost
         matrix = polytope.matrix.tocsc()
+        crossed = np.count_nonzero(np.diff(matrix.indptr) >= 3)
+        if self._kind is Kind.LINEAR and height > 1_000 and crossed > max(2_500, 1.5 * height):
+            # From cold, simplex crawls on the margins of a cube. Crossover leaves it a basis.
+            _ok(self._highs.setOptionValue("solver", "ipx"))
         integer = np.zeros(width) if program.integer is None else program.integer
         column_wise, minimise = 1, 1
         _ok(
@@ -106,6 +110,7 @@ class HighsHandle:
         else:
             highs.run()
         if self._kind is Kind.LINEAR and not self._solved:
+            highs.setOptionValue("solver", "simplex")
             highs.setOptionValue("simplex_strategy", PRIMAL_SIMPLEX)
             self._solved = True
         status = _STATUS.get(highs.getModelStatus().name, Status.FAILED)

@@ -79,7 +79,7 @@ def statcan(unit: str = "Acres", **options: Any) -> cc.Cube:
         across="fruit",
         columns=f"(.+?)(?: total area)? - {unit}",
         marks={"x": None},
-        encoding="latin-1",
+        encoding="cp850",
         **options,
     )
 

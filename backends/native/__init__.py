@@ -9,13 +9,17 @@ from dataclasses import replace
 import numpy as np
 
 from constraintcube.linear.arrays import Floats
+from constraintcube.linear.margins import unequal_margins
 from constraintcube.solving.program import Entropy, Kind, Program, Result, Solver, Squares, Status
 
 from .interior import interior_point
 from .newton import dual_newton
-from .normal import NormalEquations
+from .normal import DENSE_ROWS, NormalEquations
 from .proximal import proximal
 from .raking import rake
+
+KINKS_MATTER = 150  # rows
+LARGE = 100_000  # entries from which a conflict is sought before Newton stalls on it
 
 
 class NativeBackend:
@@ -51,6 +55,8 @@ class NativeHandle:
             if raked.status is Status.OPTIMAL:
                 return raked
             duals = raked.duals
+        if polytope.matrix.nnz > LARGE and unequal_margins(polytope).shape[0]:
+            return Result(Status.INFEASIBLE)
         system = NormalEquations(polytope.matrix)
 
         def newton(start: Result | None) -> Result:
@@ -60,9 +66,22 @@ class NativeHandle:
                 system, polytope, distance, start.duals if start else duals, deadline
             )
 
-        if (result := newton(None)).status is not Status.FAILED:
+        def from_inside() -> Result:
+            inside = interior_point(polytope, distance, deadline)
+            if inside.status is Status.TIME_LIMIT:
+                return inside
+            polished = newton(inside)
+            return polished if polished.status is Status.OPTIMAL else inside
+
+        ways = [lambda: newton(None), from_inside]
+        # Newton takes a step for every few kinks, which ranges and weightless columns multiply.
+        if isinstance(distance, Squares) and system.direct and len(duals) > KINKS_MATTER:
+            kinked = not distance.weight.all() or (polytope.row_lower < polytope.row_upper).any()
+            ways = ways[::-1] if kinked else ways
+        if (result := ways[0]()).status is not Status.FAILED:
             return result
-        if (inside := interior_point(polytope, distance, deadline)).status is Status.TIME_LIMIT:
-            return inside
-        polished = newton(inside)
-        return polished if polished.status is Status.OPTIMAL else inside
+        if unequal_margins(polytope).shape[0]:
+            return Result(Status.INFEASIBLE)
+        if not system.direct and len(duals) > DENSE_ROWS:
+            return result
+        return other if (other := ways[1]()).status is not Status.FAILED else result

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from constraintcube.linear.arrays import Floats, Matrix, with_data
+from constraintcube.linear.arrays import Floats, Ints, Matrix, with_data
 
-FACTOR_AT_ONCE = 400  # rows; a factor this small is cheap however much it fills in
+FACTOR_AT_ONCE = 150  # rows; a factor this small is cheap however much it fills in
+DENSE_ROWS = 6_000  # past this, a factor that fills in would take minutes
 ITERATIONS = 150
 STABILITY = 1e-13  # of the diagonal: totals repeat each other, so A D A' is singular
 
@@ -23,11 +25,10 @@ class NormalEquations:
 
     def __init__(self, matrix: Matrix) -> None:
         self.matrix, self.transposed = matrix, matrix.T.tocsr()
-        unit = (np.abs(matrix.data) == 1).all() and matrix.data.min(initial=1) > 0
+        unit = matrix.data.min(initial=1) == matrix.data.max(initial=1) == 1
         self.squared = matrix if unit else with_data(matrix, matrix.data**2)
-        self.direct = matrix.shape[0] <= FACTOR_AT_ONCE
+        self.direct = matrix.shape[0] <= FACTOR_AT_ONCE or _is_tree_like(matrix, self.transposed)
         self._factor: Any = None
-        self._entries = -1
 
     def prepare(self, curvature: Floats, damping: Floats) -> None:
         """Set D and the damping. A row with infinite damping does not move."""
@@ -40,7 +41,7 @@ class NormalEquations:
         """The step; iteration stops once each row's error over its scale falls by ``accuracy``."""
         if not self.direct:
             step, reached = self._iterate(residual, scales, accuracy)
-            if reached <= max(accuracy, 0.05):
+            if reached <= max(accuracy, 0.05) or len(residual) > DENSE_ROWS:
                 return step
             self.direct = True
         if not self._fresh:
@@ -72,22 +73,44 @@ class NormalEquations:
     def _factorise(self) -> None:
         import qdldl
 
-        # Scaled to a unit diagonal. No entry may underflow, or the pattern would change.
-        self._roots = 1 / np.sqrt(self._diagonal)
-        curvature = np.maximum(self._curvature, 1e-150)
-        weighted = with_data(self.matrix, self.matrix.data * curvature[self.matrix.indices])
-        product = weighted @ self.transposed + sparse.eye_array(len(self._roots), format="csr")
-        column = np.repeat(np.arange(len(self._roots)), np.diff(product.indptr))
-        kept = product.indices <= column
-        row, column = product.indices[kept], column[kept]
-        data = np.where(
-            row == column, 1.0, product.data[kept] * self._roots[row] * self._roots[column]
+        upper, column, assemble = self._pattern
+        self._roots = 1 / np.sqrt(self._diagonal)  # scaled to a unit diagonal
+        upper.data[:] = (
+            (assemble @ self._curvature) * self._roots[upper.indices] * self._roots[column]
         )
-        pointers = np.append(0, np.cumsum(np.bincount(column, minlength=len(self._roots))))
-        upper = sparse.csc_matrix((data, row, pointers), shape=product.shape)
-        upper.sort_indices()
-        if np.array_equal(upper.indices, self._entries):
-            self._factor.update(upper, upper=True)
+        upper.data[upper.indptr[1:] - 1] = 1.0
+        if self._factor is None:
+            self._factor = qdldl.Solver(upper, upper=True)
         else:
-            self._factor, self._entries = qdldl.Solver(upper, upper=True), upper.indices
+            self._factor.update(upper, upper=True)
         self._fresh = True
+
+    @cached_property
+    def _pattern(self) -> tuple[Any, Ints, Matrix]:
+        """The upper triangle of A D A', each entry's column, and the map from D to the entries."""
+        by_column, (height, width) = self.transposed, self.matrix.shape
+        # Each entry pairs with those before it in its column of A, which are in earlier rows.
+        owner = np.repeat(np.arange(width), np.diff(by_column.indptr))
+        counts = np.arange(by_column.nnz) - by_column.indptr[owner]
+        later = np.repeat(np.arange(by_column.nnz), counts)
+        earlier = (
+            later - 1 - (np.arange(len(later)) - np.repeat(np.cumsum(counts) - counts, counts))
+        )
+        keys = by_column.indices[later].astype(np.int64) * height + by_column.indices[earlier]
+        keys, entry = np.unique(
+            np.append(keys, np.arange(height) * (height + 1)), return_inverse=True
+        )
+        column, row = np.divmod(keys, height)
+        pointers = np.searchsorted(column, np.arange(height + 1))
+        upper = sparse.csc_matrix((np.ones(len(keys)), row, pointers), shape=(height, height))
+        products = by_column.data[later] * by_column.data[earlier]
+        places = entry[: len(later)], owner[later]
+        return upper, column, sparse.csr_array((products, places), shape=(len(keys), width))
+
+
+def _is_tree_like(matrix: Matrix, by_column: Matrix) -> bool:
+    """Whether the rows are short, and are not the margins of a cube, which put most columns in
+    the same three or more rows."""
+    counts = np.bincount(np.diff(by_column.indptr), minlength=4)
+    margins = counts[3:].max() > 0.6 * counts[2:].sum()
+    return bool(matrix.nnz < 12 * matrix.shape[0] < 12 * 100_000 and not margins)

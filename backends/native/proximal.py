@@ -15,8 +15,8 @@ from constraintcube.solving.program import Result, Squares, Status
 from .newton import dual_newton
 from .normal import NormalEquations
 
-PULLS = (1e-1, 1e-2, 1e-3, *[1e-4] * 5, *[1e-5] * 4, *[1e-6] * 8)  # of the lightest weight
-FAR = 100
+ROUNDS = 60
+FAR = 100  # times the narrowest limits on a weighted column
 
 
 def proximal(
@@ -27,39 +27,62 @@ def proximal(
     deadline: float,
 ) -> Result:
     """Solve from nothing, or land exactly on the limits that a start only approaches."""
+    if start is not None:
+        return _settle(system, polytope, distance, start, 1e-3, 0.0, deadline)
     flat = distance.weight == 0
-    lightest = distance.weight[~flat].min(initial=np.inf) if not flat.all() else 1.0
-    nothing = np.zeros(polytope.shape[0])
+    point = distance.centre.clip(polytope.lower, polytope.upper)
+    start = Result(Status.FAILED, point, np.zeros(polytope.shape[0]))
     narrowest = (polytope.upper - polytope.lower)[~flat].min(initial=np.inf)
-    if start is None and polytope.magnitude() > FAR * narrowest:
-        # Narrow limits on the weighted columns stall a long journey, so it is made without them.
-        box = np.where(flat, polytope.lower, -np.inf), np.where(flat, polytope.upper, np.inf)
-        start = proximal(system, polytope.boxed(*box), distance, None, deadline)
-        if (
-            start.status is not Status.OPTIMAL
-            or (start.point.clip(polytope.lower, polytope.upper) == start.point).all()
-        ):
-            return start
-    point = distance.centre.clip(polytope.lower, polytope.upper) if start is None else start.point
-    duals = nothing if start is None else start.duals
+    if polytope.magnitude() <= FAR * narrowest:
+        return _settle(system, polytope, distance, start, 0.1, 0.0, deadline)
+    # Narrow limits on the weighted columns stall a long journey, so it is made without them.
+    box = np.where(flat, polytope.lower, -np.inf), np.where(flat, polytope.upper, np.inf)
+    start = _settle(system, polytope.boxed(*box), distance, start, 0.1, narrowest, deadline)
+    if start.status is Status.TIME_LIMIT:
+        return start
+    return _settle(system, polytope, distance, start, 1e-2, 0.0, deadline)
 
-    def miss(near: Squares, duals: Floats) -> float:
-        wanted = near.centre + system.transposed @ duals / near.weight
-        activity = polytope.matrix @ wanted.clip(polytope.lower, polytope.upper)
-        return float(polytope.excess(activity).sum())
 
-    result = Result(Status.FAILED, point, duals)
-    for pull in PULLS[0 if start is None else 3 :]:
-        centre = np.where(flat, point, distance.centre)
+def _settle(
+    system: NormalEquations,
+    polytope: Polytope,
+    distance: Squares,
+    last: Result,
+    pull: float,
+    enough: float,
+    deadline: float,
+) -> Result:
+    """Go on until no column moves more than ``enough``, or than matters.
+
+    The pull is a share of the lightest weight. A weak one needs few rounds but makes them hard.
+    """
+    flat, nothing = distance.weight == 0, np.zeros(polytope.shape[0])
+    lightest = 1.0 if flat.all() else distance.weight[~flat].min()
+    weakest, failures = 1e-6, 0
+    for turn in range(ROUNDS):
+        centre = np.where(flat, last.point, distance.centre)
         near = Squares(centre, np.where(flat, pull * lightest, distance.weight))
         # While the columns still move far, the last duals would only push them as far again.
-        duals = min(duals, nothing, key=lambda each: miss(near, each))  # noqa: B023
-        result = dual_newton(system, polytope, near, duals, deadline)
-        if result.status is not Status.OPTIMAL:
+        warm = _miss(system, polytope, near, last.duals) < _miss(system, polytope, near, nothing)
+        result = dual_newton(system, polytope, near, last.duals if warm else nothing, deadline)
+        if result.status is Status.TIME_LIMIT:
             return result
-        point, duals = result.point, result.duals
-        moved = np.abs(point - centre)[flat] - 64 * EPS * np.abs(point).max()
-        residual = np.abs(point - distance.centre)[~flat].max(initial=0)
-        if pull * moved.max() <= 1e-11 * min(1.0, np.abs(point).max()) + 1e-14 * residual:
+        if result.status is Status.FAILED:
+            if (failures := failures + 1) > 2 or pull >= 0.1:
+                return result
+            pull = weakest = 10 * pull
+            continue
+        last, sizes = result, np.abs(result.point).max()
+        moved = np.abs(last.point - centre)[flat].max() - 64 * EPS * sizes
+        residual = np.abs(last.point - distance.centre)[~flat].max(initial=0)
+        if moved <= enough or pull * moved <= 1e-11 * min(1.0, sizes) + 1e-14 * residual:
             break
-    return result
+        if pull > 2e-4 or turn % 4 == 3:
+            pull = max(pull / 10, weakest)
+    return last
+
+
+def _miss(system: NormalEquations, polytope: Polytope, near: Squares, duals: Floats) -> float:
+    wanted = near.centre + system.transposed @ duals / near.weight
+    activity = polytope.matrix @ wanted.clip(polytope.lower, polytope.upper)
+    return float(polytope.excess(activity).sum())

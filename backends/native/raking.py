@@ -35,8 +35,8 @@ def rake(polytope: Polytope, prior: Floats) -> Result | None:
         pointers = matrix.indptr[first : last + 1] - matrix.indptr[first]
         cells = matrix.indices[start : start + width]
         rows = sparse.csr_array((matrix.data[:width], cells, pointers), (last - first, width))
-        row_of = np.full(width, -1)
-        row_of[cells] = np.repeat(np.arange(last - first), np.diff(pointers))
+        row_of = np.full(width, -1, dtype=np.intp)
+        row_of[cells] = np.repeat(np.arange(last - first, dtype=np.int32), np.diff(pointers))
         if row_of.min() < 0 or not np.diff(pointers).all():
             return None
         margins.append((slice(first, last), rows, row_of))

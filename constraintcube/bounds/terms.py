@@ -43,14 +43,17 @@ class Term:
     @property
     def title(self) -> str:
         """The figure by name and labels."""
-        return f"{self.name}[{self.labels}]" if self.labels else self.name
+        name = f"({self.name})" if " " in self.name and self.kind == "constraint" else self.name
+        return f"{name}[{self.labels}]" if self.labels else name
 
     def __str__(self) -> str:
+        if self.kind == "constant":
+            return self.name
         if self.kind == "prior":
             return f"{self.title} = 0, because its prior is zero"
         low = self.lower if self.value == self.lower else -np.inf
         high = self.upper if self.value == self.upper else np.inf
-        return with_limits(self.title if self.labels else f"({self.name})", low, high)
+        return with_limits(self.title, low, high)
 
 
 def exact(value: float) -> Fraction:
@@ -127,8 +130,13 @@ def sum_lines(terms: Sequence[Term], *, signed: bool) -> list[str]:
         if rest:
             total = sum((term.amount for term in rest), Fraction())
             lines.append((amount(total, rest[0].factor), f"{len(rest):,} more {plural}"))
-    width = max((len(left) for left, _ in lines), default=0)
-    return [f"{left:>{width}}  {right}" for left, right in lines]
+    parts = [left.partition(".") for left, _ in lines]
+    before = max((len(whole) for whole, _, _ in parts), default=0)
+    after = max((len(point + rest) for _, point, rest in parts), default=0)
+    return [
+        f"{whole:>{before}}{point + rest:<{after}}  {right}"
+        for (whole, point, rest), (_, right) in zip(parts, lines, strict=True)
+    ]
 
 
 def _ratio(factor: Fraction) -> str:

@@ -44,6 +44,7 @@ class Watch:
                 self._bar = Progress(console=Console(stderr=True))
                 self._bar.add_task("Ranges", total=self._total)
                 self._bar.start()
+                self._bar.console.show_cursor()  # a Ctrl-C may leave no time to restore it
             if self._bar is not None:
                 self._bar.update(self._bar.task_ids[0], completed=self._done)
 

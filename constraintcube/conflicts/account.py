@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -116,7 +116,7 @@ def explained(problem: Problem, engine: Engine, *, bending: bool = False) -> Ite
     try:
         yield
     except Infeasible:
-        raise _error(problem, replace(engine, deadline=np.inf), bending) from None
+        raise _error(problem, engine.unhurried(), bending) from None
 
 
 def _error(problem: Problem, engine: Engine, bending: bool) -> ConstraintCubeError:

@@ -10,6 +10,7 @@ import pandas as pd
 from ..bounds.queries import Bounder
 from ..bounds.ranges import Effort
 from ..language.markup import block, card
+from ..errors import counted
 from ..linear.arrays import Mask
 from ..linear.system import EXACT, System
 from ..solving.engine import Engine
@@ -50,13 +51,15 @@ class Diagnosis:
         return pd.DataFrame(rows, columns=columns)
 
     def __str__(self) -> str:
-        counts = f"{_count(self.missing, 'missing cell')}, {_count(self.constraints, 'constraint')}"
+        counts = (
+            f"{counted(self.missing, 'missing cell')}, {counted(self.constraints, 'constraint')}"
+        )
         if self.scenario == "over":
-            heading = f"Over-constrained: {counts}, {_count(len(self.conflicts), 'conflict')}."
+            heading = f"Over-constrained: {counts}, {counted(len(self.conflicts), 'conflict')}."
             return "\n".join(filter(None, [heading, describe_conflicts(self.conflicts), self.hint]))
         if self.scenario == "ideal":
             return f"Ideal: {counts}. Every missing cell has one possible value."
-        return f"Under-constrained: {counts}, {_count(self.pinned, 'cell')} pinned exactly."
+        return f"Under-constrained: {counts}, {counted(self.pinned, 'cell')} pinned exactly."
 
     __repr__ = __str__
 
@@ -82,7 +85,3 @@ def _touching(system: System, missing: Mask) -> int:
     touches = system.sizes(missing.astype(float)) > 0
     limited = (np.isfinite(system.lower) | np.isfinite(system.upper))[system.cells :]
     return int(np.count_nonzero(touches & limited & (system.level <= EXACT)))
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -39,8 +39,7 @@ class Dropped:
 def drop_fewest(start: Compromise, wish: Wish, engine: Engine) -> Dropped:
     """The cheapest set of wished figures without which the others can hold."""
     # Least absolute residuals are sparse, and so give an answer to fall back on.
-    unhurried = Engine(engine.backend, engine.solver, used=engine.used)
-    nearest = bend(start, wish, unhurried, squares=False)
+    nearest = bend(start, wish, engine.unhurried(), squares=False)
     assert nearest.witness is not None
     values, doubt = nearest.witness[wish.figures], nearest.system.doubt[wish.figures]
     best = np.maximum(wish.lower - values, values - wish.upper) > 1e-9 + np.minimum(

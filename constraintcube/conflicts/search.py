@@ -9,11 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from ..linear.arrays import Floats, Ints, entries_of, mask_of, matrix_of, sums_by
 from ..linear.blocks import find_blocks
+from ..linear.margins import unequal_margins
 from ..linear.polytope import Polytope
 from ..linear.system import System, View
 from ..solving.engine import Engine
@@ -34,10 +36,17 @@ class Clash:
 def find_clashes(system: System, engine: Engine, most: int) -> list[Clash]:
     """Up to ``most`` clashes, the largest first, with at least one for each trouble spot."""
     found: dict[bytes, Clash] = {}
+    known = (system.lower == system.upper) & (np.arange(system.count) < system.cells)
+    added = np.arange(system.cells + system.subtotals, system.count)
+    if len(added := added[np.isfinite(system.lower[added]) | np.isfinite(system.upper[added])]):
+        sums = unequal_margins(system.flat(added, known).polytope)[:most]
+        for start, end in pairwise(sums.indptr):
+            clash = Clash(added[sums.indices[start:end]], sums.data[start:end])
+            found[clash.totals.tobytes()] = clash
+        system = system.freed(added[sums.indices])
     while len(found) < most and (spots := trouble_spots(system, engine)):
         before = len(found)
         candidates = np.unique(np.concatenate(spots[:most]))
-        known = (system.lower == system.upper) & (np.arange(system.count) < system.cells)
         view = system.flat(candidates, known)
         for spot in spots[: most - before]:
             for clash in _irreducible(view, np.searchsorted(candidates, spot), engine):

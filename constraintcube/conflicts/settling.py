@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, suggestion
-from ..linear.arrays import Ints, Mask
+from ..linear.arrays import Ints, Mask, mask_of
 from ..linear.system import EXACT, System
 from ..solving.engine import Engine
 from .bending import Compromise, Wish, bend
@@ -36,22 +36,22 @@ def read_norm(reconcile: Any) -> str | None:
 
 def settle(system: System, norm: str | None, engine: Engine) -> Settled:
     """Bend exact totals if there is a norm; move rounded figures; then take each soft level."""
-    level = np.append(np.full(system.cells, EXACT - 1), system.level) if len(system.level) else None
     state = Settled(Compromise(system.hard()))
-    if level is not None and norm and (exact := np.flatnonzero(level == EXACT)).size:
+    if norm and len(exact := system.totals_where(system.level == EXACT)):
         state = Settled(Compromise(state.compromise.system.freed(exact)))
         state = _grant(state, _wish(system, exact), norm, engine)
-    loose = np.zeros(0, dtype=bool)
-    if system.stated_lower is not system.lower:
-        loose = (system.lower < system.stated_lower) | (system.upper > system.stated_upper)
-        state = _centre(state, system, loose if level is None else loose & (level <= EXACT), engine)
-    soft = np.unique(system.level[system.level > EXACT])
-    for each in soft:
-        wish = _wish(system, system.totals_where(system.level == each))
+    soft = mask_of(system.totals_where(system.level > EXACT), system.count)
+    steady = after_search(engine, norm)
+    state = _centre(state, system, ~soft, steady)
+    for level in np.unique(system.level[system.level > EXACT]):
+        wish = _wish(system, system.totals_where(system.level == level))
         state = _grant(state, wish, norm or NORMS[0], engine)
-    if level is not None and len(soft) and loose.any():
-        state = _centre(state, system, loose & (level > EXACT), engine)
-    return state
+    return _centre(state, system, soft, steady)
+
+
+def after_search(engine: Engine, norm: str | None) -> Engine:
+    """A search for the fewest figures may use up the time, and its answer must still be solved."""
+    return engine.unhurried() if norm == "fewest" else engine
 
 
 def _wish(system: System, totals: Ints) -> Wish:
@@ -68,11 +68,14 @@ def _grant(state: Settled, wish: Wish, norm: str, engine: Engine) -> Settled:
     return Settled(Compromise(kept), (*state.searches, dropped))
 
 
-def _centre(state: Settled, original: System, loose: Mask, engine: Engine) -> Settled:
+def _centre(state: Settled, original: System, among: Mask, engine: Engine) -> Settled:
     """Move rounded and toleranced figures as little as possible from what was stated."""
+    if original.stated_lower is original.lower:
+        return state
     now = state.compromise.system
+    loose = (original.lower < original.stated_lower) | (original.upper > original.stated_upper)
     given_up = np.isinf(now.lower) & np.isinf(now.upper)
-    figures = np.flatnonzero(loose & (now.lower < now.upper) & ~given_up)
+    figures = np.flatnonzero(among & loose & (now.lower < now.upper) & ~given_up)
     if not len(figures):
         return state
     low, high = (

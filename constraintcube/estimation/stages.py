@@ -11,7 +11,7 @@ import numpy as np
 from ..conflicts.account import explained
 from ..conflicts.bending import bent_figures
 from ..conflicts.fewest import Dropped
-from ..conflicts.settling import read_norm, settle
+from ..conflicts.settling import after_search, read_norm, settle
 from ..errors import InputError, SolverError
 from ..language.problem import Problem
 from ..linear.arrays import Floats
@@ -111,7 +111,8 @@ def _estimate(
     problem: Problem, options: Options, supplied: Floats | None, engine: Engine
 ) -> Estimate:
     cube, system = problem.cube, problem.system
-    settled = settle(system, read_norm(options.reconcile), engine)
+    norm = read_norm(options.reconcile)
+    settled, engine = settle(system, norm, engine), after_search(engine, norm)
     chooser = Chooser(settled.compromise, engine)
     prior, prior_name, doubts = _prior(problem, options, supplied, chooser, engine)
 

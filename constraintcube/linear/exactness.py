@@ -29,6 +29,8 @@ def fractional(values: Floats) -> Mask:
 
 def fractional_rows(matrix: Matrix) -> Mask:
     """Which rows have a coefficient that is not whole."""
+    if matrix.data.min(initial=1) == matrix.data.max(initial=1) == 1:
+        return np.zeros(matrix.shape[0], dtype=bool)
     odd = fractional(matrix.data)
     return mask_of(entry_rows(matrix)[odd] if odd.any() else [], matrix.shape[0])
 

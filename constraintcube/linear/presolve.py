@@ -42,13 +42,13 @@ def pin(polytope: Polytope) -> Pinned:
         if polytope.breaks_empty_row():
             raise Infeasible
         counts = np.diff(polytope.matrix.indptr)
-        lower, upper = _forced(polytope)
+        lower, upper, idle = _forced(polytope)
         # A single column takes its row as a limit, unless rounding has left that in doubt.
         scale = finite_size(polytope.row_lower, polytope.row_upper)
         single = (counts == 1) & ((polytope.error <= 1e-11 * scale) | (scale <= polytope.error))
         if single.any():
             lower, upper = _as_limits(polytope.rows(single), lower, upper)
-        fixed, kept = lower == upper, (counts > 0) & ~single
+        fixed, kept = lower == upper, (counts > 0) & ~single & ~idle
         if kept.all() and not fixed.any():
             return Pinned(polytope, rows, columns, values)
         values[columns[fixed]] = lower[fixed]
@@ -63,8 +63,9 @@ def pin(polytope: Polytope) -> Pinned:
         polytope, rows, columns = rest.fixing(fixed, lower), rows[kept], columns[~fixed]
 
 
-def _forced(polytope: Polytope) -> tuple[Floats, Floats]:
-    """The limits, closed up for the columns of rows that hold only at their very least or most."""
+def _forced(polytope: Polytope) -> tuple[Floats, Floats, Mask]:
+    """The limits, closed up for the columns of rows that hold only at their very least or most,
+    and the rows that the limits keep anyway."""
     matrix, lower, upper = polytope.matrix, polytope.lower, polytope.upper
     if polytope.sizes is matrix:
         least = matrix @ lower if lower.any() else np.zeros(matrix.shape[0])
@@ -87,7 +88,7 @@ def _forced(polytope: Polytope) -> tuple[Floats, Floats]:
             low, high = low.copy(), high.copy()
             high[down] = low[down]
             low[up] = high[up]
-    return low, high
+    return low, high, (least >= polytope.row_lower) & (most <= polytope.row_upper)
 
 
 def _as_limits(single: Polytope, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
@@ -156,7 +157,9 @@ def merge_pairs(polytope: Polytope, usable_rows: Mask) -> tuple[Polytope, Substi
     """
     matrix, width = polytope.matrix, polytope.shape[1]
     tied = (np.diff(matrix.indptr) == 2) & (polytope.row_lower == polytope.row_upper)
-    rows = np.flatnonzero(tied & usable_rows & (polytope.error == 0) & ~off_grid(polytope.row_lower))
+    rows = np.flatnonzero(
+        tied & usable_rows & (polytope.error == 0) & ~off_grid(polytope.row_lower)
+    )
     entry = matrix.indptr[rows][:, None] + np.arange(2)
     entry = np.where((np.diff(matrix.indices[entry]) > 0), entry, entry[:, ::-1])
     pair, factors = matrix.indices[entry], matrix.data[entry]

@@ -58,14 +58,16 @@ class Switched:
     def blocks(self, rows: Mask, size: int = 1) -> list[Part]:
         """The independent parts that hold any of the given rows.
 
-        Small ones are packed together, up to about ``size`` columns.
+        Those with fewer than ``size`` columns are packed together, to less than twice that.
         """
         polytope, (height, width) = self.polytope, self.polytope.shape
         ties = picker(self.links[:, 0], width) + picker(self.links[:, 1], width)
         count, row_block, block = find_blocks(stacked([polytope.matrix, ties], width))
         row_block = row_block[:height]
         widths = np.bincount(block, minlength=count) * mask_of(row_block[rows], count)
-        pack = np.where(widths > 0, (np.cumsum(widths) - widths) // size, -1)
+        small = widths * (widths < size)
+        pack = np.where(small > 0, count + (np.cumsum(small) - small) // size, np.arange(count))
+        pack[widths == 0] = -1
         packs = np.unique(pack[pack >= 0])
         parts = []
         for down, across in zip(

@@ -45,9 +45,12 @@ def find_fault(program: Program, result: Result) -> str | None:
     duals = np.where(slack <= OPTIMAL * scales + polytope.error, result.duals, 0.0)
     push = polytope.matrix.T @ duals
     floor = min(1.0, scales.max(initial=1.0))
-    allowed = OPTIMAL * np.maximum(np.abs(point), floor)
+    allowed = np.abs(point)  # worked on in place: there may be ten million columns
+    np.maximum(allowed, floor, out=allowed)
+    allowed *= OPTIMAL
     if isinstance(distance := program.distance, Entropy):
-        wanted = distance.centre * np.exp(push.clip(max=300))
+        wanted = np.exp(np.minimum(push, 300, out=push), out=push)
+        wanted *= distance.centre
     else:
         pushes = polytope.sizes.T @ np.abs(duals)
         if isinstance(distance, Squares):
@@ -62,7 +65,8 @@ def find_fault(program: Program, result: Result) -> str | None:
         # A column with no curvature goes as far as it is pushed, if it is pushed at all.
         pushed = np.abs(push) > 0.1 * OPTIMAL * pushes.max(initial=0) + noise + 1e-12
         wanted = np.where(curved, wanted, np.where(pushed, np.copysign(np.inf, push), point))
-    off = np.abs(wanted.clip(polytope.lower, polytope.upper) - point)
+    off = wanted.clip(polytope.lower, polytope.upper, out=wanted)
+    off = np.abs(np.subtract(off, point, out=off), out=off)
     if (off > allowed).any():
         return f"its answer is not optimal: a value is off by {off[np.argmax(off / allowed)]:.1e}"
     return None

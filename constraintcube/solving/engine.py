@@ -98,6 +98,10 @@ class Engine:
         """This engine, with a limit on a search that the user left without one."""
         return self if self.deadline < np.inf else replace(self, deadline=time.time() + seconds)
 
+    def unhurried(self) -> Engine:
+        """This engine with no time limit."""
+        return replace(self, deadline=np.inf)
+
     def for_worker(self, kind: Kind) -> Engine:
         """A copy that can be sent to a worker, to solve problems of one kind."""
         backend, solver = self.choose(kind)

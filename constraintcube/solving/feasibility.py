@@ -9,11 +9,12 @@ import numpy as np
 from ..errors import SolverError
 from ..linear.arrays import EPS, Floats, mask_of, matrix_of
 from ..linear.blocks import find_blocks, pack_blocks
+from ..linear.margins import unequal_margins
 from ..linear.polytope import Polytope
 from ..linear.propagation import Infeasible
 from .check import row_scales
 from .engine import Engine
-from .program import Kind, Program, Status
+from .program import Kind, Program, Squares, Status
 from .workers import run_tasks
 
 NEGLIGIBLE = 1e-6  # in the solver's units: ten times its tolerance
@@ -37,6 +38,8 @@ class Nearest:
 
 def feasible_point(polytope: Polytope, engine: Engine) -> Floats:
     """A point of the polytope. If there is none, this raises ``Infeasible``."""
+    if unequal_margins(polytope).shape[0]:
+        raise Infeasible
     nearest = least_violation(polytope, engine)
     if not nearest.feasible:
         raise Infeasible
@@ -62,6 +65,8 @@ def least_violation(polytope: Polytope, engine: Engine, *, evenly: bool = False)
     height, width = polytope.shape
     if not height:
         return Nearest(np.zeros(width).clip(polytope.lower, polytope.upper), *np.zeros((2, 0)))
+    if not evenly and (point := _quick_point(polytope)) is not None:
+        return Nearest(point, *np.zeros((2, height)))
     nearest, unit = _relax(polytope.widened(), engine, evenly)
     if unit <= 1 or nearest.violation.max() > 1e3 * NEGLIGIBLE * unit:
         return nearest
@@ -76,6 +81,17 @@ def least_violation(polytope: Polytope, engine: Engine, *, evenly: bool = False)
     )
     nearest, _ = _relax(near, engine, evenly)
     return replace(nearest, point=(origin + nearest.point).clip(polytope.lower, polytope.upper))
+
+
+def _quick_point(polytope: Polytope) -> Floats | None:
+    """The simplex method crawls on the margins of a large cube, where least squares is quick."""
+    width = polytope.shape[1]
+    if width < PACK or polytope.matrix.nnz < 2.5 * width:
+        return None
+    shortest = Program(polytope, distance=Squares(np.zeros(width), np.ones(width)))
+    result = Engine().open(shortest).attempt()
+    found = result.status is Status.OPTIMAL and is_witness(polytope, result.point)
+    return result.point if found else None
 
 
 def _relax(polytope: Polytope, engine: Engine, evenly: bool) -> tuple[Nearest, float]:

@@ -49,7 +49,7 @@ def presolve(polytope: Polytope, engine: Engine, witness: Floats | None = None) 
 
 def restricted(program: Program, polytope: Polytope, columns: Ints) -> Program:
     """The same objective on some of the columns, over their own polytope."""
-    if len(columns) == program.polytope.shape[1] and (np.diff(columns) > 0).all():
+    if len(columns) == program.polytope.shape[1] and (columns[1:] > columns[:-1]).all():
         return replace(program, polytope=polytope)
     distance = program.distance
     if isinstance(distance, Entropy):
