@@ -32,6 +32,7 @@ class Preferences:
         rows: For each, the block's row that adds up its cell; -1 if the lot cannot be swapped
             freely, for a measure that is not known or a cell that cares how many it holds.
         totals: The block's columns for totals.
+        room: The width of the narrowest total that the records bear on.
         chances, raked: Of all options, before and after the totals are taken into account.
         covered: Of all options, those that matter to some total.
     """
@@ -40,6 +41,7 @@ class Preferences:
     options: Ints
     rows: Ints
     totals: Ints
+    room: float
     lots: Lots
     chances: Floats
     raked: Floats
@@ -147,10 +149,13 @@ def _relaxed(space: Switched) -> Switched:
 def _tangled(wanted: Preferences, counts: Floats) -> bool:
     """Whether an integer program is likely to be slow, given its LP's counts.
 
-    It is not if all the records have one measure, as in a count: that LP is nearly whole.
+    It is not if all the records have one measure, as in a count: that LP is nearly whole. Nor
+    is it if every total has room for much of a record.
     """
     lots, chance = wanted.lots, wanted.raked[wanted.options]
     lot = lots.lot[wanted.options]
+    if wanted.room > np.abs(lots.lower[lot[wanted.rows >= 0]]).mean() / 2:
+        return False
     split = np.count_nonzero(np.abs(counts - np.rint(counts)) > 1e-6)
     doubt = lots.count[lot] @ (chance * (1 - chance)) / len(np.unique(lots.cell[wanted.options]))
     return bool((lots.lower[lot] != lots.lower[lot[0]]).any() and (split > SPLIT or doubt > DOUBT))
@@ -173,7 +178,9 @@ def _swapped(
         wanted.lots, wanted.options[free], wanted.columns[free], prices[free], wanted.rows[free]
     )
     space = space.limited(wanted.columns[~free], rounded[~free], rounded[~free])
-    counts = swap_until_met(space, market, rounded[free], wanted.totals, share(engine, 0.7))
+    counts = swap_until_met(
+        space, market, rounded[free], wanted.totals, wanted.room, share(engine, 0.7)
+    )
     if counts is None:
         return Outcome(None, np.inf, False)
     return search(space.limited(market.columns, counts, counts), cost, engine)

@@ -21,7 +21,7 @@ from ..solving.engine import Engine
 
 TIME_LIMIT = 60.0  # seconds, unless the user gives another
 GENEROUS = 16  # times the largest figure
-PACK = 150  # columns; below this an integer program's overhead outweighs its work
+PACK = 100  # columns; below this an integer program's overhead outweighs its work
 
 # Given a formulation, a strategy gives a point of it, or raises NoChoice or OutOfTime.
 Strategy = Callable[[Formulation, Engine], Floats]

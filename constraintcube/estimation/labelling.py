@@ -51,7 +51,9 @@ def choose_labels(problem: Problem, engine: Engine, *, reconcile: bool) -> tuple
             rows = np.searchsorted(part.rows, formulation.adding[lots.cell[options]])
             rows[~swappable[options]] = -1
             totals = np.arange(*np.searchsorted(part.columns, [system.cells, system.count]))
-            wanted = Preferences(taken, options, rows, totals, lots, chances, raked, covered)
+            wanted = Preferences(
+                taken, options, rows, totals, demands.room, lots, chances, raked, covered
+            )
             levels = [each[part.columns] for each in formulation.bending]
             return assign(part.space, wanted, levels, engine)
 

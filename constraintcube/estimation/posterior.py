@@ -28,6 +28,7 @@ class Demands:
     matrix: Matrix
     lower: Floats
     upper: Floats
+    room: float  # the width of the narrowest total behind them
 
     def admitting(self, counts: Floats) -> Demands:
         """The demands widened as far as an assignment needs, for totals that were bent."""
@@ -60,6 +61,7 @@ def find_demands(problem: Problem, lots: Lots) -> Demands:
             (-_capped(with_data(factors, -small), -upper), -endless, upper),
             (_capped(with_data(factors, large), lower), lower, endless),
         ]
+    widths = np.tile(system.upper[totals] - system.lower[totals], len(parts))
     if unlabeled.alone:
         ones = np.ones(len(unlabeled.cells))
         parts.append((picker(lots.cell, system.cells).T.tocsr()[unlabeled.cells], 0 * ones, ones))
@@ -71,7 +73,8 @@ def find_demands(problem: Problem, lots: Lots) -> Demands:
         matrix.power(2) @ (even * lots.count[lots.lot])
     )
     kept = varies & (np.isfinite(lower) | np.isfinite(upper))
-    return Demands(matrix[kept], lower[kept], upper[kept])
+    room = float(widths[kept[: len(widths)]].min(initial=np.inf))
+    return Demands(matrix[kept], lower[kept], upper[kept], room)
 
 
 def rake(chances: Floats, lots: Lots, demands: Demands) -> Floats:

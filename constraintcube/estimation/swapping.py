@@ -20,6 +20,7 @@ from ..solving.engine import Engine
 from .deciding import share
 
 ROUNDS = 40
+COARSE = 16  # steps in the narrowest total, where none is exact
 ALL_WAYS = 12  # the cheapest moves, which are tried in every combination
 IN_PAIRS = 250  # further moves, of which two at most join them
 THIN = 2  # failures, after which a cell counts as having too few records
@@ -55,20 +56,22 @@ def market_of(lots: Lots, options: Ints, columns: Ints, cost: Floats, rows: Ints
 
 
 def swap_until_met(
-    space: Switched, market: Market, counts: Floats, totals: Ints, engine: Engine
+    space: Switched, market: Market, counts: Floats, totals: Ints, room: float, engine: Engine
 ) -> Floats | None:
     """Counts for the options with which the totals can be met, or None if none were found.
 
-    ``totals`` are the block's columns for the totals that are not exact.
+    ``totals`` are the block's columns for the totals that are not exact, and ``room`` is the
+    width of the narrowest total.
     """
     aim, step = space, _common_step(market.value)
-    if not step:  # amounts cannot be made up exactly, so aim well inside the tolerances
-        lower, upper = space.polytope.lower[totals], space.polytope.upper[totals]
-        if not (ranged := np.isfinite(upper - lower)).any():
-            return None
-        quarter = (upper - lower)[ranged] / 4
-        aim = space.limited(totals[ranged], lower[ranged] + quarter, upper[ranged] - quarter)
-        step = float(quarter.min()) / 10
+    lower, upper = space.polytope.lower[totals], space.polytope.upper[totals]
+    if (ranged := np.isfinite(upper - lower)).any() and room > COARSE * step:
+        # Coarse amounts take fewer moves to make up. Their rounding is left room on each side.
+        margin = (upper - lower)[ranged].clip(max=room) / 4
+        aim = space.limited(totals[ranged], lower[ranged] + margin, upper[ranged] - margin)
+        step = float(margin.min()) * 4 / COARSE
+    if not step:
+        return None
     state = _Placement(replace(market, value=np.rint(market.value / step)), counts)
     weight = step / np.abs(market.value).mean() / state.flexibility()
     failures, nothing = np.zeros(len(market.rows)), np.zeros(len(space.whole))
