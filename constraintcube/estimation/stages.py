@@ -114,7 +114,7 @@ def _estimate(
     norm = read_norm(options.reconcile)
     settled, engine = settle(system, norm, engine), after_search(engine, norm)
     chooser = Chooser(settled.compromise, engine)
-    prior, prior_name, doubts = _prior(problem, options, supplied, chooser, engine)
+    prior, prior_name, doubts = _prior(problem, options, supplied, chooser)
 
     method = options.method
     if method == "least_squares":
@@ -160,7 +160,7 @@ def _supplied_prior(problem: Problem, options: Options) -> Floats | None:
 
 
 def _prior(
-    problem: Problem, options: Options, supplied: Floats | None, chooser: Chooser, engine: Engine
+    problem: Problem, options: Options, supplied: Floats | None, chooser: Chooser
 ) -> tuple[Floats, str | None, Floats | None]:
     cube, system = problem.cube, chooser.system
     if supplied is not None:
@@ -179,11 +179,5 @@ def _prior(
             lower, upper, _ = propagate(system.local().polytope)
         return lower[: system.cells], upper[: system.cells]
 
-    def project(prior: Floats) -> Floats:
-        try:
-            return chooser.entropy(prior).solve(engine.default())
-        except Infeasible:
-            return chooser.squares(prior, relative=False).solve(engine.default())
-
-    fitted = fit_prior(cube, options.prior or "auto", Evidence(system, ranges, project))
+    fitted = fit_prior(cube, options.prior or "auto", Evidence(system, ranges))
     return fitted.values, fitted.name, fitted.doubts

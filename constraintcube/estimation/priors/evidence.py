@@ -25,9 +25,7 @@ class Evidence:
     Attributes:
         system: The settled totals and limits.
         ranges: Gives a cheap lower and upper bound for each finest cell.
-        project: Given a prior for each finest cell, gives every finest cell after cross entropy.
     """
 
     system: System
     ranges: Callable[[], tuple[Floats, Floats]]
-    project: Callable[[Floats], Floats]
