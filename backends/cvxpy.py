@@ -52,7 +52,7 @@ class CvxpyBackend:
             conic, quadratic = defines.SOLVER_MAP_CONIC.get(name), name in defines.SOLVER_MAP_QP
             if conic is None and not quadratic:
                 continue
-            cones = conic.SUPPORTED_CONSTRAINTS if conic else []
+            cones: list[Any] = conic.SUPPORTED_CONSTRAINTS if conic else []
             able = {
                 Kind.LINEAR: True,
                 Kind.SQUARES: quadratic or cp.SOC in cones,
@@ -81,8 +81,8 @@ class CvxpyHandle:
         cp: Any = cvxpy
         program, polytope = self._program, self._program.polytope
         distance, width = program.distance, polytope.shape[1]
-        whole = program.integer is not None and program.integer.any()
-        x = cp.Variable(width, name="x", integer=whole and np.nonzero(program.integer))
+        whole = np.flatnonzero(program.integer) if program.integer is not None else ()
+        x = cp.Variable(width, name="x", integer=(whole,) if len(whole) else False)
         self.variable, self._cost = x, None
         if isinstance(distance, Entropy):
             objective = -cp.sum(cp.entr(x)) - (1 + np.log(distance.centre)) @ x

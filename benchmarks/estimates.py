@@ -97,7 +97,7 @@ def general(names: list[str]) -> None:
             if status != "failed":
                 found.append(peer / seconds)
             print(
-                f"{name:20} {method:14} {seconds:7.3f} s  cvxpy {peer:7.2f} s {peer / seconds:7.1f}x"
+                f"{name:18} {method} {seconds:7.3f} s  cvxpy {peer:7.2f} s {peer / seconds:7.1f}x"
                 f"  {status}, {apart:.0e} apart",
                 flush=True,
             )

@@ -18,7 +18,9 @@ def random_model(
     random = np.random.default_rng(seed)
     truth = np.ceil(random.lognormal(3, 1, shape))
     dims = list("ijklmn"[: len(shape)])
-    frame = pd.DataFrame(dict(zip(dims, np.indices(shape, np.int32).reshape(len(shape), -1), strict=True)))
+    frame = pd.DataFrame(
+        dict(zip(dims, np.indices(shape, np.int32).reshape(len(shape), -1), strict=True))
+    )
     frame["value"] = np.where(random.random(shape) < hidden, np.nan, truth).ravel()
     frame["prior"] = (truth * random.lognormal(0, 0.5, shape)).ravel()
     model = cc.Model(cube := cc.Cube(frame, dims, "value"))

@@ -47,7 +47,10 @@ def compare(name: str, model: cc.Model) -> float:
     assert ranges["tight"].all()
     peer = setup + loop * len(hidden) / len(sample)
     mark = "*" if len(sample) < len(hidden) else " "
-    print(f"{name:26} {len(hidden):8,} {seconds:9.3f} s {peer:10.2f} s{mark} {peer / seconds:8.1f}x", flush=True)
+    print(
+        f"{name:26} {len(hidden):8,} {seconds:9.3f} s {peer:10.2f} s{mark} {peer / seconds:8.1f}x",
+        flush=True,
+    )
     return peer / seconds
 
 

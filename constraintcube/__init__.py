@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from .errors import ConflictError, ConstraintCubeError, InputError, SolverError
 
 if TYPE_CHECKING:
-    from .categorical import FDImputer, find_dependencies
     from .auditing import audit
     from .backtesting import Backtest, backtest
     from .bounds.queries import Range
+    from .categorical import FDImputer, find_dependencies
     from .language.cube import Cube
     from .model import Model
     from .solution import Solution
@@ -46,9 +46,9 @@ __all__ = [
     "SolverError",
     "audit",
     "backtest",
-    "solvers",
     "find_dependencies",
     "read_cube",
+    "solvers",
 ]
 
 

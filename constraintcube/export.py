@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from .bounds.queries import Bounder
 from .errors import InputError, SolverError
 from .estimation import Options, estimate
 from .language.expression import Expression, Linear
-from .linear.arrays import scaled_rows, with_data
-from .linear.polytope import Polytope
+from .linear.arrays import scaled_rows, stacked, with_data
 from .solution import Solution
 from .solving.check import relative_excess
 from .solving.engine import Engine, load_backend
+from .solving.program import Program
 from .solving.scaling import scale
 
 MAGNITUDE = 2.0**4  # of the exported variable, which general solvers need to be near 1
@@ -37,13 +37,11 @@ class Export:
         choice = self._estimate.choice
         program = choice.presolved()
         if not program.polytope.shape[1]:  # neither library takes a model with no variable
-            nothing = program.polytope.matrix[:0].reshape((0, 0))
-            spare = Polytope(nothing, *np.zeros((5, 0)))  # type: ignore[call-arg]
-            spare = spare.with_columns(type(nothing)((0, 1)), np.zeros(1), np.ones(1))
-            program = type(program)(spare, np.ones(1))
+            spare = program.polytope.with_columns(stacked([], 1), np.zeros(1), np.ones(1))
+            program = Program(spare, np.ones(1))
         scaled = scale(program, MAGNITUDE)
         self._unit, self._program = scaled.unit, scaled.program
-        self._handle: Any = load_backend(backend).open(scaled.program, "")
+        self._handle = cast(Any, load_backend(backend).open(scaled.program, ""))
         self.problem, self.variable = self._handle.problem, self._handle.variable
 
     def expression(self, expression: Expression) -> Any:

@@ -42,7 +42,9 @@ class Table:
         limits = {"A_ub": np.vstack([rows, -rows]), "b_ub": np.append(shown + reach, reach - shown)}
         ends = []
         for sign in (1, -1):
-            result = linprog(sign * cost, **limits, bounds=(lower, None), options={"presolve": False})
+            result = linprog(
+                sign * cost, **limits, bounds=(lower, None), options={"presolve": False}
+            )
             assert result.status in (0, 3), result.message
             ends.append(sign * (result.fun if result.status == 0 else -np.inf))
         return ends
@@ -66,7 +68,9 @@ def random_table(seed, *, values="counts", negative=False):
     random = np.random.default_rng(seed)
     dims = list("xyz"[: random.integers(1, 4)])
     shape = random.integers(2, [8, 5, 4][len(dims) - 1], len(dims))
-    trees, unders = zip(*(random_tree(random, *pair) for pair in zip(dims, shape, strict=True)), strict=True)
+    trees, unders = zip(
+        *(random_tree(random, *pair) for pair in zip(dims, shape, strict=True)), strict=True
+    )
     count = int(np.prod(shape))
     truth = {
         "counts": lambda: np.rint(random.lognormal(2, 1.5, count)) * (random.random(count) > 0.15),
@@ -88,7 +92,9 @@ def random_table(seed, *, values="counts", negative=False):
         ],
         dtype=float,
     )
-    hide = random.random(len(nodes)) < np.where(np.arange(len(nodes)) < count, *random.uniform([0.3, 0], [1, 0.5]))
+    hide = random.random(len(nodes)) < np.where(
+        np.arange(len(nodes)) < count, *random.uniform([0.3, 0], [1, 0.5])
+    )
     frame = pd.DataFrame(nodes, columns=dims).assign(v=np.where(hide, np.nan, members @ truth))
     return Table(frame, dims, dict(zip(dims, trees, strict=True)), members, truth)
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from constraintcube.linear.arrays import Floats
+from constraintcube.linear.arrays import Floats, dot
 from constraintcube.linear.polytope import Polytope
 from constraintcube.solving.program import Entropy, Result, Squares, Status
 
@@ -91,10 +91,10 @@ def dual_newton(
         step = np.where(ranged & ((duals + step) * side <= 0), -duals, step)
 
         pushes = system.transposed @ step
-        moves, gain = rate * pushes, step @ residual
+        moves, gain = rate * pushes, dot(step, residual)
 
         def overshoot(length: float) -> float:
-            return float((point_at(state + length * moves) - point) @ pushes)  # noqa: B023
+            return dot(point_at(state + length * moves) - point, pushes)  # noqa: B023
 
         length = _step_length(overshoot, gain) if gain > 0 else 0.0
         caution = max(caution / 4, 1e-8) if length == 1 else min(caution * 4, 1e4)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from constraintcube.linear.arrays import Floats, Ints, Matrix, with_data
+from constraintcube.linear.arrays import Floats, Ints, Matrix, dot, with_data
 
 FACTOR_AT_ONCE = 150  # rows; a factor this small is cheap however much it fills in
 DENSE_ROWS = 6_000  # past this, a factor that fills in would take minutes
@@ -51,7 +51,7 @@ class NormalEquations:
     def _iterate(self, residual: Floats, scales: Floats, accuracy: float) -> tuple[Floats, float]:
         step, left = np.zeros(len(residual)), residual.copy()
         direction = left / self._diagonal
-        energy, first = left @ direction, np.abs(left / scales).max()
+        energy, first = dot(left, direction), np.abs(left / scales).max()
         reached = 1.0
         # The more entries a row has, the denser the factor would be, and the longer we persist.
         budget = ITERATIONS * max(1, self.matrix.nnz // (20 * len(residual)))
@@ -60,13 +60,13 @@ class NormalEquations:
                 return step, 0.0
             image = self.matrix @ (self._curvature * (self.transposed @ direction))
             image += self._damping * direction
-            length = energy / (direction @ image)
+            length = energy / max(dot(direction, image), 1e-300)
             step += length * direction
             left -= length * image
             if count % 3 == 2 and (reached := np.abs(left / scales).max() / first) <= accuracy:
                 break
             smoothed = left / self._diagonal
-            energy, before = left @ smoothed, energy
+            energy, before = dot(left, smoothed), energy
             direction = smoothed + energy / before * direction
         return step, reached
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from ..linear.arrays import Floats, Ints, Mask, Matrix
+from ..linear.arrays import Floats, Ints, Mask, Matrix, entries_of
 from ..linear.blocks import Pack, pack_blocks
 from ..linear.polytope import Polytope
 from ..solving.engine import Engine
@@ -122,9 +122,11 @@ class Packs:
             slices = max(1, min(round(workers * work[at] / total), len(mine) // least_slice))
             for part, share in enumerate(np.array_split(mine, slices)):
                 if way := plan(at, len(share), not (part or remote)):
-                    rows = matrix[share]
-                    entries = rows.data, self._place[rows.indices], rows.indptr
-                    local = type(rows)(entries, shape=(len(share), len(pack.columns)))
+                    stored, counts = entries_of(matrix, share)
+                    places = self._place[matrix.indices[stored]], np.append(0, np.cumsum(counts))
+                    local = type(matrix)(
+                        (matrix.data[stored], *places), shape=(len(share), len(pack.columns))
+                    )
                     goals = Goals(local, pack.column_block[self._place[lead[share]]], floor[share])
                     tasks.append((way, goals, worker, watch.muted() if remote else watch))
                     shares.append((at, share))

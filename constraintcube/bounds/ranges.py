@@ -17,13 +17,12 @@ from ..linear.arrays import (
     entry_rows,
     finite_size,
     mask_of,
-    matrix_of,
     picker,
     stacked,
     widened,
 )
 from ..linear.blocks import find_blocks
-from ..linear.exactness import add_down, enclose, fractional_rows, product_down
+from ..linear.exactness import add_down, fractional_rows, least, product_down, sums_down
 from ..linear.polytope import Polytope
 from ..solving.engine import Engine
 from .packs import Packs
@@ -95,21 +94,25 @@ class Ranges:
         terms = matrix @ self._linear_part
         # Blocks are independent, so the least of a sum is the sum of each block's least.
         keys = entry_rows(terms) * len(self._tree) + self._block[terms.indices]
-        keys, piece, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-        pieces = matrix_of(piece, terms.indices, terms.data, (len(keys), width))
+        order = np.argsort(keys, kind="stable")
+        starts = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-2))
+        keys, sizes = keys[order[starts[:-1]]], np.diff(starts)
+        pieces = type(terms)((terms.data[order], terms.indices[order], starts), (len(keys), width))
         single, first = sizes == 1, pieces.indptr[:-1]
         side = pieces.indices[first] + width * (pieces.data[first] < 0)
         with self._lock:
             self._refine_sides(side[single], effort)
-            floor = enclose(pieces, self._floor[:width], -self._floor[width:])[0]
+            floor = least(pieces, self._floor[:width], -self._floor[width:])
             tight = single & self._tight[side]
             if effort.refine and not single.all():
-                with Watch(np.count_nonzero(~single), effort.progress) as watch:
+                with Watch(int((~single).sum()), effort.progress) as watch:
                     found = self._packs.by_lp(pieces[~single], floor[~single], effort.engine, watch)
                 floor[~single], tight[~single] = found
         owner = keys // len(self._tree)
-        adding = matrix_of(owner, np.arange(len(keys)), 1.0, (count, len(keys)))
-        total = add_down(enclose(adding, floor, floor)[0], product_down(matrix, self._back.offset))
+        total = add_down(
+            sums_down(owner, np.ones(len(keys)), floor, count),
+            product_down(matrix, self._back.offset),
+        )
         if (odd := fractional_rows(matrix)).any():  # coefficients of merged columns were added up
             sizes = finite_size(self._floor[:width], self._floor[width:])
             total -= odd * 4 * EPS * (absolute(matrix) @ (absolute(self._linear_part) @ sizes))
@@ -117,7 +120,7 @@ class Ranges:
 
     def of_rows(self, matrix: Matrix, effort: Effort) -> Spans:
         """The range of each row of a matrix over the original columns."""
-        floor, tight = self.floors(stacked([matrix, -matrix], matrix.shape[1]), effort)
+        floor, tight = self.floors(stacked([matrix, -matrix], self.whole.shape[1]), effort)
         (lower, negated), both = np.split(floor, 2), np.split(tight, 2)
         return Spans(lower + 0.0, 0.0 - negated, *both)
 

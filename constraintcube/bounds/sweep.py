@@ -12,12 +12,21 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import SolverError
-from ..linear.arrays import Floats, Ints, Mask, absolute, finite_size, matrix_of
+from ..linear.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    entry_rows,
+    finite_size,
+    largest_in_rows,
+    matrix_of,
+    sums_by,
+)
 from ..linear.blocks import Pack
 from ..linear.exactness import power_of_two
 from ..linear.polytope import Polytope
 from ..solving.engine import Engine, Session
-from ..solving.feasibility import feasible_point, is_witness
+from ..solving.feasibility import feasible_point, is_witness, quick_point
 from ..solving.program import Program, Result, Status
 from ..solving.scaling import LINEAR_MAGNITUDE
 from .certificate import certify
@@ -44,6 +53,8 @@ class Sweeper:
     def minimise(self, goals: Goals, engine: Engine, watch: Watch) -> Outcome:
         """Each goal's floor, raised as far as time allows, and whether it is tight."""
         floor, done = goals.floor.copy(), np.zeros(len(goals.floor), dtype=bool)
+        if not len(floor) and quick_point(self.pack.polytope) is not None:
+            return Outcome(floor, done, True)
         if self._point is None and not self._start(engine):
             return Outcome(floor, done, False)
         if np.isinf(floor).any():
@@ -59,8 +70,7 @@ class Sweeper:
         pack = self.pack
         doubt = np.bincount(pack.row_block, pack.polytope.error, pack.blocks)
         noise = (2e-8 * self._unit + np.minimum(4 * doubt, 1e-6 * self._unit))[goals.block]
-        largest: Floats = absolute(goals.matrix).max(axis=1).toarray() if len(noise) else noise
-        return noise * largest
+        return noise * largest_in_rows(goals.matrix)  # type: ignore[no-any-return]
 
     def _start(self, engine: Engine) -> bool:
         """Find a first point. Raises ``Infeasible``, or returns False if time runs out."""
@@ -103,7 +113,7 @@ class Sweeper:
         box = (np.where(np.isinf(e), np.sign(e), 0.0) for e in (polytope.lower, polytope.upper))
         cone = Polytope(polytope.matrix, *rows, *box, np.zeros(polytope.shape[0]))  # type: ignore[call-arg]
         falling = goals[chosen]
-        enough = -SOLVED * absolute(falling.matrix).max(axis=1).toarray()
+        enough = -SOLVED * largest_in_rows(falling.matrix)
         # A point that reaches this floor ends the search, and a certificate raises it to zero.
         floor, tight, _ = Sweeper(replace(self.pack, polytope=cone)).minimise(
             replace(falling, floor=enough), engine, watch.muted()
@@ -111,14 +121,13 @@ class Sweeper:
         undecided = ~tight & (floor == enough)
         if undecided.any() and engine.time_left > 0 and not watch.stopped:
             raise SolverError("The solver could not tell whether a range has a limit.")
-        return chosen[tight & (floor == enough)]
+        return chosen[np.flatnonzero(tight & (floor == enough))]
 
     def _push(self, run: _Run, engine: Engine) -> None:
         """Push all open goals of one sign at once, while that closes more than singles would."""
         goals, random = run.goals, np.random.default_rng(0)
         first = goals.matrix.data[goals.matrix.indptr[:-1]]
         groups = [np.isfinite(run.floor) & (np.sign(first) == sign) for sign in (1, -1)]
-        transposed = None
         for group in groups:
             while not run.watch.stopped:
                 chosen = np.flatnonzero(group & run.open)
@@ -127,8 +136,7 @@ class Sweeper:
                     break
                 weights = np.zeros(len(group))
                 weights[chosen] = random.uniform(0.5, 1, len(chosen))
-                transposed = goals.matrix.T.tocsr() if transposed is None else transposed
-                result = self._attempt(transposed @ weights, engine)
+                result = self._attempt(run.cost(weights), engine)
                 if result.status is not Status.OPTIMAL or run.visit(result.point) < 3 * blocks:
                     break
 
@@ -136,12 +144,11 @@ class Sweeper:
         pack, goals = self.pack, run.goals
         order = np.argsort(goals.block, kind="stable")
         owners, rows, values, solved = [], [], [], np.zeros(len(order), dtype=bool)
-        transposed = goals.matrix.T.tocsr()
         while len(order := order[run.open[order]]) and not run.watch.stopped:
             chosen = order[np.diff(goals.block[order], prepend=-1) > 0]
             weights = np.zeros(len(solved))
             weights[chosen] = 1
-            result = self._attempt(transposed @ weights, engine)
+            result = self._attempt(run.cost(weights), engine)
             if result.status is Status.TIME_LIMIT or engine.time_left <= 0:
                 break
             if result.status is Status.OPTIMAL:
@@ -159,8 +166,9 @@ class Sweeper:
                 solved[chosen] = True
         if solved.any():
             shape = (len(solved), pack.polytope.shape[0])
-            duals = matrix_of(*map(np.concatenate, (owners, rows, values)), shape)  # type: ignore[call-arg]
-            run.raise_floors(solved, certify(pack.polytope, goals.matrix[solved], duals[solved]))
+            owner, row, value = (np.concatenate(parts) for parts in (owners, rows, values))
+            duals = matrix_of(owner, row, value, shape)
+            run.raise_floors(solved, certify(pack.polytope, goals.matrix, duals)[solved])
 
 
 class _Run:
@@ -169,9 +177,15 @@ class _Run:
     def __init__(self, goals: Goals, noise: Floats, done: Mask, watch: Watch) -> None:
         self.goals, self.watch, self._noise = goals, watch, noise
         self.floor, self.tight, self.open = goals.floor.copy(), done, ~done
+        self._owner = entry_rows(goals.matrix)
         self._best = np.full(len(noise), np.inf)
         self._enough = self.floor + noise + REACHED * finite_size(self.floor)
         watch.advance(np.count_nonzero(done))
+
+    def cost(self, weights: Floats) -> Floats:
+        """The weighted sum of the goals."""
+        matrix = self.goals.matrix
+        return sums_by(matrix.indices, matrix.data * weights[self._owner], matrix.shape[1])
 
     def visit(self, point: Floats | None) -> int:
         """Note a feasible point, and count the goals that it shows to be tight."""

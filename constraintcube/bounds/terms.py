@@ -116,7 +116,7 @@ def sum_lines(terms: Sequence[Term], *, signed: bool) -> list[str]:
         times = "" if abs(term.factor) == 1 else f"{_ratio(abs(term.factor))} x "
         return amount(term.amount, term.factor), f"{times}{term}"
 
-    lines = []
+    lines: list[tuple[str, str]] = []
     for kinds, plural in (
         (("constraint", "subtotal"), "totals"),
         (("known", "constant"), "known cells"),

@@ -19,7 +19,7 @@ from ..linear.arrays import (
     picker,
     widened,
 )
-from ..linear.exactness import GRAIN, add_down, enclose, fractional, off_grid
+from ..linear.exactness import GRAIN, add_down, fractional, least, off_grid
 from ..linear.polytope import Polytope
 from ..linear.switched import Switched
 from ..solving.branching import TOLERANCE, search, unit_of
@@ -90,7 +90,7 @@ class ChoiceRanges(Ranges):
         keys, piece = np.unique(keys, return_inverse=True)
         owner, block = np.divmod(keys, rest + 1)
         pieces = matrix_of(piece, matrix.indices, matrix.data, (len(keys), space.shape[1]))
-        floor, tight = enclose(pieces, space.lower, space.upper)[0], block == rest
+        floor, tight = least(pieces, space.lower, space.upper), block == rest
         plain = ~mask_of(piece[matrix.indices >= width], len(keys))
         floor[plain], tight[plain] = self.relaxed.floors(widened(pieces[plain], width), effort)
         only = np.bincount(owner, minlength=count)[owner] == 1
@@ -108,7 +108,7 @@ class ChoiceRanges(Ranges):
                 pieces, at, floor[at], share, margin=self._margin
             )
         adding = matrix_of(owner, np.arange(len(keys)), 1.0, (count, len(keys)))
-        total = np.maximum(enclose(adding, floor, floor)[0], known)
+        total = np.maximum(least(adding, floor, floor), known)
         return total, ~mask_of(owner[~tight], count)
 
     def _check(self, engine: Engine) -> None:

@@ -12,7 +12,7 @@ from functools import cache
 from itertools import islice
 
 import numpy as np
-from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+from threadpoolctl import ThreadpoolController
 
 from .counting import Dependency, Examples, at_most
 from .encoding import HOLE, Column, Rows

@@ -101,7 +101,7 @@ def bent_figures(original: System, settled: System, values: Floats) -> Mask:
     let_out[original.cells :] |= (original.level > EXACT) & (gap > 1e-6 * np.abs(values))[
         original.cells :
     ]
-    return let_out & (gap > noise_in(values) + original.doubt)  # type: ignore[no-any-return]
+    return let_out & (gap > noise_in(values) + original.doubt)
 
 
 def _room(limit: Floats, wanted: Floats) -> Floats:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from ..bounds.queries import Bounder
 from ..bounds.ranges import Effort
-from ..language.markup import block, card
 from ..errors import counted
+from ..language.markup import block, card
 from ..linear.arrays import Mask
 from ..linear.system import EXACT, System
 from ..solving.engine import Engine

@@ -11,7 +11,7 @@ from ..language.labels import number
 from ..language.problem import Problem
 from ..linear.arrays import Floats
 from ..solving.engine import Engine
-from .search import trouble_spots
+from .search import is_feasible
 
 UNITS = sorted((step * 10.0**power for power in range(-6, 7) for step in (1, 5)), reverse=True)
 
@@ -31,7 +31,7 @@ def rounding_hint(problem: Problem, conflicts: Sequence[Sequence[Term]], engine:
             continue
         floor = np.where(problem.printed & (system.lower >= 0), problem.cube.limits[0], -np.inf)
         low = np.maximum(system.lower[loose] - reach, np.minimum(floor, 0)[loose])
-        if trouble_spots(system.limited(loose, low, system.upper[loose] + reach), engine):
+        if not is_feasible(system.limited(loose, low, system.upper[loose] + reach), engine):
             continue
         cures = [f"rounding={number(unit).replace(',', '')}{mode} on the cube"] * in_table
         cures += [f"tolerance={reach:g} on the added totals"] * ("constraint" in kinds)

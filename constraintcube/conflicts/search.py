@@ -1,8 +1,8 @@
 """Find irreducible sets of figures that cannot all hold.
 
 A conflict is a weighted sum of figures that is zero by the way totals add up, yet whose terms'
-limits keep it from zero (Farkas's lemma). One LP over the table's short sums shows where the
-trouble spots are; a small LP for each then picks out an irreducible set.
+limits keep it from zero (Farkas's lemma). Comparing margins, propagating, and last an LP
+show where the trouble spots are; a small LP for each then picks out an irreducible set.
 """
 
 from __future__ import annotations
@@ -13,13 +13,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..linear.arrays import Floats, Ints, entries_of, mask_of, matrix_of, sums_by
+from ..bounds.ranges import Effort, Ranges
+from ..linear.arrays import Floats, Ints, Matrix, entries_of, mask_of, matrix_of, sums_by
 from ..linear.blocks import find_blocks
 from ..linear.margins import unequal_margins
 from ..linear.polytope import Polytope
+from ..linear.propagation import Infeasible
 from ..linear.system import System, View
 from ..solving.engine import Engine
 from ..solving.feasibility import least_violation, violations_by_block
+from .tracing import traced_rows
 
 DUST = 1e-9  # multipliers this far below the largest are rounding
 
@@ -34,7 +37,7 @@ class Clash:
 
 
 def find_clashes(system: System, engine: Engine, most: int) -> list[Clash]:
-    """Up to ``most`` clashes, the largest first, with at least one for each trouble spot."""
+    """Up to ``most`` clashes, with at least one for each trouble spot."""
     found: dict[bytes, Clash] = {}
     known = (system.lower == system.upper) & (np.arange(system.count) < system.cells)
     added = np.arange(system.cells + system.subtotals, system.count)
@@ -44,34 +47,63 @@ def find_clashes(system: System, engine: Engine, most: int) -> list[Clash]:
             clash = Clash(added[sums.indices[start:end]], sums.data[start:end])
             found[clash.totals.tobytes()] = clash
         system = system.freed(added[sums.indices])
-    while len(found) < most and (spots := trouble_spots(system, engine)):
-        before = len(found)
-        candidates = np.unique(np.concatenate(spots[:most]))
-        view = system.flat(candidates, known)
-        for spot in spots[: most - before]:
-            for clash in _irreducible(view, np.searchsorted(candidates, spot), engine):
-                found.setdefault(clash.totals.tobytes(), clash)
-                if len(found) >= most:
-                    break
-        if len(found) == before:
-            break
-        system = system.freed(np.concatenate([clash.totals for clash in found.values()]))
+    for spots_of in (_traced_spots, _elastic_spots):
+        while len(found) < most and (spots := spots_of(system, engine, most - len(found))):
+            before, candidates = len(found), np.unique(np.concatenate(spots))
+            view = system.flat(candidates, known)
+            for spot in spots:
+                for clash in _irreducible(view, np.searchsorted(candidates, spot), engine):
+                    found.setdefault(clash.totals.tobytes(), clash)
+                    if len(found) >= most:
+                        break
+            if len(found) == before:
+                break
+            system = system.freed(np.concatenate([clash.totals for clash in found.values()]))
     return list(found.values())[:most]
 
 
-def trouble_spots(system: System, engine: Engine) -> list[Ints]:
-    """Sets of totals that each hold a conflict, the largest gap first."""
+def is_feasible(system: System, engine: Engine) -> bool:
+    """Whether the figures can all hold."""
+    polytope = system.local(repeats=False).polytope
+    try:
+        ranges = Ranges(polytope, np.ones(polytope.shape[0], dtype=bool))
+        ranges.of_columns(np.empty(0, dtype=int), Effort(engine.default().unhurried()))
+    except Infeasible:
+        return False
+    return True
+
+
+def _traced_spots(system: System, engine: Engine, most: int) -> list[Ints]:
+    """Sets of totals that propagation finds at odds. It is quick, and finds most."""
     whole = system.local().polytope
+    spots = traced_rows(whole.fixing(whole.lower == whole.upper, whole.lower), most)
+    if not spots:
+        return []
+    owner = np.repeat(np.arange(len(spots)), [len(rows) for rows in spots])
+    chosen = matrix_of(owner, np.concatenate(spots), 1.0, (len(spots), whole.shape[0]))
+    return _totals_in(chosen @ whole.sizes, system)
+
+
+def _elastic_spots(system: System, engine: Engine, most: int) -> list[Ints]:
+    """Sets of totals that each hold a conflict, by an LP that lets every sum give."""
+    if is_feasible(system, engine):
+        return []
+    whole = system.local(repeats=False).polytope
     polytope = whole.fixing(whole.lower == whole.upper, whole.lower)
-    violation, duals = violations_by_block(polytope, engine)
-    rows = np.flatnonzero(np.abs(duals) > DUST)
+    violation, duals = violations_by_block(polytope, engine.unhurried())
     if not violation.any():
         return []
     # Rows with a dual that share no unknown prove their conflicts apart.
+    rows = np.flatnonzero(np.abs(duals) > DUST)
     count, spot, _ = find_blocks(polytope.matrix[rows])
     gaps = sums_by(spot, violation[rows], count)
-    order = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
-    sums = matrix_of(spot, rows, duals[rows], (count, len(duals)))[order] @ whole.matrix
+    order = np.argsort(-gaps, kind="stable")[: min(most, np.count_nonzero(gaps))]
+    multipliers = matrix_of(spot, rows, duals[rows], (count, len(duals)))[order]
+    return _totals_in(multipliers @ whole.matrix, system)
+
+
+def _totals_in(sums: Matrix, system: System) -> list[Ints]:
+    """The totals with limits that each row of a matrix over the figures involves."""
     limited = np.isfinite(system.lower) | np.isfinite(system.upper)
     sums.data *= (np.abs(sums.data) > DUST) & (sums.indices >= system.cells) & limited[sums.indices]
     sums.eliminate_zeros()

@@ -126,7 +126,7 @@ def _steps_up(grid: Grid, at: int, subtotals: Ints) -> list[Ints]:
     dimension = grid.dimensions[at]
     needed = np.append(mask_of(grid.nodes(subtotals, at), dimension.count), False)
     before = -1
-    while before != (before := np.count_nonzero(needed)):
+    while before != (before := int(np.count_nonzero(needed))):
         for parent in dimension.parents:
             needed[:-1] |= needed[parent]
     nodes = np.arange(dimension.count, dtype=np.int64)

@@ -25,7 +25,9 @@ def matrix_of(rows: Any, columns: Any, values: Any, shape: tuple[int, int]) -> M
 
 def picker(columns: Ints, width: int, values: Any = 1.0) -> Matrix:
     """The matrix whose row i holds one entry, in column ``columns[i]``."""
-    return matrix_of(np.arange(len(columns)), columns, values, (len(columns), width))
+    data, pointers = np.full(len(columns), values, dtype=float), np.arange(len(columns) + 1)
+    places = columns.astype(np.int32), pointers.astype(np.int32)
+    return sparse.csr_array((data, *places), shape=(len(columns), width))
 
 
 def with_data(matrix: Matrix, data: Any) -> Matrix:
@@ -37,7 +39,8 @@ def with_data(matrix: Matrix, data: Any) -> Matrix:
 
 def widened(matrix: Matrix, width: int) -> Matrix:
     """The same entries in a matrix ``width`` columns wide, without a copy."""
-    shape = (matrix.shape[0], width)
+    if (shape := (matrix.shape[0], width)) == matrix.shape:
+        return matrix
     return sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), shape=shape)
 
 
@@ -64,6 +67,13 @@ def absolute(matrix: Matrix) -> Matrix:
     return matrix if matrix.data.min(initial=0) >= 0 else with_data(matrix, np.abs(matrix.data))
 
 
+def largest_in_rows(matrix: Matrix) -> Floats:
+    """The size of each row's largest entry."""
+    largest = np.zeros(matrix.shape[0])
+    np.maximum.at(largest, entry_rows(matrix), np.abs(matrix.data))
+    return largest
+
+
 def entry_rows(matrix: Matrix) -> Ints:
     """The row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
@@ -80,6 +90,11 @@ def entries_of(matrix: Matrix, rows: Ints) -> tuple[Ints, Ints]:
 def sums_by(groups: Ints, values: Any, size: int) -> Floats:
     """The sum of the values in each of ``size`` groups."""
     return np.bincount(groups, values, size).astype(float, copy=False)
+
+
+def dot(left: Floats, right: Floats) -> float:
+    """The inner product. BLAS would wake its threads for it, which costs more than the sum."""
+    return float(np.einsum("i,i", left, right))
 
 
 def mask_of(places: Any, size: int) -> Mask:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import EPS, Floats, Mask, Matrix, absolute, entry_rows, mask_of, with_data
+from .arrays import EPS, Floats, Ints, Mask, Matrix, absolute, entry_rows, mask_of, sums_by
 
 GRAIN = 8  # the grid is eighths, which holds half units of rounding and halves of those
 EXACT_BELOW = 2.0**53 / GRAIN
@@ -52,22 +52,26 @@ def product_error(matrix: Matrix, values: Floats, offset: Floats | None = None) 
     return sum_error(np.diff(matrix.indptr), size, inexact)
 
 
+def sums_down(row: Ints, factors: Floats, values: Floats, count: int) -> Floats:
+    """Each row's sum of factor times value, rounded down. An infinite term makes it -inf."""
+    endless = np.isinf(values)
+    terms = factors * np.where(endless, 0.0, values)
+    odd = (fractional(factors) | off_grid(values)) & (terms != 0)
+    size, lengths = sums_by(row, np.abs(terms), count), np.bincount(row, minlength=count)
+    total = sums_by(row, terms, count) - sum_error(lengths, size, mask_of(row[odd], count))
+    total[row[endless & (factors != 0)]] = -np.inf
+    return total
+
+
+def least(matrix: Matrix, lower: Floats, upper: Floats) -> Floats:
+    """A lower bound on each row of ``matrix @ x`` that holds whenever lower <= x <= upper."""
+    ends = np.where(matrix.data > 0, lower[matrix.indices], upper[matrix.indices])
+    return sums_down(entry_rows(matrix), matrix.data, ends, matrix.shape[0])
+
+
 def enclose(matrix: Matrix, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     """An interval for each row of ``matrix @ x`` that holds whenever lower <= x <= upper."""
-    rising, entries = matrix.data > 0, np.arange(matrix.nnz, dtype=matrix.indices.dtype)
-    # One column for each entry, so that each can take the end of the interval that it needs.
-    spread = type(matrix)((matrix.data, entries, matrix.indptr), (matrix.shape[0], matrix.nnz))
-    low, high = lower[matrix.indices], upper[matrix.indices]
-
-    def extreme(ends: Floats, outward: float) -> Floats:
-        endless = np.isinf(ends)
-        ends = np.where(endless, 0.0, ends)
-        total = spread @ ends + outward * product_error(spread, ends)
-        if endless.any():
-            total[with_data(spread, np.abs(spread.data)) @ endless > 0] = outward * np.inf
-        return total  # type: ignore[no-any-return]
-
-    return extreme(np.where(rising, low, high), -1), extreme(np.where(rising, high, low), 1)
+    return least(matrix, lower, upper), -least(matrix, -upper, -lower)
 
 
 def power_of_two(values: Any) -> Any:
@@ -94,4 +98,4 @@ def divide_down(values: Floats, divisor: Floats) -> Floats:
 
 def product_down(matrix: Matrix, values: Floats) -> Floats:
     """``matrix @ values``, rounded down if it may be inexact."""
-    return matrix @ values - product_error(matrix, values)  # type: ignore[no-any-return]
+    return sums_down(entry_rows(matrix), matrix.data, values[matrix.indices], matrix.shape[0])

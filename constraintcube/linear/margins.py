@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from .arrays import Ints, Matrix, entry_rows, matrix_of, stacked
-from .exactness import enclose
+from .exactness import least
 from .polytope import Polytope
 
 MOST = 10  # margins that are compared
@@ -37,8 +37,7 @@ def unequal_margins(polytope: Polytope) -> Matrix:
         rows, signs = np.append(ours, theirs), np.repeat([1.0, -1.0], [len(ours), len(theirs)])
         closed = (group[rows] != group[height]) & (np.diff(matrix.indptr)[rows] > 0)
         sums = matrix_of(group[rows[closed]], rows[closed], signs[closed], (count, height))
-        least, most = enclose(sums, wide.row_lower, wide.row_upper)
-        found += [sums[least > 0], -sums[most < 0]]
+        found += [way[least(way, wide.row_lower, wide.row_upper) > 0] for way in (sums, -sums)]
     return stacked(found, height)
 
 

@@ -118,7 +118,9 @@ class Substitution:
     @classmethod
     def dropping(cls, fixed: Mask, values: Floats) -> Substitution:
         """Some columns take their values, and the others close ranks."""
-        return cls((np.cumsum(~fixed) - 1).clip(0), 1.0 * ~fixed, np.where(fixed, values, 0.0))
+        return cls(
+            (np.cumsum(~fixed) - 1).clip(0), (~fixed).astype(float), np.where(fixed, values, 0.0)
+        )
 
     def __getitem__(self, columns: Ints) -> Substitution:
         return Substitution(self.column[columns], self.sign[columns], self.offset[columns])

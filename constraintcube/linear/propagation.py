@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .arrays import Floats, Mask, entries_of, finite_size, mask_of
+from .arrays import Floats, Ints, Mask, entries_of, finite_size, mask_of
 from .exactness import EXACT_BELOW, fractional_rows, off_grid, sum_error
 from .polytope import Polytope
 
@@ -15,11 +15,20 @@ class Infeasible(Exception):
     """No point meets the constraints. The layer that knows the labels says why."""
 
 
-def propagate(polytope: Polytope) -> tuple[Floats, Floats, Mask]:
+class Crossed(Infeasible):
+    """Propagation drove the limits of some columns past each other."""
+
+    def __init__(self, columns: Ints) -> None:
+        super().__init__(columns)
+        self.columns = columns
+
+
+def propagate(polytope: Polytope, reasons: Ints | None = None) -> tuple[Floats, Floats, Mask]:
     """Intervals that hold every point of the set, and the columns that were still narrowing.
 
     In a row L <= sum(a x) <= U, the term a_j x_j is at most U less the least that the other
     terms can be, and at least L less the most. Inexact sums are rounded outward.
+    ``reasons`` is filled with the row that last narrowed each lower and each upper limit.
     """
     if polytope.breaks_empty_row():
         raise Infeasible
@@ -61,6 +70,7 @@ def propagate(polytope: Polytope) -> tuple[Floats, Floats, Mask]:
                 caps[np.add.reduceat(endless, starts, dtype=np.int32)[row] > endless] = np.inf
             gain = np.flatnonzero(caps < ceilings)
             caps, factor, column = caps[gain], side * factors[gain], columns[gain]
+            worth: Mask | slice = slice(None)
             if not exact:  # ignore gains that are only rounding, which would never end
                 worth = caps + np.minimum(1e-10 * np.abs(caps), 1e-3) < ceilings[gain]
                 caps, factor, column = caps[worth], factor[worth], column[worth]
@@ -72,10 +82,13 @@ def propagate(polytope: Polytope) -> tuple[Floats, Floats, Mask]:
             np.minimum.at(upper, column[rising], bounds[rising])
             np.maximum.at(lower, column[~rising], -bounds[~rising])
             moved[column] = True
+            if reasons is not None:
+                won = np.where(rising, upper[column], -lower[column]) == bounds
+                reasons[rising[won].astype(int), column[won]] = rows[row[gain]][worth][won]
             largest = max(largest, np.abs(bounds).max(initial=0))
         changed = np.flatnonzero(moved)
-        if (lower[changed] > upper[changed]).any():
-            raise Infeasible
+        if len(crossed := changed[lower[changed] > upper[changed]]):
+            raise Crossed(crossed)
         touched = by_column.indices[entries_of(by_column, changed)[0]]
         rows = np.flatnonzero(mask_of(touched, matrix.shape[0]))
     return lower + 0.0, upper + 0.0, moved

@@ -65,7 +65,7 @@ def least_violation(polytope: Polytope, engine: Engine, *, evenly: bool = False)
     height, width = polytope.shape
     if not height:
         return Nearest(np.zeros(width).clip(polytope.lower, polytope.upper), *np.zeros((2, 0)))
-    if not evenly and (point := _quick_point(polytope)) is not None:
+    if not evenly and (point := quick_point(polytope)) is not None:
         return Nearest(point, *np.zeros((2, height)))
     nearest, unit = _relax(polytope.widened(), engine, evenly)
     if unit <= 1 or nearest.violation.max() > 1e3 * NEGLIGIBLE * unit:
@@ -83,7 +83,7 @@ def least_violation(polytope: Polytope, engine: Engine, *, evenly: bool = False)
     return replace(nearest, point=(origin + nearest.point).clip(polytope.lower, polytope.upper))
 
 
-def _quick_point(polytope: Polytope) -> Floats | None:
+def quick_point(polytope: Polytope) -> Floats | None:
     """The simplex method crawls on the margins of a large cube, where least squares is quick."""
     width = polytope.shape[1]
     if width < PACK or polytope.matrix.nnz < 2.5 * width:

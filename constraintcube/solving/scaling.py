@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..linear.arrays import Floats, scaled_rows
+from ..linear.arrays import Floats, largest_in_rows, scaled_rows
 from ..linear.exactness import power_of_two
 from ..linear.polytope import Polytope
 from .program import Entropy, Kind, Program, Squares
@@ -16,7 +16,7 @@ LINEAR_MAGNITUDE = 2.0**20  # large enough that a tolerance of 1e-7 is 13 digits
 
 @dataclass(frozen=True)
 class Scaled:
-    """A program in ``x / unit``, with each row times its factor and the objective over ``worth``."""
+    """A program in ``x / unit``, with rows times their factors and the objective over ``worth``."""
 
     program: Program
     unit: float = 1.0
@@ -31,7 +31,7 @@ def scale(program: Program, magnitude: float | None) -> Scaled:
     polytope, distance = program.polytope, program.distance
     factor: Floats | float = 1.0
     if (polytope.sizes.data != 1).any():
-        largest = polytope.sizes.max(axis=1).toarray()
+        largest = largest_in_rows(polytope.matrix)
         factor = np.where(largest > 0, 1 / power_of_two(largest), 1.0)
         polytope = replace(
             polytope,

@@ -1,7 +1,6 @@
 """Flows, projections and LPs each give the ranges of a plain loop, wherever they run."""
 
-import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
@@ -142,13 +141,17 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_answers():
         distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
         cluster.get_client() as client,
     ):
-        with ThreadPoolExecutor(1) as caller:
-            running = caller.submit(many_blocks().bounds, executor=client)
-            while not (busy := [at for at, tasks in client.processing().items() if tasks]):
-                assert not running.done(), "the run ended before a worker could be lost"
-                time.sleep(0.002)
-            next(
-                w for w in cluster.workers.values() if w.worker_address == busy[0]
-            ).process.process.kill()
-            close(running.result()[ENDS], many_blocks().bounds()[ENDS], 1e-9)
+        remote, submitted = client.get_executor(pure=False), []
+
+        class LosesAWorker(Executor):
+            def submit(self, *task):
+                submitted.append(remote.submit(*task))
+                if len(submitted) == 4:
+                    cluster.workers[0].process.process.kill()
+                return submitted[-1]
+
+        close(
+            many_blocks().bounds(executor=LosesAWorker())[ENDS], many_blocks().bounds()[ENDS], 1e-9
+        )
+        assert len(submitted) > 4
         assert_same_on(client)

@@ -96,15 +96,17 @@ def test_each_level_matches_a_sequential_reference(power, seed):
     ours = np.abs(values - values.clip(low, high))
     x, residual = cp.Variable(matrix.shape[1], nonneg=True), cp.Variable(len(low), nonneg=True)
     held = [matrix @ x + residual >= low, matrix @ x - residual <= high]
-    precise = {} if power == 1 else {"eps": 1e-8}
     for each in np.unique(level):
         mine = level == each
-        cost = weight[mine] @ (residual[mine] if power == 1 else cp.square(residual[mine]))
-        best = cp.Problem(cp.Minimize(cost), held).solve(
-            solver="HIGHS" if power == 1 else "SCS", **precise
+        # A convex cost is least where its tangent is, so one LP checks either norm.
+        slope = weight[mine] * ours[mine] ** (power - 1)
+        best = cp.Problem(cp.Minimize(slope @ residual[mine]), held).solve(solver="HIGHS")
+        close(slope @ ours[mine], best, 1e-3)
+        held.append(
+            slope @ residual[mine] <= best + 1e-8
+            if power == 1
+            else residual[mine] <= ours[mine] + 1e-8
         )
-        close(weight[mine] @ ours[mine] ** power, best, 1e-2)
-        held.append(cost <= best + 1e-8 if power == 1 else residual[mine] <= ours[mine] + 1e-6)
 
 
 @given(seed=seeds)
