@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import highspy
@@ -22,11 +23,12 @@ def best_of(
     make: Callable[[], Any], call: Callable[[Any], Any], budget: float = 2.0
 ) -> tuple[float, Any]:
     """The least time of up to five calls, each on a fresh input, within a budget of seconds."""
-    runs = []
-    while len(runs) < 5 and sum(seconds for seconds, _ in runs) < budget:
-        fresh = make()
-        runs.append(timed(lambda fresh=fresh: call(fresh)))
-    return min(seconds for seconds, _ in runs), runs[-1][1]
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < budget:
+        answer = None  # so that no run pays for the memory of the one before
+        seconds, answer = timed(partial(call, make()))
+        times.append(seconds)
+    return min(times), answer
 
 
 class PlainLP:

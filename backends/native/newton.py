@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from .stopping import ACCEPTABLE, aim
 
 STEPS = 200
 PATIENCE = 12  # steps without real progress before giving up
+SMALL = 20_000  # entries below which steps are so cheap that more patience costs nothing
 
 
 def dual_newton(
@@ -47,7 +49,12 @@ def dual_newton(
     def point_at(state: Floats) -> Floats:
         return unclipped(state).clip(lower, upper)
 
-    caution, idle = 0.1, 0
+    def overshoot(
+        state: Floats, point: Floats, moves: Floats, pushes: Floats, length: float
+    ) -> float:
+        return dot(point_at(state + length * moves) - point, pushes)
+
+    caution, idle = 0.1 if entropic else 0.01, 0
     best, kept = np.inf, Result(Status.FAILED, point_at(state), duals)
     best_mean = np.inf
     for _ in range(STEPS):
@@ -71,7 +78,7 @@ def dual_newton(
         if acceptable or (kept.status is Status.FAILED and worst < best):
             kept = Result(Status.OPTIMAL if acceptable else Status.FAILED, point, duals)
         best, best_mean = min(best, worst), min(best_mean, mean)
-        if idle >= (2 if acceptable else PATIENCE):
+        if idle >= (2 if acceptable else PATIENCE * (4 if matrix.nnz < SMALL else 1)):
             break
         if time.monotonic() > deadline:
             return Result(Status.TIME_LIMIT)
@@ -79,12 +86,24 @@ def dual_newton(
         # Levenberg and Marquardt's damping, row by row: it bounds the step of a row that is far
         # off, whatever its size, and vanishes with the residual.
         slope = point if entropic else np.broadcast_to(rate, len(point))
-        curvature = np.where(free == point, slope, 0.0)
-        reach = np.maximum(system.squared @ slope, np.abs(target)) if entropic else None
-        damping = caution * sizes / scales * (system.squared @ slope if reach is None else reach)
-        damping += 1e-14 * (system.squared @ slope if reach is None else reach)
+        reach = system.squared @ slope
+        if entropic:
+            reach, curvature = (
+                np.maximum(reach, np.abs(target)),
+                np.where(free == point, slope, 0.0),
+            )
+        else:
+            # A column just past its limit will be back after a step, so it keeps some curvature.
+            stride = 0.3 * slope * (system.squared_transposed @ (sizes / (reach + 1e-300))) + 1e-300
+            curvature = slope * (stride / (stride + np.abs(free - point)))
+        damping = (caution * sizes / scales + 1e-14) * reach
         side = np.where(duals != 0, np.sign(duals), np.sign(residual))
         damping[ranged & (side == 0)] = np.inf
+        # In a stall, a large row that is met but for rounding is left to float, or it hands that
+        # rounding on to the small rows.
+        slack = aim(scales) + polytope.error
+        if idle > 4 and (failing := sizes > slack).any():
+            damping[~failing & (slack > 4 * sizes[failing].max())] = np.inf
         system.prepare(curvature, damping)
         relative = (sizes / scales).max()
         step = system.solve(residual, scales, max(min(0.1, relative**0.5), 0.1 / worst))
@@ -92,12 +111,10 @@ def dual_newton(
 
         pushes = system.transposed @ step
         moves, gain = rate * pushes, dot(step, residual)
-
-        def overshoot(length: float) -> float:
-            return dot(point_at(state + length * moves) - point, pushes)  # noqa: B023
-
-        length = _step_length(overshoot, gain) if gain > 0 else 0.0
-        caution = max(caution / 4, 1e-8) if length == 1 else min(caution * 4, 1e4)
+        length = (
+            _step_length(partial(overshoot, state, point, moves, pushes), gain) if gain > 0 else 0.0
+        )
+        caution = max(caution / 4, 1e-15) if length == 1 else min(caution * 4, 1e4)
         duals, state = duals + length * step, state + length * moves
     return kept
 

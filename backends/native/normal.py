@@ -27,6 +27,7 @@ class NormalEquations:
         self.matrix, self.transposed = matrix, matrix.T.tocsr()
         unit = matrix.data.min(initial=1) == matrix.data.max(initial=1) == 1
         self.squared = matrix if unit else with_data(matrix, matrix.data**2)
+        self.squared_transposed = self.transposed if unit else self.squared.T
         self.direct = matrix.shape[0] <= FACTOR_AT_ONCE or _is_tree_like(matrix, self.transposed)
         self._factor: Any = None
 
@@ -53,8 +54,8 @@ class NormalEquations:
         direction = left / self._diagonal
         energy, first = dot(left, direction), np.abs(left / scales).max()
         reached = 1.0
-        # The more entries a row has, the denser the factor would be, and the longer we persist.
-        budget = ITERATIONS * max(1, self.matrix.nnz // (20 * len(residual)))
+        # The larger and denser the factor would be, the longer we persist.
+        budget = ITERATIONS * max(1 + 2 * (len(step) > 1000), self.matrix.nnz // (20 * len(step)))
         for count in range(budget):
             if energy <= 0:
                 return step, 0.0
@@ -112,5 +113,5 @@ def _is_tree_like(matrix: Matrix, by_column: Matrix) -> bool:
     """Whether the rows are short, and are not the margins of a cube, which put most columns in
     the same three or more rows."""
     counts = np.bincount(np.diff(by_column.indptr), minlength=4)
-    margins = counts[3:].max() > 0.6 * counts[2:].sum()
+    margins = counts[3:].max() > 0.75 * counts[2:].sum()
     return bool(matrix.nnz < 12 * matrix.shape[0] < 12 * 100_000 and not margins)

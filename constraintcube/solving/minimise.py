@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -113,11 +114,17 @@ def _solve(program: Program, engine: Engine, feasible: bool) -> Result:
     try:
         result = engine.open(program).solve(engine.time_left)
     except Unsolved as failure:
-        if feasible or failure.status is Status.TIME_LIMIT:
+        if failure.status is Status.TIME_LIMIT:
             raise
-        # Totals may disagree within their floating-point error, which no solver knows of.
-        anchored = polytope.anchored(feasible_point(polytope, engine))
-        return engine.open(replace(program, polytope=anchored)).solve(engine.time_left)
+        # Totals may disagree within their floating-point error, which no solver knows of. First
+        # they are made to agree at one point; failing that, each gets its error as a range.
+        if not feasible:
+            with suppress(Unsolved):
+                anchored = polytope.anchored(feasible_point(polytope, engine))
+                return engine.open(replace(program, polytope=anchored)).solve(engine.time_left)
+        if not polytope.error.any():
+            raise
+        return engine.open(replace(program, polytope=polytope.widened())).solve(engine.time_left)
     if not feasible and not is_witness(polytope, result.point):
         feasible_point(polytope, engine)
     return result

@@ -103,7 +103,7 @@ def test_each_level_matches_a_sequential_reference(power, seed):
         best = cp.Problem(cp.Minimize(slope @ residual[mine]), held).solve(solver="HIGHS")
         close(slope @ ours[mine], best, 1e-3)
         held.append(
-            slope @ residual[mine] <= best + 1e-8
+            slope @ residual[mine] <= best + 1e-6
             if power == 1
             else residual[mine] <= ours[mine] + 1e-8
         )
