@@ -15,6 +15,7 @@ import constraintcube as cc
 from benchmarks import published
 from benchmarks.peers import PlainLP, best_of, timed
 from benchmarks.random_cubes import random_model
+from constraintcube.language.constraint import Constraint
 
 LOOP_SECONDS = 15
 STRETCH = 10
@@ -54,6 +55,15 @@ def compare(name: str, model: cc.Model) -> float:
     return peer / seconds
 
 
+def whole_job() -> None:
+    """The default estimate and all the ranges of QCEW, with every import that they need."""
+    model = cc.Model(published.qcew())
+    seconds, _ = timed(lambda: model.solve().with_bounds())
+    setup, loop, _ = PlainLP(model).warm_loop(model.problem.hidden)
+    share = seconds / (setup + loop)
+    print(f"qcew, solve and bounds, first call: {seconds:.2f} s, {share:.0%} of the loop")
+
+
 def further_query(name: str, model: cc.Model, queries: list) -> None:
     plain = PlainLP(model)
     model.bounds(queries[0])
@@ -87,7 +97,7 @@ def growth() -> None:
         whole = random_model((blocks, 25, 20), 0.3)
         model = cc.Model(cube := whole.cube)
         for statement in whole.problem.statements[:2]:
-            model.add(cc.language.constraint.Constraint(cube, statement.name, (statement.rows,)))
+            model.add(Constraint(cube, statement.name, (statement.rows,)))
         seconds, _ = best_of(lambda model=model: copy.copy(model), lambda fresh: fresh.bounds())
         tracemalloc.start()
         model.bounds()
@@ -97,6 +107,8 @@ def growth() -> None:
 
 
 def main(cases: list[str]) -> None:
+    if "qcew" in cases:
+        whole_job()
     print(f"{'':26} {'hidden':>8} {'bounds':>11} {'loop':>12}  {'ratio':>9}")
     ratios = [compare(name, cc.Model(read())) for name, read in REAL.items() if name in cases]
     if len(ratios) == len(REAL):

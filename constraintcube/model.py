@@ -121,8 +121,8 @@ class Model:
 
     def explain(self, query: Expression) -> Explanation:
         """The figures that prove each side of a query's range, as sums to check by hand."""
-        self.bounds(query, refine=False)  # a conflict would prove anything
-        explanation = explain(self.problem, query, Engine())
+        with explained(self.problem, Engine()):
+            explanation = explain(self.bounder, query, Engine())
         if isinstance(self.bounder, ChoiceBounder):
             self.bounder.require_linear_proof(query, Effort(Engine()))
         return explanation

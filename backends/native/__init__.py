@@ -13,7 +13,7 @@ from constraintcube.linear.margins import unequal_margins
 from constraintcube.solving.program import Entropy, Kind, Program, Result, Solver, Squares, Status
 
 from .interior import interior_point
-from .newton import dual_newton
+from .newton import TINY, dual_newton
 from .normal import DENSE_ROWS, NormalEquations
 from .proximal import proximal
 from .raking import rake
@@ -52,7 +52,7 @@ class NativeHandle:
         deadline = time.monotonic() + time_limit
         duals = np.zeros(polytope.shape[0])
         if isinstance(distance, Entropy) and (raked := rake(polytope, distance.centre)):
-            if raked.status is Status.OPTIMAL:
+            if raked.status is Status.OPTIMAL and polytope.matrix.nnz > TINY:
                 return raked
             duals = raked.duals
         if polytope.matrix.nnz > LARGE and unequal_margins(polytope).shape[0]:

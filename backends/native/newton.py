@@ -23,6 +23,7 @@ from .stopping import ACCEPTABLE, aim
 STEPS = 200
 PATIENCE = 12  # steps without real progress before giving up
 SMALL = 20_000  # entries below which steps are so cheap that more patience costs nothing
+TINY = 1_000
 
 
 def dual_newton(
@@ -37,14 +38,13 @@ def dual_newton(
     lower, upper, entropic = polytope.lower, polytope.upper, isinstance(distance, Entropy)
     ranged = low < high
     duals = np.where(np.isfinite(np.where(duals > 0, low, high)), duals, 0.0)
-    # The state is x before clipping, or its logarithm. It is updated rather than computed from
+    # The state is x before clipping, or log(x / centre). It is updated rather than computed from
     # the duals, which may be large and cancel.
     rate = 1.0 if isinstance(distance, Entropy) else 1 / distance.weight
-    start = np.log(distance.centre) if entropic else distance.centre
-    state = start + rate * (system.transposed @ duals)
+    state = (0.0 if entropic else distance.centre) + rate * (system.transposed @ duals)
 
     def unclipped(state: Floats) -> Floats:
-        return np.exp(state.clip(-600, 300)) if entropic else state
+        return distance.centre * np.exp(state.clip(-300, 300)) if entropic else state
 
     def point_at(state: Floats) -> Floats:
         return unclipped(state).clip(lower, upper)
@@ -73,7 +73,11 @@ def dual_newton(
         worst, mean = misses.max(initial=0), np.log1p(misses).sum()
         acceptable = (sizes <= ACCEPTABLE * scales + polytope.error).all()
         if worst <= 1:
-            return Result(Status.OPTIMAL, point, duals)
+            # One more step is cheap on a small table, and turns 66.4999999996 into 66.5.
+            if best <= 1 or worst < 1e-5 or matrix.nnz > TINY:
+                return Result(Status.OPTIMAL, point, duals)
+        elif best <= 1:
+            break
         idle = 0 if worst < 0.7 * best or mean < 0.97 * best_mean else idle + 1
         if acceptable or (kept.status is Status.FAILED and worst < best):
             kept = Result(Status.OPTIMAL if acceptable else Status.FAILED, point, duals)

@@ -20,7 +20,7 @@ from .watch import Watch
 
 PACK = 500  # columns; an LP's overhead is worth about this many
 SLICE = 200  # goals that make it worth opening a pack a second time
-THREADS_FROM = 20_000  # goals times columns
+THREADS_FROM = 3_000_000  # goals times columns; below it, threads only queue for the GIL
 
 Way = Callable[[Goals, Engine, Watch], Outcome]
 # Given a pack's number, how many goals it has and whether a warm solver can be kept for it.

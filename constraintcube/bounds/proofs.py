@@ -11,17 +11,17 @@ from scipy import sparse
 from ..errors import InputError, SolverError
 from ..language.expression import Expression, Linear
 from ..language.labels import number
-from ..language.problem import Problem
-from ..linear.arrays import Floats, Mask, finite_size, mask_of
-from ..linear.blocks import find_blocks
+from ..linear.arrays import Floats, Mask, finite_size
 from ..linear.polytope import Polytope
 from ..solving.engine import Engine
 from ..solving.feasibility import feasible_point
-from ..solving.program import Program, Status
+from ..solving.program import Program, Result, Status
+from .queries import Bounder
+from .ranges import Effort
 from .rational import exact_multipliers
 from .terms import Term, combine, constant_term, exact, least_terms, sum_lines
 
-NEARBY = 3_000  # rows among which a shorter proof is sought
+NEARBY = 10_000  # entries of the rows among which a shorter proof is sought
 
 
 @dataclass(frozen=True)
@@ -59,15 +59,17 @@ class Explanation:
     __repr__ = __str__
 
 
-def explain(problem: Problem, query: Expression, engine: Engine) -> Explanation:
-    """Prove both sides of a single linear expression. The problem must be feasible."""
+def explain(bounder: Bounder, query: Expression, engine: Engine) -> Explanation:
+    """Prove both sides of a single linear expression. Raises ``Infeasible``."""
     if not isinstance(query, Linear) or query.groups.size != 1:
         raise InputError("explain takes one sum, average or cell, or a linear combination of them.")
+    problem, known = bounder.problem, bounder.of_query(query, Effort(engine))
     polytope = problem.system.hard().local().polytope
     terms = combine(query.matrix, {0: 1 / exact(float(query.divisor[0]))})
     proofs = []
-    for sign in (1, -1):
-        factors = _least_sum(polytope, {at: sign * term for at, term in terms.items()}, engine)
+    for sign, end in ((1, known.lower[0]), (-1, known.upper[0])):
+        goal = {at: sign * term for at, term in terms.items()}
+        factors = _least_sum(polytope, goal, sign * (end - query.constant[0]), engine)
         if factors is None:
             proofs.append(Proof(-sign * np.inf))
             continue
@@ -83,29 +85,34 @@ def explain(problem: Problem, query: Expression, engine: Engine) -> Explanation:
 
 
 def _least_sum(
-    whole: Polytope, goal: dict[int, Fraction], engine: Engine
+    whole: Polytope, goal: dict[int, Fraction], floor: float, engine: Engine
 ) -> dict[int, Fraction] | None:
     """The goal as a sum of figures whose limits give its least value; None if it has none."""
     cost = np.zeros(whole.shape[1])
     cost[list(goal)] = [float(factor) for factor in goal.values()]
     fixed = whole.lower == whole.upper
-    free = whole.fixing(fixed, whole.lower)
-    count, row_block, column_block = find_blocks(free.matrix)
-    involved = mask_of(column_block[cost[~fixed] != 0], count)
-    rows, columns = (np.flatnonzero(involved[block]) for block in (row_block, column_block))
+    free, unknown = whole.fixing(fixed, whole.lower), np.flatnonzero(~fixed)
     point, duals = np.where(fixed, whole.lower, 0.0), np.zeros(whole.shape[0])
-    if len(columns):
-        block, figures = free.rows(rows).columns(columns), np.flatnonzero(~fixed)[columns]
-        result = engine.open(Program(block, cost[figures])).attempt()
-        if result.status not in (Status.OPTIMAL, Status.UNBOUNDED):
-            block = block.anchored(feasible_point(block, engine))
-            result = engine.open(Program(block, cost[figures])).attempt()
-        if result.status is Status.UNBOUNDED:
-            return None
-        if result.status is not Status.OPTIMAL:
-            raise SolverError(f"The solver reports {result.status.value} while seeking a proof.")
-        point[figures], duals[rows] = result.point, result.duals
-        duals = _shortened(whole, cost, point, duals, mask_of(rows, len(duals)), engine)
+    # Most proofs lie next to the goal, so rows are taken in ring by ring until they suffice.
+    rows, columns = np.zeros(len(duals), dtype=bool), cost[unknown] != 0
+    status = Status.UNBOUNDED if columns.any() else Status.OPTIMAL
+    while columns.any():
+        before, rows = rows, free.sizes @ columns > 0
+        columns = columns | (free.sizes.T @ rows > 0)
+        if before.any() and (rows == before).all():
+            break
+        figures = unknown[columns]
+        result = _solve(free.rows(rows).columns(np.flatnonzero(columns)), cost[figures], engine)
+        if (status := result.status) is Status.OPTIMAL:
+            point[figures], duals[rows] = result.point, result.duals
+        if not rows.any() or (
+            status is Status.OPTIMAL and cost @ point >= floor - 1e-12 * abs(floor)
+        ):
+            break
+    if status is Status.UNBOUNDED:
+        return None
+    if duals.any():
+        duals = _shortened(whole, cost, point, duals, rows, engine)
 
     reduced = cost - whole.matrix.T @ duals
     cancelled = np.abs(reduced) <= 1e-9 * (np.abs(cost) + whole.sizes.T @ np.abs(duals))
@@ -115,6 +122,17 @@ def _least_sum(
     if any(np.isinf((whole.lower if f > 0 else whole.upper)[at]) for at, f in factors.items()):
         raise SolverError("The solver's duals could not be turned into an exact proof.")
     return factors
+
+
+def _solve(polytope: Polytope, cost: Floats, engine: Engine) -> Result:
+    """An optimal or unbounded result, on rows that are known to hold but for rounding."""
+    result = engine.open(Program(polytope, cost)).attempt()
+    if result.status not in (Status.OPTIMAL, Status.UNBOUNDED):
+        anchored = polytope.anchored(feasible_point(polytope, engine))
+        result = engine.open(Program(anchored, cost)).attempt()
+    if result.status not in (Status.OPTIMAL, Status.UNBOUNDED):
+        raise SolverError(f"The solver reports {result.status.value} while seeking a proof.")
+    return result
 
 
 def _shortened(
@@ -129,7 +147,7 @@ def _shortened(
     for _ in range(3):
         touched = (whole.sizes.T @ rows + np.abs(cost) > 0) & (whole.lower < whole.upper)
         wider = (whole.sizes @ touched > 0) & usable
-        if np.count_nonzero(wider) > NEARBY:
+        if np.diff(whole.matrix.indptr)[wider].sum() > NEARBY:
             break
         rows = wider
     by_figure = whole.matrix[rows].T.tocsr()

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..linear.arrays import Ints, Mask, matrix_of
+from ..linear.arrays import Ints, Mask, mask_of, matrix_of
 from ..linear.polytope import Polytope
 from ..linear.propagation import Infeasible
 from ..solving.engine import Engine
@@ -21,6 +21,7 @@ from .bending import Compromise, Wish, bend
 from .search import find_clashes
 
 TIME_LIMIT = 30.0  # seconds, unless the user gives another
+TIE_LIMIT = 10.0  # and then to find whether another set is as cheap
 AT_ONCE = 200  # conflicts sought in one round
 
 
@@ -45,7 +46,7 @@ def drop_fewest(start: Compromise, wish: Wish, engine: Engine) -> Dropped:
     best = np.maximum(wish.lower - values, values - wish.upper) > 1e-9 + np.minimum(
         2 * doubt, 1e-7 * np.abs(values)
     )
-    search = _Search(start, wish, engine.within(TIME_LIMIT))
+    search = _Search(start, wish, best, engine.within(TIME_LIMIT))
     if search.add_conflicts(best):  # a residual as small as the solver's noise
         best = np.maximum(wish.lower - values, values - wish.upper) > 0
     if not best.any():
@@ -55,16 +56,18 @@ def drop_fewest(start: Compromise, wish: Wish, engine: Engine) -> Dropped:
     best = best if better is None else better
     if not proven:
         return Dropped(wish.figures[best], False, None)
-    search.barred = best
+    search.engine = engine.within(TIE_LIMIT)
+    search.barred = search.favoured = best
     other, sure = search.cheapest(below=wish.weight[best].sum() * (1 + 1e-9))
     return Dropped(wish.figures[best], True, other is not None if sure else None)
 
 
 class _Search:
-    def __init__(self, start: Compromise, wish: Wish, engine: Engine) -> None:
+    def __init__(self, start: Compromise, wish: Wish, favoured: Mask, engine: Engine) -> None:
         self.system, self.wish, self.engine = wish.granted(start.system), wish, engine
         self.conflicts: list[Ints] = []  # each as positions in the wish
         self.barred: Mask | None = None
+        self.favoured, self._batch = favoured, 8  # the best set so far; how many to try at once
 
     def add_conflicts(self, dropped: Mask) -> bool:
         """Whether conflicts remain without these figures. They are noted."""
@@ -87,9 +90,20 @@ class _Search:
                 break
             if self.wish.weight[dropped].sum() >= below:
                 return None, True
-            if not self.add_conflicts(dropped):
+            if not self._conflicts_remain_with_more(dropped) and not self.add_conflicts(dropped):
                 return dropped, True
         return None, False
+
+    def _conflicts_remain_with_more(self, dropped: Mask) -> bool:
+        """Give up further suspects as well: a conflict that remains rules them all out at once."""
+        if not self.conflicts:
+            return False
+        counts = np.bincount(np.concatenate(self.conflicts), minlength=len(dropped))
+        counts[dropped | self.favoured] = 0
+        more = np.argsort(-counts, kind="stable")[: min(self._batch, np.count_nonzero(counts))]
+        remain = bool(len(more)) and self.add_conflicts(dropped | mask_of(more, len(dropped)))
+        self._batch = 2 * self._batch if remain else max(1, self._batch // 4)
+        return remain
 
     def _hitting_set(self) -> tuple[Mask, Status]:
         dropped = np.zeros(len(self.wish.figures), dtype=bool)

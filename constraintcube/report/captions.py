@@ -29,7 +29,8 @@ def captions(cube: Cube, at: int) -> list[str]:
 def _names(cube: Cube, nodes: Ints) -> dict[int, str]:
     """The first column of words that has one value for each node, and tells most nodes apart."""
     frame, distinct = cube.frame, len(np.unique(nodes))
-    if len(cube.dims) == 1:  # every column follows from the only dimension
+    # Every column follows from a lone dimension, and an unlabeled record has no node.
+    if len(cube.dims) == 1 or (cube.figures.of_row < 0).any():
         return {}
     for name, column in frame.items():
         is_text = column.dtype == "category" or pd.api.types.is_string_dtype(column.dtype)

@@ -16,6 +16,7 @@ from ..linear.arrays import Floats
 from ..linear.exactness import power_of_two
 from .check import find_fault
 from .program import Backend, Kind, Program, Result, Solver, Status
+from .refinement import correction
 from .scaling import scale
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 GROUP = "constraintcube.backends"
 PREFERRED = ("native", "highs", "cvxpy", "pyomo")
+REFINEMENTS = 2
 
 
 @cache
@@ -153,6 +155,7 @@ class Session:
 
     def __init__(self, program: Program, backend: str, solver: Solver) -> None:
         self.program, self.name = program, f"{backend}/{solver.name}"
+        self._solver = backend, solver
         self._scaled = scale(program, solver.magnitude)
         self._handle = load_backend(backend).open(self._scaled.program, solver.name)
 
@@ -181,12 +184,28 @@ class Session:
     def solve(self, time_limit: float = np.inf) -> Result:
         """An answer that passed the check; at the time limit, a feasible integer point serves."""
         result = self.attempt(time_limit=time_limit)
-        fault: str | None = f"it reports {result.status.value}"
-        if result.point is not None and result.status not in (Status.INFEASIBLE, Status.UNBOUNDED):
-            fault = find_fault(self.program, result)
+        if result.point is None or result.status in (Status.INFEASIBLE, Status.UNBOUNDED):
+            raise Unsolved(
+                self.name, self.program.kind, f"it reports {result.status.value}", result.status
+            )
+        fault = find_fault(self.program, result)
+        for _ in range(REFINEMENTS):
+            if not fault or (refined := self._refined(result, time_limit)) is None:
+                break
+            result, fault = refined, find_fault(self.program, refined)
         if fault:
             raise Unsolved(self.name, self.program.kind, fault, result.status)
         return result
+
+    def _refined(self, rough: Result, time_limit: float) -> Result | None:
+        if rough.status is Status.TIME_LIMIT or not (next_step := correction(self.program, rough)):
+            return None
+        (program, duals), polytope = next_step, self.program.polytope
+        step = Session(program, *self._solver).attempt(time_limit=time_limit)
+        if step.status is not Status.OPTIMAL or step.duals is None:
+            return None
+        point = (rough.point + step.point).clip(polytope.lower, polytope.upper)
+        return Result(Status.OPTIMAL, point, duals + step.duals)
 
 
 class Unsolved(SolverError):
@@ -203,6 +222,8 @@ class Unsolved(SolverError):
         )
         if status is Status.TIME_LIMIT:
             advice = " Allow a longer time_limit."
-        elif solver.startswith(("native/", "highs/")) and kind is not Kind.SQUARES:
+        elif solver.startswith("native/") or (
+            solver.startswith("highs/") and kind is not Kind.SQUARES
+        ):
             advice = " Check for weights or coefficients of extreme size."
         return f"{solver} failed on {kind.value}: {fault}.{advice}"

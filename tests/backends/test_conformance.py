@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import constraintcube as cc
+from benchmarks.random_cubes import random_model
 from tests.tables_by_hand import (
     SOLVERS,
     by_k,
@@ -164,3 +165,12 @@ def test_what_a_solver_cannot_do_is_refused(row):
         else:
             with pytest.raises(cc.InputError, match=r"cannot solve .* These can: "):
                 call()
+
+
+@squares
+def test_least_squares_agrees_on_a_thousand_cells(backend, solver):
+    model, options = random_model((60, 40), 0.4), {"method": "least_squares", "prior": "loglinear"}
+    close(
+        filled(model.solve(**options, backend=backend, solver=solver)),
+        filled(model.solve(**options)),
+    )
