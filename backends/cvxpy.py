@@ -86,6 +86,9 @@ class CvxpyHandle:
         self.variable, self._cost = x, None
         if isinstance(distance, Entropy):
             objective = -cp.sum(cp.entr(x)) - (1 + np.log(distance.centre)) @ x
+        elif isinstance(distance, Squares) and self._solver == "HIGHS":
+            # Multiplied out: HiGHS fails on the free variables that CVXPY adds for x - centre.
+            objective = distance.weight / 2 @ cp.square(x) - distance.weight * distance.centre @ x
         elif isinstance(distance, Squares):
             at = np.flatnonzero(distance.weight)
             roots = np.sqrt(distance.weight[at] / 2)
@@ -134,7 +137,7 @@ class CvxpyHandle:
         try:
             with warnings.catch_warnings(action="ignore"):
                 self.problem.solve(solver=self._solver, **options)
-        except cp.SolverError:
+        except (cp.SolverError, ValueError):  # the second when a solver ends in no known state
             return Result(Status.FAILED)
         status = _STATUS.get(self.problem.status, Status.FAILED)
         if self.variable.value is None:

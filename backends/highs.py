@@ -15,7 +15,7 @@ from constraintcube.solving.scaling import LINEAR_MAGNITUDE
 
 OPTIONS = {"output_flag": False, "small_matrix_value": 1e-12, "mip_rel_gap": 0.0}
 # The active-set method takes minutes from a few thousand variables; the interior one does not.
-SQUARES_OPTIONS = {"solver": "hipo", "ipm_optimality_tolerance": 1e-12}
+SQUARES_OPTIONS = {"solver": "hipo", "ipm_optimality_tolerance": 1e-9}
 PRIMAL_SIMPLEX = 4  # a new cost leaves the last basis feasible, so this restarts from it
 
 _STATUS = {

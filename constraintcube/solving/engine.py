@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 GROUP = "constraintcube.backends"
 PREFERRED = ("native", "highs", "cvxpy", "pyomo")
-REFINEMENTS = 2
+REFINEMENTS = 5
 
 
 @cache
@@ -198,14 +198,15 @@ class Session:
         return result
 
     def _refined(self, rough: Result, time_limit: float) -> Result | None:
-        if rough.status is Status.TIME_LIMIT or not (next_step := correction(self.program, rough)):
+        backend, solver = self._solver
+        if rough.status is Status.TIME_LIMIT or Kind.SQUARES not in solver.kinds:
             return None
-        (program, duals), polytope = next_step, self.program.polytope
-        step = Session(program, *self._solver).attempt(time_limit=time_limit)
-        if step.status is not Status.OPTIMAL or step.duals is None:
+        if (further := correction(self.program, rough)) is None:
             return None
-        point = (rough.point + step.point).clip(polytope.lower, polytope.upper)
-        return Result(Status.OPTIMAL, point, duals + step.duals)
+        step = Session(further.program, backend, solver).attempt(time_limit=time_limit)
+        if step.point is None or step.duals is None:
+            return None
+        return further.applied(self.program, rough, step)
 
 
 class Unsolved(SolverError):

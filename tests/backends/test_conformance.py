@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import constraintcube as cc
+from benchmarks import published
 from benchmarks.random_cubes import random_model
 from tests.tables_by_hand import (
     SOLVERS,
@@ -173,4 +174,17 @@ def test_least_squares_agrees_on_a_thousand_cells(backend, solver):
     close(
         filled(model.solve(**options, backend=backend, solver=solver)),
         filled(model.solve(**options)),
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "backend", "solver"),
+    [("least_squares", *pair) for pair in pairings("squares")]
+    + [("cross_entropy", *pair) for pair in pairings("entropy") if pair[1] != "scs"],  # too slow
+)
+def test_estimates_agree_on_a_published_table(data, method, backend, solver):
+    model = cc.Model(published.qcew())
+    close(
+        model.solve(method, prior="loglinear", backend=backend, solver=solver).cells,
+        model.solve(method, prior="loglinear").cells,
     )
