@@ -82,12 +82,19 @@ class CvxpyHandle:
         program, polytope = self._program, self._program.polytope
         distance, width = program.distance, polytope.shape[1]
         whole = np.flatnonzero(program.integer) if program.integer is not None else ()
-        x = cp.Variable(width, name="x", integer=(whole,) if len(whole) else False)
+        # HiGHS takes limits as they are; as rows they would leave it free variables, and it fails.
+        own_limits = self._solver == "HIGHS"
+        x = cp.Variable(
+            width,
+            name="x",
+            integer=(whole,) if len(whole) else False,
+            bounds=[polytope.lower, polytope.upper] if own_limits else None,
+        )
         self.variable, self._cost = x, None
         if isinstance(distance, Entropy):
             objective = -cp.sum(cp.entr(x)) - (1 + np.log(distance.centre)) @ x
         elif isinstance(distance, Squares) and self._solver == "HIGHS":
-            # Multiplied out: HiGHS fails on the free variables that CVXPY adds for x - centre.
+            # Multiplied out, or CVXPY would add free variables for x - centre.
             objective = distance.weight / 2 @ cp.square(x) - distance.weight * distance.centre @ x
         elif isinstance(distance, Squares):
             at = np.flatnonzero(distance.weight)
@@ -110,9 +117,9 @@ class CvxpyHandle:
             self._rows.append((above, matrix[above] @ x <= row_upper[above], -1))
         constraints = [constraint for _, constraint, _ in self._rows]
         floor = 0 if isinstance(distance, Entropy) else -np.inf  # entropy keeps x >= 0 itself
-        if len(at := np.flatnonzero(polytope.lower > floor)):
+        if not own_limits and len(at := np.flatnonzero(polytope.lower > floor)):
             constraints.append(x[at] >= polytope.lower[at])
-        if len(at := np.flatnonzero(np.isfinite(polytope.upper))):
+        if not own_limits and len(at := np.flatnonzero(np.isfinite(polytope.upper))):
             constraints.append(x[at] <= polytope.upper[at])
         self.problem = cp.Problem(cp.Minimize(objective), constraints)
 

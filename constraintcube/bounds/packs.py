@@ -52,7 +52,8 @@ class Packs:
     ) -> tuple[Floats, Mask]:
         """For single columns in networks. A solver that the user names does the work itself."""
         wanted = engine.backend == "auto" and engine.solver is None
-        wanted &= network.is_loaded() or len(floor) >= network.WORTH_LOADING
+        unchecked = sum(len(self._packs[at].columns) for at in self._unchecked)
+        wanted &= network.is_loaded() or len(floor) + unchecked // 5 >= network.WORTH_LOADING
         found: dict[int, network.Network | None] = {}
 
         def plan(at: int, count: int, _: bool) -> Way | None:

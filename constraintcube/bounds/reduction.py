@@ -39,6 +39,8 @@ def reduce(polytope: Polytope, essential: Mask) -> Reduced:
         merged = False
         while turn < PASSES and (pairs := merge_pairs(polytope, essential)):
             polytope, back, merged = pairs[0], back.then(pairs[1]), True
+            if not turn:  # propagation may well fix what further merges would only tie
+                break
         if polytope.breaks_empty_row():
             raise Infeasible
         kept = distinct_rows(polytope)

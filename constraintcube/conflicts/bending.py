@@ -90,7 +90,9 @@ def bend(start: Compromise, wish: Wish, engine: Engine, *, squares: bool) -> Com
 def noise_in(values: Floats) -> Floats:
     """How much of a residual that should be zero a solver may leave."""
     sizes = np.abs(values)
-    return np.maximum(np.minimum(1e-8 * sizes, 1e-6), 64 * EPS * sizes) + 1e-9
+    return np.maximum(np.minimum(1e-8 * sizes, 1e-6), 64 * EPS * sizes) + 1e-9 * min(
+        1.0, sizes.max(initial=0) or 1.0
+    )
 
 
 def bent_figures(original: System, settled: System, values: Floats) -> Mask:

@@ -9,7 +9,7 @@ import numpy as np
 from ..bounds.terms import Term
 from ..language.labels import number
 from ..language.problem import Problem
-from ..linear.arrays import Floats
+from ..linear.arrays import Floats, Mask
 from ..solving.engine import Engine
 from .search import is_feasible
 
@@ -41,10 +41,11 @@ def rounding_hint(problem: Problem, conflicts: Sequence[Sequence[Term]], engine:
 
 def _candidates(figures: Floats) -> list[tuple[float, float, str]]:
     """The coarsest unit of which every figure is a multiple, with how far it may be off."""
-    figures = np.unique(figures)
-    for unit in UNITS if figures.any() else []:
+    figures = np.unique(np.abs(figures[figures != 0]))
+    for unit in UNITS if len(figures) else []:
         steps = figures / unit
-        if (np.abs(steps - np.rint(steps)) <= 1e-6).all():
+        # A unit as large as the figures themselves would excuse any gap.
+        if steps[0] > 0.5 and steps[-1] >= 10 and (np.abs(steps - np.rint(steps)) <= 1e-6).all():
             randomly = [(unit, unit, ", rounding_mode='random'")] * (unit in (5, 10))
             return [(unit, unit / 2, ""), *randomly]
     return []
@@ -54,5 +55,5 @@ def _gap(terms: Sequence[Term]) -> float:
     return float(sum(term.amount for term in terms))
 
 
-def _weight(terms: Sequence[Term], loose: np.ndarray) -> float:
+def _weight(terms: Sequence[Term], loose: Mask) -> float:
     return float(sum(abs(term.factor) for term in terms if loose[term.figure]))

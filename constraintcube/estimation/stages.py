@@ -156,7 +156,15 @@ def _supplied_prior(problem: Problem, options: Options) -> Floats | None:
         raise InputError(
             f"prior={prior!r} is neither a column of the table nor one of {', '.join(PRIORS)}."
         )
-    return cube.per_cell(prior, "The prior", needed=None if problem.pooled else cube.missing)
+    values = cube.per_cell(prior, "The prior", needed=None if problem.pooled else cube.missing)
+    if options.method != "least_squares" and (values < 0).any():
+        barred = (values < 0) & cube.missing & (problem.system.lower[: len(values)] >= 0)
+        if barred.any():
+            raise InputError(
+                f"The prior is negative for {cube.name(int(np.argmax(barred)))}, which cannot "
+                "be. Correct it, or pass lower=None to the cube if cells can be negative."
+            )
+    return values
 
 
 def _prior(

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import ConflictError
-from ..linear.arrays import Floats, Ints, Mask
+from ..linear.arrays import Floats, Ints, Mask, mask_of
 from ..linear.exactness import fractional_rows
 from ..linear.polytope import Polytope
 from ..linear.propagation import Infeasible
-from ..linear.system import System
+from ..linear.system import EXACT, System
 from ..solving.engine import Engine, Unsolved
 from ..solving.minimise import minimise
 from ..solving.program import Kind, Program, Status
@@ -25,14 +25,18 @@ def round_cells(
 ) -> Floats:
     """Each cell goes to the whole number below or above it if that can be, and else further.
 
-    A figure that settling moved may go to a whole number beside its new value. Only if that
-    fails does it get its whole interval back, and ``bent`` totals are then given up.
+    A figure that is soft, or that settling moved, may go to a whole number beside its value. Only
+    if that fails does it get its interval back, and ``bent``, then soft, totals are given up.
     """
     engine = engine.for_side(Kind.INTEGER).within(TIME_LIMIT)
-    near = _loosened(original, settled, bent)
+    soft = mask_of(original.totals_where(original.level > EXACT), original.count)
+    near = _loosened(original, settled, bent | soft)
     attempts = [(near, False), (near, True)]
     if near is not original:
-        attempts += [(original.freed(np.flatnonzero(bent)), True), (original.hard(), True)]
+        attempts += [
+            (original.freed(np.flatnonzero(bent)), True),
+            (original.freed(np.flatnonzero(bent | soft)), True),
+        ]
     for system, far in attempts:
         try:
             return _nearest(system, cells, keys, engine, far=far)
@@ -48,7 +52,7 @@ def round_cells(
 
 
 def _loosened(original: System, settled: System, bent: Mask) -> System:
-    moved = (settled.lower != original.lower) | (settled.upper != original.upper)
+    moved = (settled.lower != original.lower) | (settled.upper != original.upper) | bent
     if not moved.any():
         return original
     divisor = np.append(np.ones(original.cells), original.divisor)

@@ -138,3 +138,9 @@ def test_the_broken_groups_in_eurostat_are_named(data):
     for group in broken:
         labels = dict(zip(others, group, strict=True), nace_r2="TOTAL_HH")
         assert ", ".join(f"{dim}={labels[dim]}" for dim in cube.dims) in named
+
+
+@pytest.mark.parametrize("values", [[10, 0, 20], [1e-12, 1e-12, 3e-12]])
+def test_a_gap_as_large_as_the_figures_is_not_called_rounding(values):
+    diagnosis = with_total(values).diagnose()
+    assert (diagnosis.scenario, diagnosis.hint) == ("over", "")

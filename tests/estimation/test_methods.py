@@ -199,3 +199,30 @@ def test_qcew_is_filled_additively_in_whole_numbers(data, measure):
     counties = table[~is_state].groupby(keys)[measure].sum()
     state = table[is_state].set_index(keys)[measure]
     assert (state[counties.index] == counties).all()
+
+
+def test_a_soft_total_gives_way_to_whole_numbers():
+    cube = line([NAN] * 3, integer=True)
+    solution = cc.Model(cube).add(cube.avg() == 3.5, priority="weak").solve()
+    assert solution.table["v"].sum() in (10, 11)
+    assert len(solution.violations) == 1
+
+
+def test_whole_numbers_are_found_far_from_the_estimate():
+    cube = line([NAN] * 2, integer=True)
+    assert filled(cc.Model(cube).add(cube.sum(weights=by_k(7, 11)) == 63).solve()).tolist() == [
+        9,
+        0,
+    ]
+
+
+def test_a_negative_prior_needs_cells_that_may_be_negative():
+    with pytest.raises(cc.InputError, match=r"prior is negative for v\[k=b\]"):
+        paper().solve(prior=by_k(1, -1, 1))
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e20])
+def test_the_unit_of_the_measure_changes_nothing(unit):
+    rows, columns = np.array([4, 6]) * unit, np.array([5, 4, 2]) * unit
+    solution = two_way(np.full((2, 3), NAN), rows, columns).solve(reconcile=True)
+    close(np.abs(solution.violations["residual"]) / unit, [0.2] * 5)
