@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from ..language.display import with_limits
 from ..language.labels import number
 from ..language.problem import Problem
 from ..linear.arrays import Ints, Matrix, mask_of
+from ..linear.exactness import fractional
 
 SHOWN = 12  # lines of a sum that are printed
 
@@ -63,12 +65,19 @@ def exact(value: float) -> Fraction:
 
 def combine(matrix: Matrix, multipliers: Mapping[int, Fraction]) -> dict[int, Fraction]:
     """The sum of some rows, each times its multiplier, without the columns that cancel."""
+    common = math.lcm(*(multiplier.denominator for multiplier in multipliers.values()))
+    whole = [int(multiplier * common) for multiplier in multipliers.values()]
+    rows = matrix[np.fromiter(multipliers, int)]
+    largest = int(np.abs(rows.data).max(initial=0))
+    if not fractional(rows.data).any() and sum(map(abs, whole)) * largest < 2**53:
+        sums = rows.T @ np.array(whole, dtype=float)  # whole numbers add up exactly
+        return {at: Fraction(int(sums[at]), common) for at in np.flatnonzero(sums).tolist()}
     total: dict[int, Fraction] = defaultdict(Fraction)
     for row, multiplier in multipliers.items():
         span = slice(matrix.indptr[row], matrix.indptr[row + 1])
         columns, values = matrix.indices[span].tolist(), matrix.data[span].tolist()
         for column, value in zip(columns, values, strict=True):
-            total[column] += multiplier if value == 1 else multiplier * exact(value)
+            total[column] += multiplier * exact(value)
     return {column: factor for column, factor in total.items() if factor}
 
 

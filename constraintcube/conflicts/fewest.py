@@ -12,12 +12,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..linear.arrays import Ints, Mask, mask_of, matrix_of
+from ..linear.arrays import Ints, Mask, finite_size, mask_of, matrix_of
+from ..linear.exactness import fractional
 from ..linear.polytope import Polytope
 from ..linear.propagation import Infeasible
 from ..solving.engine import Engine
 from ..solving.program import Kind, Program, Status
-from .bending import Compromise, Wish, bend
+from .bending import Compromise, Wish, bend, noise_in
 from .search import find_clashes
 
 TIME_LIMIT = 30.0  # seconds, unless the user gives another
@@ -42,13 +43,18 @@ def drop_fewest(start: Compromise, wish: Wish, engine: Engine) -> Dropped:
     # Least absolute residuals are sparse, and so give an answer to fall back on.
     nearest = bend(start, wish, engine.unhurried(), squares=False)
     assert nearest.witness is not None
-    values, doubt = nearest.witness[wish.figures], nearest.system.doubt[wish.figures]
-    best = np.maximum(wish.lower - values, values - wish.upper) > 1e-9 + np.minimum(
-        2 * doubt, 1e-7 * np.abs(values)
-    )
+    values = nearest.witness[wish.figures]
+    residuals = np.maximum(wish.lower - values, values - wish.upper)
+    best = residuals > 0
     search = _Search(start, wish, best, engine.within(TIME_LIMIT))
-    if search.add_conflicts(best):  # a residual as small as the solver's noise
-        best = np.maximum(wish.lower - values, values - wish.upper) > 0
+    # Often the few largest are enough: a typo stands out, and the smallest are the solver's noise.
+    order, count = np.argsort(-residuals, kind="stable"), int(best.sum())
+    real = int((residuals > noise_in(values)).sum())
+    for size in sorted({size for size in (1, 2, 4, 8, 16, real) if size < count}):
+        fewer = mask_of(order[:size], len(best))
+        if (size == real or search.engine.time_left > 0) and not search.add_conflicts(fewer):
+            best = search.favoured = fewer
+            break
     if not best.any():
         return Dropped(wish.figures[best], True, False)
 
@@ -66,6 +72,7 @@ class _Search:
     def __init__(self, start: Compromise, wish: Wish, favoured: Mask, engine: Engine) -> None:
         self.system, self.wish, self.engine = wish.granted(start.system), wish, engine
         self.conflicts: list[Ints] = []  # each as positions in the wish
+        self._sizes = finite_size(wish.lower, wish.upper)
         self.barred: Mask | None = None
         self.favoured, self._batch = favoured, 8  # the best set so far; how many to try at once
 
@@ -100,7 +107,7 @@ class _Search:
             return False
         counts = np.bincount(np.concatenate(self.conflicts), minlength=len(dropped))
         counts[dropped | self.favoured] = 0
-        more = np.argsort(-counts, kind="stable")[: min(self._batch, np.count_nonzero(counts))]
+        more = np.lexsort((self._sizes, -counts))[: min(self._batch, np.count_nonzero(counts))]
         remain = bool(len(more)) and self.add_conflicts(dropped | mask_of(more, len(dropped)))
         self._batch = 2 * self._batch if remain else max(1, self._batch // 4)
         return remain
@@ -121,7 +128,13 @@ class _Search:
             np.ones(len(members)),
         )
         polytope = Polytope(matrix, low, high, 0 * ones, ones, np.zeros(len(sets)))
-        program = Program(polytope, self.wish.weight[members], integer=ones > 0)
+        cost = self.wish.weight[members]
+        if not fractional(cost).any():
+            # Among equals, large figures are tried first, as only they can take up a large gap.
+            # The nudges add up to less than 1 over any set that could be the cheapest.
+            rank = np.argsort(np.argsort(-self._sizes[members], kind="stable")) / len(members)
+            cost = cost + 0.5 * rank / (1 + self.wish.weight[self.favoured].sum())
+        program = Program(polytope, cost, integer=ones > 0)
         session = self.engine.for_side(Kind.INTEGER).open(program)
         result = session.attempt(time_limit=self.engine.time_left)
         if result.status is Status.OPTIMAL:
