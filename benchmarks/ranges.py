@@ -5,8 +5,10 @@ stretches of consecutive figures and is scaled up. Every range that it finds is 
 """
 
 import copy
+import resource
 import sys
 import tracemalloc
+from multiprocessing import get_context
 from statistics import geometric_mean, median
 
 import numpy as np
@@ -64,6 +66,13 @@ def whole_job() -> None:
     print(f"qcew, solve and bounds, first call: {seconds:.2f} s, {share:.0%} of the loop")
 
 
+def first_call_on_texas() -> None:
+    """To be run in a process of its own, so that imports and memory all count."""
+    seconds, _ = timed(cc.Model(published.texas()).bounds)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"texas, first call: {seconds:.2f} s, {peak:.2f} GB for the process", flush=True)
+
+
 def further_query(name: str, model: cc.Model, queries: list) -> None:
     plain = PlainLP(model)
     model.bounds(queries[0])
@@ -107,6 +116,9 @@ def growth() -> None:
 
 
 def main(cases: list[str]) -> None:
+    if "texas" in cases:
+        (process := get_context("spawn").Process(target=first_call_on_texas)).start()
+        process.join()
     if "qcew" in cases:
         whole_job()
     print(f"{'':26} {'hidden':>8} {'bounds':>11} {'loop':>12}  {'ratio':>9}")
