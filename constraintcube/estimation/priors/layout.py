@@ -40,10 +40,6 @@ class Grouping:
         """For each group, the sum of the values; by default, the number of cells."""
         return sums_by(self.of_cell, values, self.count)
 
-    def around(self, values: Floats | Mask | None = None) -> Floats:
-        """For each cell, the sum over its group."""
-        return self.sums(values)[self.of_cell]
-
 
 @dataclass(frozen=True)
 class Layout:
