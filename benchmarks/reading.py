@@ -4,7 +4,6 @@ python -m benchmarks.reading
 """
 
 import tempfile
-import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -16,6 +15,7 @@ import pandas as pd
 
 import constraintcube as cc
 from benchmarks import published
+from benchmarks.peers import timed
 
 REPEATS = 5
 TOTALS = {"county": "Total", "industry": "All"}
@@ -57,13 +57,6 @@ def cases(folder: Path) -> dict[str, tuple[Path, Callable[[], cc.Cube]]]:
         ]:
             found[name] = published.PUBLISHED / file, real
     return found
-
-
-def timed(run: Callable[[], Any]) -> tuple[float, Any]:
-    """The seconds that a call takes, and its result."""
-    start = time.perf_counter()
-    result = run()
-    return time.perf_counter() - start, result
 
 
 def main() -> None:

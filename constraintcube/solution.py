@@ -133,7 +133,7 @@ class Solution:
         cells, kind = system.cells, estimate.choice.program.kind
         excess = np.maximum(system.lower - self._values, self._values - system.upper)[cells:]
         relative = excess / system.sizes(np.abs(self.cells)).clip(1)
-        limited = (np.isfinite(system.lower) | np.isfinite(system.upper))[cells:]
+        limited = system.has_limits(slice(cells, None))
         touched = mask_of(system.expand(system.parts[limited]).indices, cells)
         backend, solver = self._engine.for_side(kind).choose(kind)
         others = (used for used in self._engine.used if used != (kind, backend, solver.name))

@@ -55,7 +55,8 @@ class NativeHandle:
             if raked.status is Status.OPTIMAL and polytope.matrix.nnz > TINY:
                 return raked
             duals = raked.duals
-        if polytope.matrix.nnz > LARGE and unequal_margins(polytope).shape[0]:
+        large = polytope.matrix.nnz > LARGE
+        if large and unequal_margins(polytope).shape[0]:
             return Result(Status.INFEASIBLE)
         system = NormalEquations(polytope.matrix)
 
@@ -80,7 +81,7 @@ class NativeHandle:
             ways = ways[::-1] if kinked else ways
         if (result := ways[0]()).status is not Status.FAILED:
             return result
-        if unequal_margins(polytope).shape[0]:
+        if not large and unequal_margins(polytope).shape[0]:
             return Result(Status.INFEASIBLE)
         if not system.direct and len(duals) > DENSE_ROWS:
             return result

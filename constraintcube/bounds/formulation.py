@@ -38,7 +38,7 @@ from ..linear.polytope import Polytope
 from ..linear.switched import Builder, Part, Switched
 from ..linear.system import System
 from ..solving.engine import Engine
-from .ranges import Effort, Ranges
+from .ranges import Effort, Ranges, ranges_of
 
 LARGEST_M = 1e3  # times the largest figure
 
@@ -93,12 +93,6 @@ class Formulation:
             raise NoChoice
         rows = np.arange(space.polytope.shape[0]) >= self.plain
         return [part._replace(columns=columns[part.columns]) for part in space.blocks(rows, size)]
-
-
-def ranges_of(system: System) -> Ranges:
-    """The ranges of a system's figures. Raises ``Infeasible``."""
-    polytope = system.local(repeats=False).polytope
-    return Ranges(polytope, np.ones(polytope.shape[0], dtype=bool))
 
 
 def formulate(
@@ -176,7 +170,7 @@ class _Writer:
         """A total that may bend is a part within its interval, plus one residual less another."""
         system = self.question.system
         figures = system.totals_where(soft)
-        figures = figures[np.isfinite(system.lower[figures]) | np.isfinite(system.upper[figures])]
+        figures = figures[system.has_limits(figures)]
         for sign in (1, -1) if len(figures) else ():
             columns = self.builder.columns(len(figures), 0.0, np.inf)
             rows = np.arange(base.shape[0])

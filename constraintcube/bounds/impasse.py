@@ -61,7 +61,7 @@ def impasse_error(question: Question, engine: Engine) -> ConflictError:
     problem, system, every = question.problem, question.system, question.alternatives
     engine = replace(engine.default(), deadline=time.time() + TIME_LIMIT)
     totals = np.arange(system.cells, problem.starts[len(problem.given)])
-    totals = totals[np.isfinite(system.lower[totals]) | np.isfinite(system.upper[totals])]
+    totals = totals[system.has_limits(totals)]
     needed = np.append(totals, every.figures[np.unique(every.group, return_index=True)[1]])
     # A deletion filter: drop ever smaller runs of constraints while the rest stay impossible.
     step = len(needed)

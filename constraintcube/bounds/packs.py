@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from functools import partial
 
@@ -54,12 +55,14 @@ class Packs:
         wanted = engine.backend == "auto" and engine.solver is None
         unchecked = sum(len(self._packs[at].columns) for at in self._unchecked)
         wanted &= network.is_loaded() or len(floor) + unchecked // 5 >= network.WORTH_LOADING
+        if not wanted:
+            return floor, np.zeros(len(floor), dtype=bool)
         found: dict[int, network.Network | None] = {}
 
         def plan(at: int, count: int, _: bool) -> Way | None:
-            if wanted and at not in found:
+            if at not in found:
                 found[at] = network.Network.of(self._packs[at])
-            return graph.minimise if (graph := found.get(at)) else None
+            return graph.minimise if (graph := found[at]) else None
 
         return self._spread(plan, matrix, floor, engine, watch, least_slice=20 * SLICE)
 
@@ -134,7 +137,7 @@ class Packs:
 
         floor, tight = floor.copy(), np.zeros(len(floor), dtype=bool)
         for task, outcome in run_tasks(
-            _follow, tasks, engine.executor, threads=total > THREADS_FROM
+            operator.call, tasks, engine.executor, threads=total > THREADS_FROM
         ):
             at, share = shares[task]
             floor[share], tight[share] = outcome.floor, outcome.tight
@@ -142,7 +145,3 @@ class Packs:
             if outcome.feasible:
                 self._unchecked.discard(at)
         return floor, tight
-
-
-def _follow(way: Way, goals: Goals, engine: Engine, watch: Watch) -> Outcome:
-    return way(goals, engine, watch)

@@ -24,6 +24,7 @@ from ..linear.arrays import (
 from ..linear.blocks import find_blocks
 from ..linear.exactness import add_down, fractional_rows, least, product_down, sums_down
 from ..linear.polytope import Polytope
+from ..linear.system import System
 from ..solving.engine import Engine
 from .packs import Packs
 from .reduction import reduce
@@ -79,7 +80,7 @@ class Ranges:
         back, width = self._back[columns], len(self._block)
         live = back.sign != 0
         with self._lock:
-            self._refine_columns(back.column[live], effort)
+            self._refine_sides(np.append(back.column[live], back.column[live] + width), effort)
         lower, upper = back.intervals(self._floor[:width], -self._floor[width:])
         tight = np.ones((2, len(columns)), dtype=bool)
         rising = back.sign[live] > 0
@@ -124,9 +125,6 @@ class Ranges:
         (lower, negated), both = np.split(floor, 2), np.split(tight, 2)
         return Spans(lower + 0.0, 0.0 - negated, *both)
 
-    def _refine_columns(self, columns: Ints, effort: Effort) -> None:
-        self._refine_sides(np.append(columns, columns + len(self._block)), effort)
-
     def _refine_sides(self, sides: Ints, effort: Effort) -> None:
         width = len(self._block)
         sides = np.flatnonzero(mask_of(sides, 2 * width) & ~self._tight & effort.refine)
@@ -137,3 +135,9 @@ class Ranges:
                 goals = picker(sides % max(width, 1), width, np.where(sides < width, 1.0, -1.0))
                 self._floor[sides], tight = way(goals, self._floor[sides], effort.engine, watch)
                 self._tight[sides], sides = tight, sides[~tight]
+
+
+def ranges_of(system: System) -> Ranges:
+    """The ranges of a system's figures. Raises ``Infeasible``."""
+    polytope = system.local(repeats=False).polytope
+    return Ranges(polytope, np.ones(polytope.shape[0], dtype=bool))

@@ -19,9 +19,7 @@ def diagnose_choices(bounder: ChoiceBounder, engine: Engine) -> Diagnosis:
     problem, system = bounder.problem, bounder.system
     relaxed = diagnose(Bounder(problem, system), engine)
     pooled = slice(problem.starts[len(problem.given)], None)
-    implied = np.count_nonzero(
-        np.isfinite(system.lower[pooled]) | np.isfinite(system.upper[pooled])
-    )
+    implied = np.count_nonzero(system.has_limits(pooled))
     count = relaxed.constraints - int(implied) + bounder.question.alternatives.groups
     relaxed = replace(relaxed, constraints=count)
     if relaxed.conflicts:

@@ -83,5 +83,5 @@ def diagnose(bounder: Bounder, engine: Engine) -> Diagnosis:
 
 def _touching(system: System, missing: Mask) -> int:
     touches = system.sizes(missing.astype(float)) > 0
-    limited = (np.isfinite(system.lower) | np.isfinite(system.upper))[system.cells :]
+    limited = system.has_limits()[system.cells :]
     return int(np.count_nonzero(touches & limited & (system.level <= EXACT)))

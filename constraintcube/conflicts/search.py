@@ -13,7 +13,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..bounds.ranges import Effort, Ranges
+from ..bounds.ranges import Effort, ranges_of
 from ..linear.arrays import Floats, Ints, Matrix, entries_of, mask_of, matrix_of, sums_by
 from ..linear.blocks import find_blocks
 from ..linear.margins import unequal_margins
@@ -41,7 +41,7 @@ def find_clashes(system: System, engine: Engine, most: int) -> list[Clash]:
     found: dict[bytes, Clash] = {}
     known = (system.lower == system.upper) & (np.arange(system.count) < system.cells)
     added = np.arange(system.cells + system.subtotals, system.count)
-    if len(added := added[np.isfinite(system.lower[added]) | np.isfinite(system.upper[added])]):
+    if len(added := added[system.has_limits(added)]):
         sums = unequal_margins(system.flat(added, known).polytope)[:most]
         for start, end in pairwise(sums.indptr):
             clash = Clash(added[sums.indices[start:end]], sums.data[start:end])
@@ -64,10 +64,8 @@ def find_clashes(system: System, engine: Engine, most: int) -> list[Clash]:
 
 def is_feasible(system: System, engine: Engine) -> bool:
     """Whether the figures can all hold."""
-    polytope = system.local(repeats=False).polytope
     try:
-        ranges = Ranges(polytope, np.ones(polytope.shape[0], dtype=bool))
-        ranges.of_columns(np.empty(0, dtype=int), Effort(engine.default().unhurried()))
+        ranges_of(system).of_columns(np.empty(0, dtype=int), Effort(engine.default().unhurried()))
     except Infeasible:
         return False
     return True
@@ -104,7 +102,7 @@ def _elastic_spots(system: System, engine: Engine, most: int) -> list[Ints]:
 
 def _totals_in(sums: Matrix, system: System) -> list[Ints]:
     """The totals with limits that each row of a matrix over the figures involves."""
-    limited = np.isfinite(system.lower) | np.isfinite(system.upper)
+    limited = system.has_limits()
     sums.data *= (np.abs(sums.data) > DUST) & (sums.indices >= system.cells) & limited[sums.indices]
     sums.eliminate_zeros()
     sums.sort_indices()

@@ -11,11 +11,10 @@ from ..linear.propagation import Crossed, propagate
 
 def traced_rows(polytope: Polytope, most: int) -> list[Ints]:
     """Sets of rows that each drove a column's limits past each other, or fail with no column."""
-    empty = np.diff(polytope.matrix.indptr) == 0
-    excess = np.where(empty, polytope.excess(np.zeros(len(empty))), 0.0)
+    excess = polytope.empty_excess()
     broken = np.argsort(-excess, kind="stable")[: min(most, np.count_nonzero(excess))]
     spots = list(broken[:, None])
-    rows = np.flatnonzero(~empty)
+    rows = np.flatnonzero(np.diff(polytope.matrix.indptr))
     reasons = np.full((2, polytope.shape[1]), -1)
     try:
         propagate(live := polytope.rows(rows), reasons)

@@ -36,7 +36,7 @@ def decide(
 ) -> tuple[Formulation, Floats]:
     """A point that meets every constraint if there is one, and else bends those that may."""
     system, engine = question.system, engine.within(TIME_LIMIT)
-    used = np.isfinite(system.lower) | np.isfinite(system.upper)
+    used = system.has_limits()
     used[question.alternatives.figures] = True
     levels = np.unique(system.level[used[system.cells :]])
     bending = levels[levels > (REQUIRED if reconcile else EXACT)].tolist()

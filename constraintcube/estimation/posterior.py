@@ -44,7 +44,7 @@ def find_demands(problem: Problem, lots: Lots) -> Demands:
     system, unlabeled = problem.system, problem.cube.unlabeled
     assert unlabeled is not None
     totals = np.arange(system.cells, problem.starts[len(problem.given)])
-    totals = totals[np.isfinite(system.lower[totals]) | np.isfinite(system.upper[totals])]
+    totals = totals[system.has_limits(totals)]
     under = system.cells_under(totals)
     least, most = enclose(under, *unlabeled.base)
     lower = system.lower[totals] - system.doubt[totals] - most

@@ -110,9 +110,13 @@ class Polytope:
         outside = np.maximum(self.row_lower - activity, activity - self.row_upper)
         return np.maximum(outside - self.error, 0.0)
 
+    def empty_excess(self) -> Floats:
+        """The excess of each row that has no column left, and zero for the others."""
+        return np.where(np.diff(self.matrix.indptr) == 0, self.excess(np.zeros(self.shape[0])), 0.0)
+
     def breaks_empty_row(self) -> bool:
         """Whether a row that has no column left is violated."""
-        return bool(self.excess(np.zeros(self.shape[0]))[np.diff(self.matrix.indptr) == 0].any())
+        return bool(self.empty_excess().any())
 
     def magnitude(self) -> float:
         """The size of the values that the limits force; failing that, of any limit."""

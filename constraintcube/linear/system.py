@@ -58,6 +58,10 @@ class System:
         """The floating-point error of every figure. Totals carry that of their cells."""
         return np.append(np.zeros(self.cells), self.error)
 
+    def has_limits(self, figures: Ints | slice = slice(None)) -> Mask:
+        """Whether anything is said of each figure, or of each of some."""
+        return np.isfinite(self.lower[figures]) | np.isfinite(self.upper[figures])
+
     def limited(self, figures: Ints | Mask, lower: Floats | float, upper: Floats | float) -> System:
         """The system with other intervals for some figures."""
         low, high = self.lower.copy(), self.upper.copy()
@@ -109,8 +113,7 @@ class System:
         them, which keeps those rows short.
         """
         if totals is None:
-            ends = self.lower[self.cells :], self.upper[self.cells :]
-            totals = self.totals_where(np.isfinite(ends[0]) | np.isfinite(ends[1]))
+            totals = self.totals_where(self.has_limits(slice(self.cells, None)))
         if constant is None:
             constant = self.lower == self.upper
         at = totals - self.cells
@@ -134,7 +137,7 @@ class System:
 
         All that is known then lies in the columns' limits. Rows that repeat others come last.
         """
-        limited = np.isfinite(self.lower) | np.isfinite(self.upper)
+        limited = self.has_limits()
         limited[: self.cells + self.subtotals] = True
         owners = self.totals_where(limited[self.cells :])
         at = owners - self.cells

@@ -126,8 +126,7 @@ def _relax(polytope: Polytope, engine: Engine, evenly: bool) -> tuple[Nearest, f
 
 def violations_by_block(polytope: Polytope, engine: Engine) -> tuple[Floats, Floats]:
     """Each row's least violation and dual; both are zero in the blocks that can be met."""
-    empty = np.diff(polytope.matrix.indptr) == 0
-    violation = np.where(empty, polytope.excess(np.zeros(len(empty))), 0.0)
+    violation = polytope.empty_excess()
     duals = np.where(polytope.row_lower > 0, 1.0, -1.0)
     count, row_block, column_block = find_blocks(polytope.matrix)
     touched = mask_of(polytope.matrix.indices, polytope.shape[1])
