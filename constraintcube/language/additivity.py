@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..linear.arrays import Ints, Mask, Matrix, mask_of, matrix_of, stacked, sums_by
+from ..linear.arrays import Ints, Mask, Matrix, grouping, mask_of, matrix_of, stacked
 from .grid import Finder, Grid
 
 
@@ -21,12 +21,14 @@ class Family:
 
     keys: Ints
     given: int
-    links: list[tuple[Ints, Ints]]  # (children, their parents), for each way of splitting
+    parents: list[Ints]  # for each way of splitting, every figure's parent, or else ``len(keys)``
 
     def childless(self) -> Mask:
         """Which of the given figures have no figure beneath them."""
-        parents = np.concatenate([np.empty(0, int), *(parents for _, parents in self.links)])
-        return ~mask_of(parents, len(self.keys))[: self.given]
+        childless = np.ones(len(self.keys) + 1, dtype=bool)
+        for parents in self.parents:
+            childless[parents] = False
+        return childless[: self.given]
 
 
 @dataclass(frozen=True)
@@ -52,24 +54,21 @@ def find_family(grid: Grid, keys: Ints, subtotals: Ints) -> Family:
     steps = [_steps_up(grid, at, subtotals) for at in range(len(grid.dimensions))]
     finder = Finder(keys, grid.size)
 
-    def parents_of(some: Ints, at: int) -> list[tuple[Ints, Ints]]:
-        if not steps[at]:
-            return []
-        nodes = grid.nodes(some, at)
-        moves = [step.take(nodes) for step in steps[at]]
-        movers = [np.flatnonzero(move != 0) for move in moves]
-        return [(who, (some + move).take(who)) for who, move in zip(movers, moves, strict=True)]
+    def above(some: Ints, at: int) -> list[Ints]:
+        """For each grouping, the keys of the parents. A key that has none stays as it is."""
+        nodes = grid.nodes(some, at) if steps[at] else some
+        return [some + step.take(nodes) for step in steps[at]]
 
-    def link() -> list[tuple[Ints, Ints]]:
-        ways = [way for at in range(len(steps)) for way in parents_of(keys, at)]
-        return [(children, finder(parents)) for children, parents in ways]
+    def link() -> list[Ints]:
+        ways = (way for at in range(len(steps)) for way in above(keys, at))
+        return [np.where(wanted == keys, len(keys), finder(wanted)) for wanted in ways]
 
     links = link()
-    if any((parents < 0).any() for _, parents in links):
+    if any(parents.min() < 0 for parents in links):
         for at in (at for at, ways in enumerate(steps) if ways):
             front = keys
             while len(front):
-                wanted = np.concatenate([parents for _, parents in parents_of(front, at)])
+                wanted = np.concatenate(above(front, at))
                 if len(front := np.unique(wanted[finder(wanted) < 0])):
                     keys = np.append(keys, front)
                     finder = Finder(keys, grid.size)
@@ -83,24 +82,23 @@ def choose_sums(family: Family, cells: int, unknown: Mask) -> Sums:
     The first ``cells`` figures are finest. An implied figure is kept only if a definition needs it.
     """
     count, totals = len(family.keys), len(family.keys) - cells
-    if not family.links:
+    if not family.parents:
         nothing = stacked([], count)
         parts = matrix_of([], [], 1.0, (totals, count))
         return Sums(family.keys, parts, nothing, np.empty(0, int), np.ones(totals, dtype=bool))
     burden = np.append(unknown + 1e-6, np.full(count - family.given, 1e6))
-    costs = np.array([sums_by(up - cells, burden[down], totals) for down, up in family.links])
+    splits = stacked([grouping(parents - cells, totals) for parents in family.parents], count)
+    costs = (splits @ burden).reshape(len(family.parents), totals)
     best = np.argmin(np.where(costs > 0, costs, np.inf), axis=0) * totals + np.arange(totals)
-    shape = (totals, count)
-    splits = stacked([matrix_of(up - cells, down, 1.0, shape) for down, up in family.links], count)
     parts = splits[best]
     others = (costs.ravel() > 0) & ~mask_of(best, costs.size)
     owner = np.tile(np.arange(cells, count), len(costs))
     # How many figures are both child and parent in each way of splitting.
-    depth = [np.count_nonzero(mask_of(up, count)[down]) for down, up in family.links]
+    depth = np.count_nonzero((costs > 0) & [up[cells:] < count for up in family.parents], axis=1)
 
     def basis(repeated: Mask) -> tuple[Mask, Mask]:
         usable = (repeated | mask_of(best, costs.size)).reshape(costs.shape)
-        way = np.argmax(np.where(usable, np.array(depth)[:, None], -1), axis=0)
+        way = np.argmax(np.where(usable, depth[:, None], -1), axis=0)
         chosen = mask_of(way * totals + np.arange(totals), costs.size)
         return chosen[best], chosen[repeated]
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing
-from ..linear.arrays import Floats, Ints, Mask
+from ..linear.arrays import Floats, Ints, Mask, inverse
 from .additivity import Sums, choose_sums, find_family
 from .columns import name_rows
 from .grid import Finder, Grid, refuse_excess
@@ -53,7 +53,7 @@ def gather_figures(
 
     The finest combinations in ``spare`` get a figure even if they are absent and zero.
     """
-    of_row: Ints = np.arange(len(keys))
+    of_row: Ints | slice = slice(len(keys))
     if duplicates not in (None, "sum", "same"):
         raise InputError(f"duplicates is 'sum', 'same' or None, not {duplicates!r}.")
     if not Finder(keys, grid.size).distinct:
@@ -63,19 +63,21 @@ def gather_figures(
         finest = merged
 
     given = len(keys)
-    added, low, high = _absent_cells(grid, keys[finest], absent, limits)
+    added, low, high = _absent_cells(grid, keys, finest, absent, limits)
     if len(added):
         keys, rows = np.append(keys, added), rows.followed_by(low, high)
         finest = np.append(finest, np.ones(len(added), dtype=bool))
 
     def arranged() -> tuple[Ints | slice, Any]:
-        order = slice(None) if finest.all() else np.argsort(~finest, kind="stable")
-        return order, find_family(grid, keys[order], keys[~finest])
+        above = np.flatnonzero(~finest)
+        order = np.append(np.flatnonzero(finest), above) if len(above) else slice(None)
+        return order, find_family(grid, keys[order], keys[above])
 
     order, family = arranged()
-    bare = family.childless() & (~finest & ((rows.lower != 0) | (rows.upper != 0)))[order]
-    if bare.any():
-        detail = grid.beneath(keys[order][bare], "The detail beneath subtotals with no rows")
+    subtotals = np.flatnonzero(~finest)
+    bare = subtotals[family.childless()[len(keys) - len(subtotals) :]]
+    if len(bare := bare[(rows.lower[bare] != 0) | (rows.upper[bare] != 0)]):
+        detail = grid.beneath(keys[bare], "The detail beneath subtotals with no rows")
         keys = np.append(keys, detail)
         rows = rows.followed_by(*(np.full(len(detail), limit) for limit in limits))
         finest = np.append(finest, np.ones(len(detail), dtype=bool))
@@ -90,9 +92,8 @@ def gather_figures(
         cells += len(spare)
         order, family = arranged()
 
-    place = np.arange(len(keys))
-    if not isinstance(order, slice):
-        rows, place = rows[order], np.argsort(order)
+    rows = rows[order]
+    place = np.arange(len(keys)) if isinstance(order, slice) else inverse(order)
     sums = choose_sums(family, cells, rows.lower < rows.upper)
     if implied := len(sums.keys) - len(keys):
         rows = rows.followed_by(np.full(implied, -np.inf), np.full(implied, np.inf))
@@ -122,11 +123,11 @@ def _without_repeats(
 
 
 def _absent_cells(
-    grid: Grid, present: Ints, absent: Any, limits: tuple[float, float]
+    grid: Grid, given: Ints, finest: Mask, absent: Any, limits: tuple[float, float]
 ) -> tuple[Ints, Floats, Floats]:
     """The finest combinations with no row that are not zero, and their limits."""
     meaning = None if absent is None or callable(absent) else _meaning(absent, limits)
-    if absent is None or meaning == (0, 0) or len(present) == grid.finest:
+    if absent is None or meaning == (0, 0) or len(present := given[finest]) == grid.finest:
         return np.empty(0, np.int64), np.empty(0), np.empty(0)
     refuse_excess(grid.finest - len(present), "Listing the combinations that have no row")
     keys = grid.first_finest(grid.finest)

@@ -23,7 +23,7 @@ class Intervals:
     lower: Floats
     upper: Floats
 
-    def __getitem__(self, places: Ints | Mask) -> Intervals:
+    def __getitem__(self, places: Ints | Mask | slice) -> Intervals:
         return Intervals(self.printed[places], self.lower[places], self.upper[places])
 
     def followed_by(self, lower: Floats, upper: Floats) -> Intervals:

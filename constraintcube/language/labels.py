@@ -18,7 +18,8 @@ _DATE_KINDS = ("date", "datetime", "datetime64", "period")
 
 def as_index(labels: Any) -> pd.Index[Any]:
     """The labels as a flat index of their narrowest type. Tuples stay single labels."""
-    index = pd.Index(labels, tupleize_cols=False)
+    # An index is kept as it is where it can be, and with it the hash table of its labels.
+    index = labels if type(labels) is pd.Index else pd.Index(labels, tupleize_cols=False)
     if isinstance(index, pd.CategoricalIndex):
         index = pd.Index(np.asarray(index), tupleize_cols=False)
     narrowest: pd.Index[Any] = index.infer_objects() if index.dtype == object else index
@@ -58,7 +59,8 @@ def label_order(labels: pd.Index[Any], dtype: Any = None) -> Ints:
 
 def natural_key(label: object) -> tuple[str, str]:
     """A sort key that compares runs of digits as numbers."""
-    text = str(label)
+    if (text := str(label)).isdecimal():
+        return text.zfill(24), text
     return _DIGITS.sub(lambda digits: digits[0].zfill(24), text.casefold()), text
 
 

@@ -162,9 +162,9 @@ def _errors(system: System, cube: Cube, of_totals: Floats, offsets: Floats) -> F
     sum of n terms may be off by n + 1 units of precision, relative to the sizes of the terms.
     """
     printed, of_table = cube.figures.intervals.printed, cube.precision
-    cells, known = system.cells, printed[~np.isnan(printed)]
+    cells, known = system.cells, np.fmax(np.abs(printed), 0.0)  # the sizes, with 0 where hidden
     if by_row := cube.summed is not None or cube.unlabeled is not None:
-        known = np.append(known, cube.printed[~np.isnan(cube.printed)])
+        known = np.append(known, np.fmax(np.abs(cube.printed), 0.0))
     low, high = system.lower[cells:], system.upper[cells:]
     said = system.stated_lower[cells:] == system.stated_upper[cells:]
     sizes = np.abs(offsets) + np.fmax(*(np.where(np.isinf(e), 0, np.abs(e)) for e in (low, high)))
@@ -172,7 +172,8 @@ def _errors(system: System, cube: Cube, of_totals: Floats, offsets: Floats) -> F
     odd = fractional_rows(system.parts) | off_grid(system.divisor)
     sums = said & ~odd & (system.divisor == 1) & (system.level <= EXACT)
     whole = not (
-        (fractional(known) | (np.abs(known) * of_table >= 2)).any()
+        known.max(initial=0) * of_table >= 2
+        or fractional(known).any()
         or fractional(system.stated_lower[cells:][sums]).any()
     )
     inexact = odd | off_grid(low) | off_grid(high) | off_grid(offsets) | (sizes * of_totals >= 2)
@@ -188,8 +189,8 @@ def _errors(system: System, cube: Cube, of_totals: Floats, offsets: Floats) -> F
             (counts - 1).clip(0)
         )
         sizes = np.maximum(sizes, system.sizes(amounts))
-    elif len(known):
-        sizes = np.maximum(sizes, system.sizes(np.nan_to_num(np.abs(printed[:cells]))))
+    elif known.any():
+        sizes = np.maximum(sizes, system.sizes(known[:cells]))
     return np.where(inexact, (terms + 1) * precision * sizes, 0.0)
 
 

@@ -30,6 +30,15 @@ def picker(columns: Ints, width: int, values: Any = 1.0) -> Matrix:
     return sparse.csr_array((data, *places), shape=(len(columns), width))
 
 
+def grouping(groups: Ints, size: int) -> Matrix:
+    """The matrix that adds up each of ``size`` groups. A column in group ``size`` is in none."""
+    starts = np.arange(len(groups) + 1, dtype=np.int32)
+    by_column = np.ones(len(groups)), groups.astype(np.int32, copy=False), starts
+    matrix = sparse.csc_array(by_column, shape=(size + 1, len(groups))).tocsr()
+    matrix.resize(size, len(groups))
+    return matrix
+
+
 def with_data(matrix: Matrix, data: Any) -> Matrix:
     """The same pattern with other values."""
     # SciPy sorts indices in place when it needs to, so only sorted ones are safe to share.
@@ -95,6 +104,13 @@ def sums_by(groups: Ints, values: Any, size: int) -> Floats:
 def dot(left: Floats, right: Floats) -> float:
     """The inner product. BLAS would wake its threads for it, which costs more than the sum."""
     return float(np.einsum("i,i", left, right))
+
+
+def inverse(order: Ints) -> Ints:
+    """The place of each element in a permutation."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
 
 
 def mask_of(places: Any, size: int) -> Mask:

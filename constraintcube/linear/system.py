@@ -6,7 +6,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .arrays import EPS, Floats, Ints, Mask, Matrix, absolute, picker, scaled_rows, stacked, widened
+from .arrays import (
+    EPS,
+    Floats,
+    Ints,
+    Mask,
+    Matrix,
+    absolute,
+    inverse,
+    picker,
+    scaled_rows,
+    stacked,
+    widened,
+)
 from .exactness import off_grid, sum_error
 from .polytope import Polytope
 
@@ -171,7 +183,7 @@ class System:
         rows = stacked(
             [picker(figures[~is_total], self.count), self.parts[figures[is_total] - self.cells]],
             self.count,
-        )[np.argsort(np.argsort(is_total, kind="stable"))]
+        )[inverse(np.argsort(is_total, kind="stable"))]
         divisor = np.append(np.ones(self.cells), self.divisor)[figures]
         return scaled_rows(widened(self.expand(rows), self.cells), 1 / divisor)
 

@@ -13,7 +13,7 @@ import pandas as pd
 from ..errors import InputError
 from ..linear.arrays import Ints, Mask
 from .table import Table
-from .text import blanks, folded, text_of
+from .text import blanks, codes_of, folded, text_of
 
 _CREDIT = re.compile(r"((foot)?notes?|sources?)\s*:", re.IGNORECASE)
 # How footnotes begin or end, and labels do not.
@@ -32,11 +32,11 @@ def without_clutter(
     """Only the rows of data. ``labels`` and ``figures`` name the columns that tell them apart."""
     frame = table.frame
     first = next(iter([*labels, *frame.columns]))
-    data = ~_rows_where_all(frame, first, blanks)
+    data = ~_rows_where_all(frame, [first, *frame.columns], blanks)
     footer = _Footer(frame, labels, figures, {folded(mark) for mark in marks})
     data[footer.start(np.flatnonzero(data)) :] = False
     if figures:  # files that were joined end to end repeat their header
-        data &= ~_rows_where_all(frame[list({first, figures[0]})], first, _repeats_heading)
+        data &= ~_rows_where_all(frame, [first, figures[0]], _repeats_heading)
     table = table.keep(data)
     if table.overlong and (kept := table.frame.index.isin(table.overlong)).any():
         raise InputError(
@@ -51,19 +51,20 @@ def without_clutter(
 
 def _repeats_heading(column: pd.Series[Any]) -> Mask:
     codes, cells = (
-        (column.cat.codes.to_numpy(), column.cat.categories)
-        if column.dtype == "category"
+        (codes_of(column), column.dtype.categories)
+        if isinstance(column.dtype, pd.CategoricalDtype)
         else pd.factorize(column)
     )
     same = np.asarray(cells.astype(str).str.lower() == str(column.name).lower())
     return np.append(same, False)[codes] if same.any() else np.zeros(len(column), dtype=bool)
 
 
-def _rows_where_all(frame: pd.DataFrame, first: str, test: Callable[[Any], Mask]) -> Mask:
-    """The rows in which every cell passes. The first column rules out nearly all of them."""
+def _rows_where_all(frame: pd.DataFrame, names: list[str], test: Callable[[Any], Mask]) -> Mask:
+    """The rows that pass in every named column. The first rules out nearly all of them."""
+    first, *others = dict.fromkeys(names)
     passing = np.array(test(frame[first]))
-    for name in frame.columns:
-        if name != first and len(rows := np.flatnonzero(passing)):
+    for name in others:
+        if len(rows := np.flatnonzero(passing)):
             passing[rows] = test(frame[name].iloc[rows])
     return passing
 

@@ -18,19 +18,20 @@ from ..errors import InputError
 from .files import File
 from .header import SEARCHED, Header, HeaderSearch, distinct_names
 from .table import Table
+from .text import coded, trimmed
 
 DELIMITERS = ",;\t|"
 _SAMPLE = 1 << 18  # bytes in which the header is looked for
-_BLOCK = 1 << 19  # bytes that one thread parses at a time
+_BLOCK = 1 << 18  # bytes that one thread parses at a time
 _CODED = pa.dictionary(pa.int32(), pa.large_string())
 
 
 def read_delimited(
-    file: File, search: HeaderSearch, encoding: str, delimiter: str | None, coded: Collection[str]
+    file: File, search: HeaderSearch, encoding: str, delimiter: str | None, labels: Collection[str]
 ) -> Table:
     """The rows below the header. The delimiter is the one under which there is a header.
 
-    The ``coded`` columns come as categories, which is quicker for labels.
+    The columns in ``labels`` are coded as they are parsed, and come as text labels.
     """
     content = _as_utf8(file, encoding)
     sample = content[:_SAMPLE].decode(errors="ignore")  # the cut may split a character
@@ -38,7 +39,7 @@ def read_delimited(
     names = distinct_names(file.name, header.names, search.columns)
     # The two line ends make an empty last row, unless an open quote swallows them.
     body = b"".join([memoryview(content)[len(sample[:start].encode()) :], b"\n\n"])
-    types = {name: _CODED if name in coded else pa.large_string() for name in names}
+    types = {name: _CODED if name in labels else pa.large_string() for name in names}
     cells, uneven = _parsed(file.name, body, types, delimiter)
     count = cells.num_rows + len(uneven)
     if count in uneven or any(column[-1].as_py() for column in cells.columns):
@@ -50,9 +51,17 @@ def read_delimited(
             at + header.end for at, row in rows.items() if "".join(row[len(names) :]).strip()
         ]
         cells = _with_rows(cells, rows)
-    frame = cells.to_pandas().set_axis(pd.RangeIndex(header.end + 1, header.end + 1 + count))
-    added = 2 if content.endswith(b"\n") else 1
-    return Table(frame.iloc[:-added], (file.name,), delimiter, header, tuple(overlong))
+    count -= 2 if content.endswith(b"\n") else 1
+    columns = {name: _as_pandas(column[:count]) for name, column in zip(names, cells, strict=True)}
+    frame = pd.DataFrame(columns, pd.RangeIndex(header.end + 1, header.end + 1 + count), copy=False)
+    return Table(frame, (file.name,), delimiter, header, tuple(overlong))
+
+
+def _as_pandas(column: Any) -> Any:
+    if column.type != _CODED:
+        return pd.array(column, dtype="str")
+    cells = column.combine_chunks()
+    return coded(np.asarray(cells.indices), trimmed(cells.dictionary))
 
 
 def _as_utf8(file: File, encoding: str) -> bytes:

@@ -15,9 +15,8 @@ from .text import as_labels, codes_of, spelling_in, text_of
 
 
 def in_long_form(table: Table, options: Options, stub: Sequence[str]) -> Table:
-    """``stub`` names the file's columns of labels."""
+    """``stub`` names the file's columns of labels, which with any levels are text already."""
     levels = [name for name in options.levels if name in table.frame]
-    table = table.with_columns({name: as_labels(table.frame[name]) for name in (*stub, *levels)})
     figures = [options.measure] if options.measure in table.frame else []
     if options.across:
         taken = {*stub, *options.others}

@@ -16,6 +16,7 @@ from .delimited import read_delimited
 from .files import PARQUET, WORKBOOKS, File, open_files
 from .header import HeaderSearch, distinct_names
 from .table import Table
+from .text import as_labels
 
 
 def load(
@@ -27,22 +28,27 @@ def load(
     delimiter: str | None = None,
     labels: Collection[str] = (),
 ) -> Iterator[Table]:
-    """One table for each file or frame in the source. ``labels`` names columns that repeat much."""
+    """One table for each file or frame in the source, with ``labels`` columns as text labels."""
+
+    def labelled(table: Table) -> Table:
+        present = [name for name in labels if name in table.frame]
+        return table.with_columns({name: as_labels(table.frame[name]) for name in present})
+
     several = isinstance(source, list | tuple | Iterator) and not hasattr(source, "read")
     sources: Iterable[Any] = list(source) if several else [source]
     if not sources:
         raise InputError("There is no file to read: the list of sources is empty.")
     for one in sources:
         if not (isinstance(one, str | os.PathLike) or hasattr(one, "read")):
-            yield _from_frame("the table", as_frame(one), search, first_row=0)
+            yield labelled(_from_frame("the table", as_frame(one), search, first_row=0))
             continue
         for file in open_files(one):
             if file.suffix in WORKBOOKS:
                 from .workbook import read_workbook  # only workbooks pay for their library
 
-                yield read_workbook(file, search, sheet)
+                yield labelled(read_workbook(file, search, sheet))
             elif file.suffix in PARQUET:
-                yield _from_frame(file.name, _read_parquet(file), search, first_row=1)
+                yield labelled(_from_frame(file.name, _read_parquet(file), search, first_row=1))
             else:
                 yield read_delimited(file, search, encoding, delimiter, labels)
 

@@ -59,10 +59,11 @@ def read_cells(column: pd.Series[Any], style: Numerals, place: Callable[[int], s
     if column.dtype.kind in "biuf":
         nowhere = np.empty(0, dtype=np.intp)
         return Cells(column.to_numpy(dtype=float, na_value=np.nan, copy=True), nowhere, nowhere, [])
-    values, texts = _typed_and_text(column)
-    is_plain, plain = _plain(texts, style)
-    rows = np.flatnonzero(~is_plain)
-    values[np.flatnonzero(is_plain) if len(rows) else slice(None)] = plain
+    typed, texts = _typed_and_text(column)
+    plain = _plain(texts, style)
+    rows = np.flatnonzero(np.isnan(plain))
+    ungrouped = bool((plain >= 1000).any())
+    values = plain if typed is None else np.where(np.isnan(plain), typed, plain)
     if not len(rows):
         return Cells(values, rows, rows, [])
     encoded = pc.dictionary_encode(texts.take(rows))
@@ -71,7 +72,6 @@ def read_cells(column: pd.Series[Any], style: Numerals, place: Callable[[int], s
     def where(word: int) -> str:
         return f"{words[word].as_py()!r} in {place(int(rows[np.argmax(word_of == word)]))}"
 
-    ungrouped = bool((is_plain & (values >= 1000)).any())
     decimal, is_number = _convention(words, style, ungrouped, where)
     parsed = np.full(len(words), np.nan)
     parsed[is_number] = _parsed(words.filter(pa.array(is_number)), decimal)
@@ -83,33 +83,33 @@ def read_cells(column: pd.Series[Any], style: Numerals, place: Callable[[int], s
     return Cells(values, rows[worded], renumbered, words.filter(pa.array(is_word)).to_pylist())
 
 
-def _plain(texts: Any, style: Numerals) -> tuple[Mask, Any]:
-    """The cells that need no pattern, and their values: digits, or decimals once one is seen."""
+def _plain(texts: Any, style: Numerals) -> Floats:
+    """The cells that need no pattern, else NaN: digits, or decimals once one is seen."""
 
-    def read(chosen: Any, kind: Any) -> tuple[Mask, Any]:
-        return np.array(chosen), pc.cast(
-            texts.filter(chosen) if chosen.false_count else texts, kind
-        )
+    def read(chosen: Any, kind: Any) -> Floats:
+        numbers = pc.cast(pc.if_else(chosen, texts, None), kind).cast(pa.float64(), safe=False)
+        return np.array(numbers)
 
     first = texts[:100].to_pylist() if style.decimal != "," else []
     if witness := next(filter(_PLAINLY_DECIMAL.fullmatch, first), None):
         opens_with_digit = pc.and_(pc.greater_equal(texts, "0"), pc.less(texts, ":"))
-        # The witness stays behind, to testify against any decimal comma further on.
         with suppress(pa.ArrowInvalid):
-            return read(pc.and_(opens_with_digit, pc.not_equal(texts, witness)), pa.float64())
+            values = read(opens_with_digit, pa.float64())
+            # The witness stays behind, to testify against any decimal comma further on.
+            values[first.index(witness)] = np.nan
+            return values
     digits = pc.ascii_is_decimal(texts)
     with suppress(pa.ArrowInvalid):  # integers parse faster, if they fit
         return read(digits, pa.uint64())
     return read(digits, pa.float64())
 
 
-def _typed_and_text(column: pd.Series[Any]) -> tuple[Floats, Any]:
-    """The cells that are numbers already, as in a workbook, and the text of the others."""
-    values = np.full(len(column), np.nan)
+def _typed_and_text(column: pd.Series[Any]) -> tuple[Floats | None, Any]:
+    """Any cells that are numbers already, as in a workbook, and the text of the others."""
     if isinstance(column.dtype, pd.StringDtype):
         texts = pc.fill_null(pa.array(column), "")
-        return values, texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
-    cells = column.to_numpy(dtype=object)
+        return None, texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    values, cells = np.full(len(column), np.nan), column.to_numpy(dtype=object)
     kinds = set(map(type, cells)) - {bool}
     numeric = {kind for kind in kinds if issubclass(kind, Real | Decimal)}
     typed = np.fromiter(map(numeric.__contains__, map(type, cells)), bool, len(cells))

@@ -70,6 +70,7 @@ def structure_of(
             found["labels"][name] = _as_text(listed)
         elif (
             total in labels
+            and table is not whole
             and len(labels_in(table.frame[name])) < len(labels)
             and options.for_cube.get("absent") != "zero"
         ):

@@ -45,6 +45,8 @@ class Table:
 
     def with_columns(self, columns: dict[str, Any]) -> Table:
         """Columns added or replaced."""
+        if not columns:
+            return self
         frame = self.frame.copy(deep=False)
         for name, column in columns.items():
             frame[name] = column

@@ -80,7 +80,7 @@ def codes_of(column: pd.Series[Any]) -> Ints:
 
 def labels_in(column: pd.Series[Any]) -> list[str]:
     """The labels that occur in a label column."""
-    categories = column.cat.categories
+    categories = column.array.categories
     used = np.zeros(len(categories) + 1, dtype=bool)
     used[codes_of(column).astype(np.intp)] = True
     return list(compress(categories.tolist(), used.tolist()))
@@ -96,14 +96,18 @@ def blanks(column: pd.Series[Any]) -> Mask:
     return column.isna().to_numpy()
 
 
+def trimmed(texts: Any) -> Any:
+    """The ``text_of`` each cell in an Arrow array of text."""
+    if pc.any(pc.ends_with(texts, '"')).as_py():
+        # After a space, as in `a, "b"`, CSV readers take the quotes for part of the cell.
+        texts = pc.replace_substring_regex(texts, r'^ +"(.*)"$', r"\1")
+    texts = pc.utf8_trim(texts, SPACES)
+    if pc.all(pc.string_is_ascii(texts)).as_py():
+        return texts
+    return [text_of(cell) for cell in texts.to_pylist()]
+
+
 def _cleaned(distinct: pd.Index[Any]) -> Any:
     if isinstance(distinct.dtype, pd.StringDtype):
-        texts = pa.array(distinct)
-        if pc.any(pc.ends_with(texts, '"')).as_py():
-            # After a space, as in `a, "b"`, CSV readers take the quotes for part of the cell.
-            texts = pc.replace_substring_regex(texts, r'^ +"(.*)"$', r"\1")
-        trimmed = pc.utf8_trim(texts, SPACES)
-        if pc.all(pc.string_is_ascii(trimmed)).as_py():
-            return trimmed
-        return [text_of(cell) for cell in trimmed.to_pylist()]
+        return trimmed(pa.array(distinct))
     return [text_of(cell) for cell in distinct]
