@@ -68,11 +68,12 @@ class NativeHandle:
             )
 
         def from_inside() -> Result:
-            inside = interior_point(polytope, distance, deadline)
-            if inside.status is Status.TIME_LIMIT:
-                return inside
-            polished = newton(inside)
-            return polished if polished.status is Status.OPTIMAL else inside
+            for inside in interior_point(system, polytope, distance, deadline):
+                if inside.status is Status.TIME_LIMIT:
+                    break
+                if (polished := newton(inside)).status is Status.OPTIMAL:
+                    return polished
+            return inside
 
         ways = [lambda: newton(None), from_inside]
         # Newton takes a step for every few kinks, which ranges and weightless columns multiply.

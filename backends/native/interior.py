@@ -1,17 +1,20 @@
 """A primal-dual interior-point method, with Mehrotra's predictor and corrector.
 
 It costs more than Newton on the dual where few limits are reached, but is indifferent to how many
-are.
+are. Each block that shares no row with the others follows its own path, or all would move at the
+pace of whichever is hardest just then.
 """
 
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from constraintcube.linear.arrays import Floats, matrix_of, sums_by
+from constraintcube.linear.arrays import Floats, absolute, dot, mask_of, matrix_of, sums_by
+from constraintcube.linear.blocks import find_blocks
 from constraintcube.linear.polytope import Polytope
 from constraintcube.solving.program import Entropy, Result, Squares, Status
 
@@ -19,65 +22,80 @@ from .normal import NormalEquations
 
 STEPS = 150
 PATIENCE = 12
+ROUGH = 1e-3
 
 
 class Step(NamedTuple):
-    """A change in each part of the iterate, and how much of it keeps the iterate inside."""
+    """A change in each part of the iterate, and how much of it keeps each block inside."""
 
     point: Floats
     duals: Floats
     gap: Floats
     price: Floats
-    length: float
+    length: Floats
 
 
-@np.errstate(all="ignore")  # on a program with no solution the iterates run off to infinity
-def interior_point(polytope: Polytope, distance: Entropy | Squares, deadline: float) -> Result:
-    """Solve from a cold start. The result has a point and duals even when it failed."""
-    path, width = _Path(polytope, distance), polytope.shape[1]
+def interior_point(
+    system: NormalEquations, polytope: Polytope, distance: Entropy | Squares, deadline: float
+) -> Iterator[Result]:
+    """Solve from a cold start: first a rough answer, and then the best that can be had.
+
+    The last digits come slowly where a cell only just reaches its limit, so the rough answer is
+    often the better start for another method. A result has a point and duals even when it failed.
+    """
+    path, width = _Path(system, polytope, distance), polytope.shape[1]
     best, lowest, idle = np.inf, np.inf, 0
     kept = Result(Status.FAILED, path.point[:width], path.duals)
     for _ in range(STEPS):
-        miss, mean = path.measure(), _mean(path.gap * path.price)
+        miss, mean = path.measure()
         if not np.isfinite(miss + mean):
             break
         if miss <= best:
-            kept = Result(
-                Status.OPTIMAL if miss < 1e-7 else Status.FAILED, path.point[:width], path.duals
-            )
+            status = Status.OPTIMAL if miss < 1e-7 else Status.FAILED
+            kept = Result(status, path.point[:width], path.binding_duals())
+        if miss < 1e-10:
+            break
+        if miss < ROUGH <= best:
+            yield kept
         idle = 0 if miss < 0.9 * best or (best > 1e-5 and 1e-30 < mean < 0.9 * lowest) else idle + 1
         best, lowest = min(best, miss), min(lowest, mean)
-        if miss < 1e-10 or idle > (3 if best < 1e-5 else PATIENCE):
+        if idle > (3 if best < 1e-5 else PATIENCE):
             break
         if time.monotonic() > deadline:
-            return Result(Status.TIME_LIMIT)
-        path.advance(mean)
-    return kept
-
-
-def _mean(products: Floats) -> float:
-    return float(products.sum()) / max(len(products), 1)
+            kept = Result(Status.TIME_LIMIT)
+            break
+        path.advance(refine=best < ROUGH or idle > 0)
+    yield kept
 
 
 class _Path:
     """The iterate. Each finite limit has a gap, sign * (x - limit), and a price, both positive."""
 
-    def __init__(self, polytope: Polytope, distance: Entropy | Squares) -> None:
+    def __init__(
+        self, system: NormalEquations, polytope: Polytope, distance: Entropy | Squares
+    ) -> None:
         # A row with two different limits gets a slack column, so that every row is an equation.
         height, self._width = polytope.shape
         is_ranged = polytope.row_lower < polytope.row_upper
-        ranged = np.flatnonzero(is_ranged)
+        self._ranged = ranged = np.flatnonzero(is_ranged)
         slacks = matrix_of(ranged, np.arange(len(ranged)), -1.0, (height, len(ranged)))
         whole = polytope.with_columns(
             slacks, polytope.row_lower[ranged], polytope.row_upper[ranged]
         )
         self._whole, self._distance = whole, distance
         self._totals = np.where(is_ranged, 0.0, polytope.row_lower)
-        self._system = NormalEquations(whole.matrix)
-        self._system.direct = True
+        self._system, system.direct = system, True
+        self._transposed = whole.matrix.T.tocsr()
+        self._sizes_by_column = absolute(self._transposed)
+        self._matrix, self._sizes = self._transposed.T, self._sizes_by_column.T
         below, above = (np.flatnonzero(np.isfinite(end)) for end in (whole.lower, whole.upper))
-        self._column = column = np.append(below, above)
-        self._sign = np.repeat([1.0, -1.0], [len(below), len(above)])
+        blocks, self._row_block, self._column_block = find_blocks(whole.matrix)
+        order = np.argsort(self._column_block[np.append(below, above)], kind="stable")
+        self._column = column = np.append(below, above)[order]
+        self._sign = np.where(order < len(below), 1.0, -1.0)
+        self._limits = np.bincount(self._column_block[column], minlength=blocks)
+        self._limited = np.flatnonzero(self._limits)
+        self._starts = (np.cumsum(self._limits) - self._limits)[self._limited]
 
         # A column's scale is its share of what its rows lack at the centre.
         centre = distance.centre.clip(polytope.lower, polytope.upper)
@@ -87,64 +105,95 @@ class _Path:
         self._unit = min(1.0, scale.max()) or 1.0
         margin = np.minimum(scale + self._unit, (whole.upper - whole.lower) / 2)
         self.point = point.clip(whole.lower + margin, whole.upper - margin)
-        limit = np.append(whole.lower[below], whole.upper[above])
+        limit = np.append(whole.lower[below], whole.upper[above])[order]
         self.gap = np.maximum(self._sign * (self.point[column] - limit), 1e-14 * margin[column])
         self.duals = np.zeros(height)
         gradient, hessian = self._derivatives()
         force = np.abs(gradient) + hessian * margin
         self._least_force = force[force > 0].min() if force.any() else 1.0
-        self.price = (force * margin).max(initial=self._least_force * self._unit) / self.gap
+        work = np.maximum(force * margin, self._least_force * self._unit)[column]
+        self.price = self._on_limits(self._mean(work)) / self.gap
         # Columns with neither curvature nor limits would make the system singular.
         self._stiffness = 1e-9 * (hessian[hessian > 0].min() if hessian.any() else 1.0)
 
-    def measure(self) -> float:
-        """Find the residuals, and return the worst in relative terms."""
+    @np.errstate(all="ignore")  # on a program with no solution the iterates run off to infinity
+    def measure(self) -> tuple[float, float]:
+        """Find the residuals. Returns the worst in relative terms, and the mean gap times price."""
         whole, column = self._whole, self._column
         gradient, self._hessian = self._derivatives()
-        self._primal = self._totals - whole.matrix @ self.point
-        pushes = self._system.transposed @ self.duals + self._on_columns(self._sign * self.price)
+        self._primal = self._totals - self._matrix @ self.point
+        pushes = self._transposed @ self.duals + self._on_columns(self._sign * self.price)
         self._dual = gradient - pushes
         sizes = np.abs(self.point)
-        self._scales = np.maximum(whole.sizes @ sizes, self._unit)
-        forces = np.abs(gradient) + whole.sizes.T @ np.abs(self.duals) + min(self._least_force, 1)
-        apart = np.minimum(
-            self.gap / np.maximum(sizes[column], self._unit), self.price / forces[column]
+        self._scales = np.maximum(self._sizes @ sizes, self._unit)
+        forces = np.abs(gradient) + self._sizes_by_column @ np.abs(self.duals)
+        forces += min(self._least_force, 1)
+        room = self.gap / np.maximum(sizes.take(column), self._unit)
+        apart = np.minimum(room, self.price / forces.take(column))
+        self._pressed = apart == room
+        self._arrived = self._by_block(np.maximum, apart) < 1e-11
+        miss = max(
+            ((np.abs(self._primal) - whole.error) / self._scales).max(initial=0),
+            np.abs(self._dual / forces).max(),
+            apart.max(initial=0),
         )
-        return float(
-            max(
-                ((np.abs(self._primal) - whole.error) / self._scales).max(initial=0),
-                np.abs(self._dual / forces).max(),
-                apart.max(initial=0),
-            )
-        )
+        return float(miss), dot(self.gap, self.price) / max(len(self.gap), 1)
 
-    def advance(self, mean: float) -> None:
+    def binding_duals(self) -> Floats:
+        """The duals, with zero for the rows that are leaving their limits behind."""
+        slacks = np.flatnonzero(self._column >= self._width)
+        pressed = self._column[slacks[self._pressed[slacks]]] - self._width
+        duals = self.duals.copy()
+        duals[self._ranged[~mask_of(pressed, len(self._ranged))]] = 0.0
+        return duals
+
+    @np.errstate(all="ignore")
+    def advance(self, *, refine: bool) -> None:
         """Take one step, from the residuals last measured."""
         barrier = self._on_columns(self.price / self.gap)
         self._curvature = 1 / (self._hessian + barrier + self._stiffness)
-        self._system.prepare(self._curvature, np.zeros(len(self.duals)))
+        of_slacks = np.zeros(len(self.duals))
+        of_slacks[self._ranged] = self._curvature[self._width :]
+        self._system.prepare(self._curvature[: self._width], of_slacks)
         trial = self._towards(np.zeros(len(self.gap)), refine=False)
-        gap, price = self.gap + trial.length * trial.gap, self.price + trial.length * trial.price
-        centring = max((_mean(gap * price) / mean) ** 3, 1e-3) if mean > 0 else 0.0
-        wanted = centring * mean - trial.length * trial.gap * trial.price
-        step = self._towards(wanted, refine=True)
-        self.point = self.point + step.length * step.point
-        self.duals = self.duals + step.length * step.duals
-        self.gap = self.gap + step.length * step.gap
-        self.price = self.price + step.length * step.price
+        length, mean = self._on_limits(trial.length), self._mean(self.gap * self.price)
+        ahead = (self.gap + length * trial.gap) * (self.price + length * trial.price)
+        centring = (self._mean(ahead) / mean) ** 3
+        # A block that has arrived waits, for to go on would only spoil its equations.
+        centring = np.where(self._arrived, 1.0, np.fmax(centring, 1e-3))
+        step = self._towards(
+            self._on_limits(centring * mean) - trial.gap * trial.price, refine=refine
+        )
+        length = self._on_limits(step.length)
+        self.point = self.point + step.length.take(self._column_block) * step.point
+        self.duals = self.duals + step.length.take(self._row_block) * step.duals
+        self.gap = self.gap + length * step.gap
+        self.price = self.price + length * step.price
 
     def _towards(self, wanted: Floats, *, refine: bool) -> Step:
         """The Newton step towards ``gap * price = wanted``."""
-        system, gap, price = self._system, self.gap, self.price
+        gap, price = self.gap, self.price
         push = self._on_columns(self._sign * (wanted / gap - price)) - self._dual
         move, duals = self._curvature * push, np.zeros(len(self.duals))
         for _ in range(1 + refine):
-            more = system.solve(self._primal - system.matrix @ move, self._scales, 0.0)
-            duals, move = duals + more, move + self._curvature * (system.transposed @ more)
-        widen = self._sign * move[self._column]
+            more = self._system.solve(self._primal - self._matrix @ move, self._scales, 0.0)
+            duals, move = duals + more, move + self._curvature * (self._transposed @ more)
+        widen = self._sign * move.take(self._column)
         rise = (wanted - price * widen) / gap - price
-        fastest = max(-(widen / gap).min(initial=0), -(rise / price).min(initial=0))
-        return Step(move, duals, widen, rise, min(1.0, 0.99 / max(fastest, 1e-300)))
+        fastest = -self._by_block(np.minimum, np.minimum(widen / gap, rise / price))
+        return Step(move, duals, widen, rise, 0.99 / np.maximum(fastest, 0.99))
+
+    def _by_block(self, combine: np.ufunc, of_limits: Floats) -> Floats:
+        """One value for each block from those of its limits, or 0 if it has none."""
+        combined = np.zeros(len(self._limits))
+        combined[self._limited] = combine.reduceat(of_limits, self._starts)
+        return combined
+
+    def _mean(self, of_limits: Floats) -> Floats:
+        return self._by_block(np.add, of_limits) / np.maximum(self._limits, 1)
+
+    def _on_limits(self, of_blocks: Floats) -> Floats:
+        return np.repeat(of_blocks, self._limits)
 
     def _derivatives(self) -> tuple[Floats, Floats]:
         gradient, hessian = np.zeros((2, len(self.point)))

@@ -34,42 +34,45 @@ def dual_newton(
     deadline: float,
 ) -> Result:
     """Solve from the given duals. The result has a point and duals even when it failed."""
-    matrix, low, high = polytope.matrix, polytope.row_lower, polytope.row_upper
+    matrix, low, high = system.matrix, polytope.row_lower, polytope.row_upper
     lower, upper, entropic = polytope.lower, polytope.upper, isinstance(distance, Entropy)
-    ranged = low < high
+    ranged = np.flatnonzero(low < high)
+    capped, plain = upper.min(initial=np.inf) < np.inf, polytope.sizes is polytope.matrix
+    plain &= entropic or lower.min(initial=0) >= 0  # no term of any row is negative
     duals = np.where(np.isfinite(np.where(duals > 0, low, high)), duals, 0.0)
     # The state is x before clipping, or log(x / centre). It is updated rather than computed from
     # the duals, which may be large and cancel.
-    rate = 1.0 if isinstance(distance, Entropy) else 1 / distance.weight
-    state = (0.0 if entropic else distance.centre) + rate * (system.transposed @ duals)
+    state = system.transposed @ duals
+    if isinstance(distance, Squares):
+        rate = 1 / distance.weight
+        state, reach = distance.centre + rate * state, system.squared @ rate + 1e-300
 
-    def unclipped(state: Floats) -> Floats:
-        return distance.centre * np.exp(state.clip(-300, 300)) if entropic else state
-
-    def point_at(state: Floats) -> Floats:
-        return unclipped(state).clip(lower, upper)
+    def at(state: Floats) -> tuple[Floats, Floats]:
+        """The columns before and after they are clipped to their limits."""
+        free = distance.centre * np.exp(state.clip(-300, 300)) if entropic else state
+        point = np.maximum(free, lower)
+        return free, np.minimum(point, upper, out=point) if capped else point
 
     def overshoot(
         state: Floats, point: Floats, moves: Floats, pushes: Floats, length: float
     ) -> float:
-        return dot(point_at(state + length * moves) - point, pushes)
+        return dot(at(state + length * moves)[1] - point, pushes)
 
-    caution, idle = 0.1 if entropic else 0.01, 0
-    best, kept = np.inf, Result(Status.FAILED, point_at(state), duals)
+    caution, softness, idle = 0.1 if entropic else 0.01, 0.1, 0
+    best, kept = np.inf, Result(Status.FAILED, at(state)[1], duals)
     best_mean = np.inf
     for _ in range(STEPS):
-        free = unclipped(state)
-        point = free.clip(lower, upper)
-        activity = matrix @ point
-        # A row with a dual is held to the limit on the dual's side; any other, to the nearest.
-        target = np.where(duals > 0, low, np.where(duals < 0, high, activity.clip(low, high)))
+        free, point = at(state)
+        activity, target = matrix @ point, low
+        if len(ranged):
+            # A row with a dual is held to the limit on the dual's side; any other, to the nearest.
+            target = np.where(duals > 0, low, np.where(duals < 0, high, activity.clip(low, high)))
         residual = target - activity
-        plain = entropic and polytope.sizes is matrix
         scales = np.maximum(activity if plain else polytope.sizes @ np.abs(point), np.abs(target))
         # Cells that are forced to zero only tend there, so rows of them need a floor.
         scales = np.maximum(scales, 1e-3 * min(1.0, scales.max(initial=0)) + 1e-300)
         sizes = np.abs(residual)
-        misses = sizes / aim(scales)
+        misses, shares = sizes / aim(scales), sizes / scales
         worst, mean = misses.max(initial=0), np.log1p(misses).sum()
         acceptable = (sizes <= ACCEPTABLE * scales + polytope.error).all()
         if worst <= 1:
@@ -87,38 +90,37 @@ def dual_newton(
         if time.monotonic() > deadline:
             return Result(Status.TIME_LIMIT)
 
-        # Levenberg and Marquardt's damping, row by row: it bounds the step of a row that is far
-        # off, whatever its size, and vanishes with the residual.
-        slope = point if entropic else np.broadcast_to(rate, len(point))
-        reach = system.squared @ slope
         if entropic:
-            reach, curvature = (
-                np.maximum(reach, np.abs(target)),
-                np.where(free == point, slope, 0.0),
-            )
+            reach = np.maximum(system.squared @ point, np.abs(target))
+            curvature = np.where(free == point, point, 0.0)
         else:
             # A column just past its limit will be back after a step, so it keeps some curvature.
-            stride = 0.3 * slope * (system.squared_transposed @ (sizes / (reach + 1e-300))) + 1e-300
-            curvature = slope * (stride / (stride + np.abs(free - point)))
-        damping = (caution * sizes / scales + 1e-14) * reach
-        side = np.where(duals != 0, np.sign(duals), np.sign(residual))
-        damping[ranged & (side == 0)] = np.inf
+            stride = rate * (system.squared_transposed @ (softness * sizes / reach)) + 1e-300
+            curvature = rate * (stride / (stride + np.abs(free - point)))
+        # Levenberg and Marquardt's damping, row by row: it bounds the step of a row that is far
+        # off, whatever its size, and vanishes with the residual.
+        damping = (caution * shares + 1e-14) * reach
+        if len(ranged):
+            held = duals[ranged]
+            side = np.sign(np.where(held != 0, held, residual[ranged]))
+            damping[ranged[side == 0]] = np.inf
         # In a stall, a large row that is met but for rounding is left to float, or it hands that
         # rounding on to the small rows.
-        slack = aim(scales) + polytope.error
-        if idle > 4 and (failing := sizes > slack).any():
+        if idle > 4 and (failing := sizes > (slack := aim(scales) + polytope.error)).any():
             damping[~failing & (slack > 4 * sizes[failing].max())] = np.inf
         system.prepare(curvature, damping)
-        relative = (sizes / scales).max()
-        step = system.solve(residual, scales, max(min(0.1, relative**0.5), 0.1 / worst))
-        step = np.where(ranged & ((duals + step) * side <= 0), -duals, step)
+        step = system.solve(residual, scales, max(min(0.04, 3 * shares.max()), 0.1 / worst))
+        if len(ranged):
+            step[ranged] = np.where((held + step[ranged]) * side <= 0, -held, step[ranged])
 
         pushes = system.transposed @ step
-        moves, gain = rate * pushes, dot(step, residual)
+        moves, gain = pushes if entropic else rate * pushes, dot(step, residual)
         length = (
             _step_length(partial(overshoot, state, point, moves, pushes), gain) if gain > 0 else 0.0
         )
+        # Both safeguards fade while whole steps succeed.
         caution = max(caution / 4, 1e-15) if length == 1 else min(caution * 4, 1e4)
+        softness = softness / 2 if length == 1 else min(softness * 2, 0.3)
         duals, state = duals + length * step, state + length * moves
     return kept
 
@@ -130,8 +132,8 @@ def _step_length(overshoot: Callable[[float], float], gain: float) -> float:
     if at_long <= 1.5 * gain:
         return 1.0
     for _ in range(30):
-        share = np.clip((gain - at_short) / (at_long - at_short), 0.2, 0.8)
-        length = short + float(share) * (long - short)
+        share = min(max((gain - at_short) / (at_long - at_short), 0.2), 0.8)
+        length = short + share * (long - short)
         at_length = overshoot(length)
         if abs(at_length - gain) <= 0.3 * gain:
             return length

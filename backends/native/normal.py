@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from constraintcube.linear.arrays import Floats, Ints, Matrix, dot, with_data
+from constraintcube.linear.arrays import Floats, Ints, Matrix, squared
+
+from .gradients import ConjugateGradients
 
 FACTOR_AT_ONCE = 150  # rows; a factor this small is cheap however much it fills in
 DENSE_ROWS = 6_000  # past this, a factor that fills in would take minutes
-ITERATIONS = 150
 STABILITY = 1e-13  # of the diagonal: totals repeat each other, so A D A' is singular
 
 
@@ -24,10 +25,10 @@ class NormalEquations:
     """
 
     def __init__(self, matrix: Matrix) -> None:
-        self.matrix, self.transposed = matrix, matrix.T.tocsr()
-        unit = matrix.data.min(initial=1) == matrix.data.max(initial=1) == 1
-        self.squared = matrix if unit else with_data(matrix, matrix.data**2)
-        self.squared_transposed = self.transposed if unit else self.squared.T
+        self._by_row, self.transposed = matrix, matrix.T.tocsr()
+        self.squared_transposed = squared(self.transposed)
+        # Columns have nearly one length and rows do not, so products by column run twice as fast.
+        self.matrix, self.squared = self.transposed.T, self.squared_transposed.T
         self.direct = matrix.shape[0] <= FACTOR_AT_ONCE or _is_tree_like(matrix, self.transposed)
         self._factor: Any = None
 
@@ -41,45 +42,26 @@ class NormalEquations:
     def solve(self, residual: Floats, scales: Floats, accuracy: float) -> Floats:
         """The step; iteration stops once each row's error over its scale falls by ``accuracy``."""
         if not self.direct:
-            step, reached = self._iterate(residual, scales, accuracy)
+            step, reached = self._gradients.solve(
+                self._curvature, self._damping, self._diagonal, residual, scales, accuracy
+            )
             if reached <= max(accuracy, 0.05) or len(residual) > DENSE_ROWS:
                 return step
             self.direct = True
         if not self._fresh:
             self._factorise()
-        return self._roots * self._factor.solve(self._roots * residual)  # type: ignore[no-any-return]
+        return self._factor.solve(residual)  # type: ignore[no-any-return]
 
-    def _iterate(self, residual: Floats, scales: Floats, accuracy: float) -> tuple[Floats, float]:
-        step, left = np.zeros(len(residual)), residual.copy()
-        direction = left / self._diagonal
-        energy, first = dot(left, direction), np.abs(left / scales).max()
-        reached = 1.0
-        # The larger and denser the factor would be, the longer we persist.
-        budget = ITERATIONS * max(1 + 2 * (len(step) > 1000), self.matrix.nnz // (20 * len(step)))
-        for count in range(budget):
-            if energy <= 0:
-                return step, 0.0
-            image = self.matrix @ (self._curvature * (self.transposed @ direction))
-            image += self._damping * direction
-            length = energy / max(dot(direction, image), 1e-300)
-            step += length * direction
-            left -= length * image
-            if count % 3 == 2 and (reached := np.abs(left / scales).max() / first) <= accuracy:
-                break
-            smoothed = left / self._diagonal
-            energy, before = dot(left, smoothed), energy
-            direction = smoothed + energy / before * direction
-        return step, reached
+    @cached_property
+    def _gradients(self) -> ConjugateGradients:
+        return ConjugateGradients(self._by_row, self.transposed)
 
     def _factorise(self) -> None:
         import qdldl
 
-        upper, column, assemble = self._pattern
-        self._roots = 1 / np.sqrt(self._diagonal)  # scaled to a unit diagonal
-        upper.data[:] = (
-            (assemble @ self._curvature) * self._roots[upper.indices] * self._roots[column]
-        )
-        upper.data[upper.indptr[1:] - 1] = 1.0
+        upper, assemble, diagonal = self._pattern
+        upper.data = assemble @ self._curvature
+        upper.data[diagonal] = self._diagonal
         if self._factor is None:
             self._factor = qdldl.Solver(upper, upper=True)
         else:
@@ -87,8 +69,8 @@ class NormalEquations:
         self._fresh = True
 
     @cached_property
-    def _pattern(self) -> tuple[Any, Ints, Matrix]:
-        """The upper triangle of A D A', each entry's column, and the map from D to the entries."""
+    def _pattern(self) -> tuple[Any, Matrix, Ints]:
+        """The upper triangle of A D A', the map from D to its entries, and its diagonal."""
         by_column, (height, width) = self.transposed, self.matrix.shape
         # Each entry pairs with those before it in its column of A, which are in earlier rows.
         owner = np.repeat(np.arange(width), np.diff(by_column.indptr))
@@ -105,8 +87,9 @@ class NormalEquations:
         pointers = np.searchsorted(column, np.arange(height + 1))
         upper = sparse.csc_matrix((np.ones(len(keys)), row, pointers), shape=(height, height))
         products = by_column.data[later] * by_column.data[earlier]
-        places = entry[: len(later)], owner[later]
-        return upper, column, sparse.csr_array((products, places), shape=(len(keys), width))
+        lengths = np.diff(by_column.indptr)
+        places = entry[: len(later)], np.append(0, np.cumsum(lengths * (lengths - 1) // 2))
+        return upper, sparse.csc_array((products, *places), (len(keys), width)), pointers[1:] - 1
 
 
 def _is_tree_like(matrix: Matrix, by_column: Matrix) -> bool:

@@ -66,6 +66,18 @@ def stacked(matrices: list[Matrix], width: int) -> Matrix:
     return sparse.csr_array((data, indices, pointers), shape=(len(lengths) - 1, width))
 
 
+def some_columns(matrix: Matrix, columns: Ints) -> Matrix:
+    """Some columns, none of them twice. SciPy's indexing allows for repeats, at a price."""
+    place = np.full(matrix.shape[1], -1, dtype=np.int32)
+    place[columns] = np.arange(len(columns), dtype=np.int32)
+    indices = place.take(matrix.indices)
+    kept = np.flatnonzero(present := indices >= 0)
+    before = np.zeros(matrix.nnz + 1, dtype=np.int32)
+    np.cumsum(present, out=before[1:])
+    entries = matrix.data.take(kept), indices.take(kept), before.take(matrix.indptr)
+    return sparse.csr_array(entries, shape=(matrix.shape[0], len(columns)))
+
+
 def scaled_rows(matrix: Matrix, factors: Floats) -> Matrix:
     """Each row times its factor."""
     return with_data(matrix, matrix.data * np.repeat(factors, np.diff(matrix.indptr)))
@@ -74,6 +86,16 @@ def scaled_rows(matrix: Matrix, factors: Floats) -> Matrix:
 def absolute(matrix: Matrix) -> Matrix:
     """The sizes of the entries; the matrix itself when none is negative."""
     return matrix if matrix.data.min(initial=0) >= 0 else with_data(matrix, np.abs(matrix.data))
+
+
+def squared(matrix: Matrix) -> Matrix:
+    """The squares of the entries; the matrix itself when all are 1."""
+    return matrix if all_ones(matrix) else with_data(matrix, matrix.data**2)
+
+
+def all_ones(matrix: Matrix) -> bool:
+    """Whether every entry is 1, as in plain sums."""
+    return bool((matrix.data == 1).all())
 
 
 def largest_in_rows(matrix: Matrix) -> Floats:
@@ -102,8 +124,8 @@ def sums_by(groups: Ints, values: Any, size: int) -> Floats:
 
 
 def dot(left: Floats, right: Floats) -> float:
-    """The inner product. BLAS would wake its threads for it, which costs more than the sum."""
-    return float(np.einsum("i,i", left, right))
+    """The inner product. For a long one BLAS would wake threads, which costs more than the sum."""
+    return float(left.dot(right) if len(left) < 10_000 else np.einsum("i,i", left, right))
 
 
 def inverse(order: Ints) -> Ints:

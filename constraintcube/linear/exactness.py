@@ -10,7 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import EPS, Floats, Ints, Mask, Matrix, absolute, entry_rows, mask_of, sums_by
+from .arrays import (
+    EPS,
+    Floats,
+    Ints,
+    Mask,
+    Matrix,
+    absolute,
+    all_ones,
+    entry_rows,
+    mask_of,
+    sums_by,
+)
 
 GRAIN = 8  # the grid is eighths, which holds half units of rounding and halves of those
 EXACT_BELOW = 2.0**53 / GRAIN
@@ -29,7 +40,7 @@ def fractional(values: Floats) -> Mask:
 
 def fractional_rows(matrix: Matrix) -> Mask:
     """Which rows have a coefficient that is not whole."""
-    if matrix.data.min(initial=1) == matrix.data.max(initial=1) == 1:
+    if all_ones(matrix):
         return np.zeros(matrix.shape[0], dtype=bool)
     odd = fractional(matrix.data)
     return mask_of(entry_rows(matrix)[odd] if odd.any() else [], matrix.shape[0])

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from .arrays import Floats, Ints, Mask, Matrix, absolute, finite_size, stacked
+from .arrays import Floats, Ints, Mask, Matrix, absolute, finite_size, some_columns, stacked
 from .exactness import off_grid, product_error
 
 
@@ -70,17 +70,23 @@ class Polytope:
         """The set of the other columns, once those in ``fixed`` take their ``values``."""
         if not fixed.any():
             return self
-        return self.shifted(np.where(fixed, values, 0.0)).columns(np.flatnonzero(~fixed))
+        return self.shifted(np.where(fixed, values, 0.0)).columns(~fixed)
 
     def rows(self, kept: Ints | Mask | slice) -> Polytope:
         """Only some of the rows."""
+        if isinstance(kept, np.ndarray) and kept.dtype == bool:
+            kept = np.flatnonzero(kept)  # once, rather than for each array
         low, high, error = self.row_lower[kept], self.row_upper[kept], self.error[kept]
         return Polytope(self.matrix[kept], low, high, self.lower, self.upper, error)
 
-    def columns(self, kept: Ints | slice) -> Polytope:
+    def columns(self, kept: Ints | Mask | slice) -> Polytope:
         """Only some of the columns; the others count as zero."""
+        if isinstance(kept, np.ndarray) and kept.dtype == bool:
+            kept = np.flatnonzero(kept)
+            matrix = some_columns(self.matrix, kept)
+        else:
+            matrix = self.matrix[:, kept]
         lower, upper = self.lower[kept], self.upper[kept]
-        matrix = self.matrix[:, kept]
         return Polytope(matrix, self.row_lower, self.row_upper, lower, upper, self.error)
 
     def with_columns(self, matrix: Matrix, lower: Floats, upper: Floats) -> Polytope:

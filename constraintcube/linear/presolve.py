@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Floats, Ints, Mask, Matrix, finite_size, matrix_of, picker
+from .arrays import Floats, Ints, Mask, Matrix, entries_of, finite_size, matrix_of, picker
 from .exactness import off_grid
 from .polytope import Polytope
 from .propagation import Infeasible
@@ -47,7 +47,7 @@ def pin(polytope: Polytope) -> Pinned:
         scale = finite_size(polytope.row_lower, polytope.row_upper)
         single = (counts == 1) & ((polytope.error <= 1e-11 * scale) | (scale <= polytope.error))
         if single.any():
-            lower, upper = _as_limits(polytope.rows(single), lower, upper)
+            lower, upper = _as_limits(polytope, np.flatnonzero(single), lower, upper)
         fixed, kept = lower == upper, (counts > 0) & ~single & ~idle
         if kept.all() and not fixed.any():
             return Pinned(polytope, rows, columns, values)
@@ -82,25 +82,28 @@ def _forced(polytope: Polytope) -> tuple[Floats, Floats, Mask]:
     for side, stuck in ((1, least >= polytope.row_upper), (-1, most <= polytope.row_lower)):
         # A row in doubt says only that its columns are small, which others may tell better.
         stuck &= polytope.error <= 1e-6
-        if stuck.any():
-            rows = matrix[stuck]
-            down, up = rows.indices[side * rows.data > 0], rows.indices[side * rows.data < 0]
+        if len(entries := entries_of(matrix, np.flatnonzero(stuck))[0] if stuck.any() else ()):
+            columns, factors = matrix.indices[entries], side * matrix.data[entries]
+            down, up = columns[factors > 0], columns[factors < 0]
             low, high = low.copy(), high.copy()
             high[down] = low[down]
             low[up] = high[up]
     return low, high, (least >= polytope.row_lower) & (most <= polytope.row_upper)
 
 
-def _as_limits(single: Polytope, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-    column, factor = single.matrix.indices, single.matrix.data
-    ends = single.row_lower / factor, single.row_upper / factor
+def _as_limits(
+    polytope: Polytope, single: Ints, lower: Floats, upper: Floats
+) -> tuple[Floats, Floats]:
+    entry = polytope.matrix.indptr[single]
+    column, factor = polytope.matrix.indices[entry], polytope.matrix.data[entry]
+    ends = polytope.row_lower[single] / factor, polytope.row_upper[single] / factor
     low, high = lower.copy(), upper.copy()
     np.maximum.at(low, column, np.minimum(*ends))
     np.minimum.at(high, column, np.maximum(*ends))
     crossed = np.flatnonzero(low > high)
     if len(crossed):
         doubt = 1e-15 * finite_size(low, high)
-        np.add.at(doubt, column, single.error / np.abs(factor))
+        np.add.at(doubt, column, polytope.error[single] / np.abs(factor))
         if (low[crossed] - high[crossed] > doubt[crossed]).any():
             raise Infeasible
         low[crossed] = high[crossed] = low[crossed].clip(lower[crossed], upper[crossed])

@@ -13,7 +13,10 @@ from .arrays import (
     Mask,
     Matrix,
     absolute,
+    entries_of,
+    entry_rows,
     inverse,
+    matrix_of,
     picker,
     scaled_rows,
     stacked,
@@ -109,14 +112,19 @@ class System:
         opened = np.arange(self.count) >= self.cells
         if through is not None:
             opened &= through
-        step = None
-        while opened[matrix.indices].any():
-            if step is None:
-                same = picker(np.arange(self.count), self.count)
-                chosen = np.arange(self.count) + opened * (self.count - self.cells)
-                step = stacked([same, self.parts], self.count)[chosen]
-            matrix = matrix @ step
-        return matrix
+        rows, columns, values = entry_rows(matrix), matrix.indices, matrix.data
+        settled = []
+        while len(inner := np.flatnonzero(is_open := opened.take(columns))):
+            outer = np.flatnonzero(~is_open)
+            settled.append((rows.take(outer), columns.take(outer), values.take(outer)))
+            entries, counts = entries_of(self.parts, columns.take(inner) - self.cells)
+            # A subtotal is a plain sum, so each part takes its coefficient.
+            rows, values = rows.take(inner).repeat(counts), values.take(inner).repeat(counts)
+            columns = self.parts.indices.take(entries)
+        if not settled:
+            return matrix
+        rows, columns, values = map(np.hstack, zip(*settled, (rows, columns, values), strict=True))
+        return matrix_of(rows, columns, values, matrix.shape)
 
     def flat(self, totals: Ints | None = None, constant: Mask | None = None) -> View:
         """Columns are the unknown cells, and rows are totals: by default, all that have limits.
@@ -134,14 +142,16 @@ class System:
         low, high, error = self._row_limits(totals)
         if self.subtotals and self.error.any():
             error += absolute(matrix) @ self.doubt
-        columns = np.flatnonzero(~constant[: self.cells])
+        unknown = ~constant
+        unknown[self.cells :] = False
+        columns = np.flatnonzero(unknown)
         if len(columns) == self.cells and not self.subtotals:
             box = self.lower[: self.cells], self.upper[: self.cells]
             return View(
                 Polytope(widened(matrix, self.cells), low, high, *box, error), totals, columns
             )
         everything = Polytope(matrix, low, high, self.lower, self.upper, error)
-        polytope = everything.shifted(np.where(constant, self.lower, 0.0)).columns(columns)
+        polytope = everything.shifted(np.where(constant, self.lower, 0.0)).columns(unknown)
         return View(polytope, totals, columns)
 
     def local(self, *, repeats: bool = True) -> View:
