@@ -101,6 +101,7 @@ def general(names: list[str]) -> None:
                 f"  {status}, {apart:.0e} apart",
                 flush=True,
             )
+    ratios["both"] = [*ratios["cross_entropy"], *ratios["least_squares"]]
     for method, found in ratios.items():
         print(f"{method}: geometric mean {geometric_mean(found):.1f}x, least {min(found):.1f}x")
 

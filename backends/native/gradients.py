@@ -6,6 +6,8 @@ complement costs no more per step, and needs little over half the steps.
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from constraintcube.linear.arrays import Floats, Mask, Matrix, dot, entry_rows, squared
@@ -38,19 +40,19 @@ class ConjugateGradients:
         scales: Floats,
         accuracy: float,
     ) -> tuple[Floats, float]:
-        """The step, and the factor by which the worst error of a row over its scale fell."""
+        """The step, and the factor by which the rows' errors over their scales fell."""
         inner, outer, margin, rest = self._inner, self._outer, self._margin, self._rest
         # How far each column moves for a unit of residual in its row of the margin.
         share = curvature * self._entry / diagonal[inner].take(self._row_of)
         absorbed = self._rest_squared @ (curvature * share * self._entry)
         smoothing = 1 / np.maximum(diagonal[outer] - absorbed, 1e-13 * diagonal[outer])
-        damping, weights = damping[outer], 1 / (scales[outer] * np.abs(residual / scales).max())
+        damping, weights = damping[outer], 1 / (scales[outer] * _norm(residual / scales))
 
         left = residual[outer] - rest @ (share * residual[inner].take(self._row_of))
         found, direction, energy = np.zeros(len(outer)), np.zeros(len(outer)), 1.0
         reached = 1.0
         for count in range(self._budget + 1):
-            if count % 2 == 0 and (reached := np.abs(left * weights).max(initial=0)) <= accuracy:
+            if count % 2 == 0 and (reached := _norm(left * weights)) <= accuracy:
                 break
             smoothed = left * smoothing
             energy, before = dot(left, smoothed), energy
@@ -72,6 +74,10 @@ class ConjugateGradients:
         taken = margin @ (curvature * (self._rest_by_column @ found))
         step[outer], step[inner] = found, (residual[inner] - taken) / diagonal[inner]
         return step, reached
+
+
+def _norm(values: Floats) -> float:
+    return math.sqrt(dot(values, values))
 
 
 def _disjoint_rows(matrix: Matrix, by_column: Matrix) -> Mask:

@@ -109,28 +109,33 @@ def dual_newton(
         if idle > 4 and (failing := sizes > (slack := aim(scales) + polytope.error)).any():
             damping[~failing & (slack > 4 * sizes[failing].max())] = np.inf
         system.prepare(curvature, damping)
-        step = system.solve(residual, scales, max(min(0.04, 3 * shares.max()), 0.1 / worst))
+        step = system.solve(residual, scales, max(min(0.1, 10 * shares.max()), 0.3 / worst))
         if len(ranged):
             step[ranged] = np.where((held + step[ranged]) * side <= 0, -held, step[ranged])
 
         pushes = system.transposed @ step
         moves, gain = pushes if entropic else rate * pushes, dot(step, residual)
-        length = (
-            _step_length(partial(overshoot, state, point, moves, pushes), gain) if gain > 0 else 0.0
-        )
+        # A longer step could take the dual of a range across zero.
+        longest = 1.0 if len(ranged) and (step[ranged] * side < 0).any() else 8.0
+        length = _step_length(partial(overshoot, state, point, moves, pushes), gain, longest)
         # Both safeguards fade while whole steps succeed.
-        caution = max(caution / 4, 1e-15) if length == 1 else min(caution * 4, 1e4)
-        softness = softness / 2 if length == 1 else min(softness * 2, 0.3)
+        caution = max(caution / 4, 1e-15) if length >= 1 else min(caution * 4, 1e4)
+        softness = softness / 2 if length >= 1 else min(softness * 2, 0.3)
         duals, state = duals + length * step, state + length * moves
     return kept
 
 
-def _step_length(overshoot: Callable[[float], float], gain: float) -> float:
-    """A length up to 1 near which the dual stops rising: its slope is ``gain - overshoot``."""
+def _step_length(overshoot: Callable[[float], float], gain: float, longest: float) -> float:
+    """A length near which the dual stops rising: its slope is ``gain - overshoot``."""
+    if not gain > 0:
+        return 0.0
     short, long = 0.0, 1.0
     at_short, at_long = 0.0, overshoot(1.0)
     if at_long <= 1.5 * gain:
-        return 1.0
+        # A cell that is forced to zero shrinks only by a factor of e in each whole step.
+        while at_long < 0.7 * gain and long < longest and overshoot(2 * long) < gain:
+            long *= 2
+        return long
     for _ in range(30):
         share = min(max((gain - at_short) / (at_long - at_short), 0.2), 0.8)
         length = short + share * (long - short)

@@ -40,7 +40,7 @@ class NormalEquations:
         self._diagonal = diagonal + self._damping
 
     def solve(self, residual: Floats, scales: Floats, accuracy: float) -> Floats:
-        """The step; iteration stops once each row's error over its scale falls by ``accuracy``."""
+        """The step; iteration stops once the relative errors fall by ``accuracy``."""
         if not self.direct:
             step, reached = self._gradients.solve(
                 self._curvature, self._damping, self._diagonal, residual, scales, accuracy

@@ -162,9 +162,9 @@ def _errors(system: System, cube: Cube, of_totals: Floats, offsets: Floats) -> F
     sum of n terms may be off by n + 1 units of precision, relative to the sizes of the terms.
     """
     printed, of_table = cube.figures.intervals.printed, cube.precision
-    cells, known = system.cells, np.fmax(np.abs(printed), 0.0)  # the sizes, with 0 where hidden
+    cells, known = system.cells, np.abs(printed.compress(~np.isnan(printed)))
     if by_row := cube.summed is not None or cube.unlabeled is not None:
-        known = np.append(known, np.fmax(np.abs(cube.printed), 0.0))
+        known = np.append(known, np.abs(cube.printed[~np.isnan(cube.printed)]))
     low, high = system.lower[cells:], system.upper[cells:]
     said = system.stated_lower[cells:] == system.stated_upper[cells:]
     sizes = np.abs(offsets) + np.fmax(*(np.where(np.isinf(e), 0, np.abs(e)) for e in (low, high)))
@@ -189,8 +189,8 @@ def _errors(system: System, cube: Cube, of_totals: Floats, offsets: Floats) -> F
             (counts - 1).clip(0)
         )
         sizes = np.maximum(sizes, system.sizes(amounts))
-    elif known.any():
-        sizes = np.maximum(sizes, system.sizes(known[:cells]))
+    elif len(known):
+        sizes = np.maximum(sizes, system.sizes(np.fmax(np.abs(printed[:cells]), 0.0)))
     return np.where(inexact, (terms + 1) * precision * sizes, 0.0)
 
 

@@ -100,13 +100,14 @@ def _split(program: Program, engine: Engine) -> list[tuple[Program, Ints | slice
     touched = mask_of(matrix.indices, width)
     # Long rows mean a well-connected table, in which looking for blocks is a waste.
     if engine.executor is not None or (width > 2 * PACK and matrix.nnz < 20 * height):
-        _, row_block, column_block = find_blocks(matrix)
-        packs = pack_blocks(polytope, row_block, np.where(touched, column_block, -1), PACK)
-        return [(restricted(program, p.polytope, p.columns), p.rows, p.columns) for p in packs]
+        count, row_block, column_block = find_blocks(matrix)
+        if count > 1:
+            packs = pack_blocks(polytope, row_block, np.where(touched, column_block, -1), PACK)
+            return [(restricted(program, p.polytope, p.columns), p.rows, p.columns) for p in packs]
     if touched.all():
         return [(program, everything, everything)]
     columns = np.flatnonzero(touched)
-    return [(restricted(program, polytope.columns(columns), columns), everything, columns)]
+    return [(restricted(program, polytope.columns(touched), columns), everything, columns)]
 
 
 def _solve(program: Program, engine: Engine, feasible: bool) -> Result:
