@@ -59,16 +59,19 @@ class NativeHandle:
         if large and unequal_margins(polytope).shape[0]:
             return Result(Status.INFEASIBLE)
         system = NormalEquations(polytope.matrix)
+        flat = isinstance(distance, Squares) and not distance.weight.all()
 
         def newton(start: Result | None) -> Result:
-            if isinstance(distance, Squares) and not distance.weight.all():
+            if isinstance(distance, Squares) and flat:
                 return proximal(system, polytope, distance, start, deadline)
             return dual_newton(
                 system, polytope, distance, start.duals if start else duals, deadline
             )
 
         def from_inside() -> Result:
-            for inside in interior_point(system, polytope, distance, deadline):
+            starts = interior_point(system, polytope, distance, deadline)
+            # Weightless columns settle slowly from a rough start, so they wait for the last.
+            for inside in list(starts)[-1:] if flat else starts:
                 if inside.status is Status.TIME_LIMIT:
                     break
                 if (polished := newton(inside)).status is Status.OPTIMAL:
@@ -78,7 +81,7 @@ class NativeHandle:
         ways = [lambda: newton(None), from_inside]
         # Newton takes a step for every few kinks, which ranges and weightless columns multiply.
         if isinstance(distance, Squares) and system.direct and len(duals) > KINKS_MATTER:
-            kinked = not distance.weight.all() or (polytope.row_lower < polytope.row_upper).any()
+            kinked = flat or (polytope.row_lower < polytope.row_upper).any()
             ways = ways[::-1] if kinked else ways
         if (result := ways[0]()).status is not Status.FAILED:
             return result

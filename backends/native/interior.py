@@ -111,8 +111,9 @@ class _Path:
         gradient, hessian = self._derivatives()
         force = np.abs(gradient) + hessian * margin
         self._least_force = force[force > 0].min() if force.any() else 1.0
-        work = np.maximum(force * margin, self._least_force * self._unit)[column]
-        self.price = self._on_limits(self._mean(work)) / self.gap
+        # A limit may have to hold against the pull of any column in its block.
+        work = sums_by(self._column_block, force * margin, blocks) / np.maximum(self._limits, 1)
+        self.price = self._on_limits(work + self._least_force * self._unit) / self.gap
         # Columns with neither curvature nor limits would make the system singular.
         self._stiffness = 1e-9 * (hessian[hessian > 0].min() if hessian.any() else 1.0)
 

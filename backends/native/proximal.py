@@ -6,6 +6,8 @@ convex, so that Newton on the dual can solve it, and the pull fades as they sett
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from constraintcube.linear.arrays import EPS, Floats
@@ -58,7 +60,7 @@ def _settle(
     """
     flat, nothing = distance.weight == 0, np.zeros(polytope.shape[0])
     lightest = 1.0 if flat.all() else distance.weight[~flat].min()
-    weakest, failures = 1e-6, 0
+    weakest, failures, sizes = 1e-6, 0, 0.0
     for turn in range(ROUNDS):
         centre = np.where(flat, last.point, distance.centre)
         near = Squares(centre, np.where(flat, pull * lightest, distance.weight))
@@ -72,14 +74,15 @@ def _settle(
                 return result
             pull = weakest = 10 * pull
             continue
-        last, sizes = result, np.abs(result.point).max()
+        # Where every column tends to zero, its size on the way there is what counts.
+        last, sizes = result, max(np.abs(result.point).max(), sizes)
         moved = np.abs(last.point - centre)[flat].max() - 64 * EPS * sizes
         residual = np.abs(last.point - distance.centre)[~flat].max(initial=0)
         if moved <= enough or pull * moved <= 1e-11 * min(1.0, sizes) + 1e-14 * residual:
-            break
+            return last
         if pull > 2e-4 or turn % 4 == 3:
             pull = max(pull / 10, weakest)
-    return last
+    return replace(last, status=Status.FAILED)
 
 
 def _miss(system: NormalEquations, polytope: Polytope, near: Squares, duals: Floats) -> float:
