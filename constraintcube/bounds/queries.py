@@ -30,7 +30,7 @@ from ..linear.exactness import add_down, divide_down, fractional, fractional_row
 from ..linear.polytope import Polytope
 from ..linear.system import System
 from ..solving.program import Kind
-from .ranges import Effort, Ranges, Spans
+from .ranges import Effort, LinearRanges, Ranges, Spans
 from .ratio import ratio_range
 
 
@@ -75,7 +75,7 @@ class Bounder:
         return {name: value for name, value in vars(self).items() if name != "ranges"}
 
     def _over(self, polytope: Polytope, essential: Mask) -> Ranges:
-        return Ranges(polytope, essential)
+        return LinearRanges(polytope, essential)
 
     def answer(self, query: Expression | None, effort: Effort) -> pd.DataFrame | Range:
         """A frame for the hidden figures or a grouped query, and a ``Range`` for a scalar one."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,6 @@ from ..linear.arrays import (
     Mask,
     Matrix,
     absolute,
-    entry_rows,
     finite_size,
     mask_of,
     picker,
@@ -22,11 +22,12 @@ from ..linear.arrays import (
     widened,
 )
 from ..linear.blocks import find_blocks
-from ..linear.exactness import add_down, fractional_rows, least, product_down, sums_down
+from ..linear.exactness import add_down, fractional_rows, least, product_down
 from ..linear.polytope import Polytope
 from ..linear.system import System
 from ..solving.engine import Engine
 from .packs import Packs
+from .pieces import Pieces
 from .reduction import reduce
 from .watch import Watch
 
@@ -55,11 +56,32 @@ class Effort:
     progress: bool | None = False
 
 
-class Ranges:
-    """Keeps what earlier questions found, and their warm solvers. Raises ``Infeasible``."""
+class Ranges(ABC):
+    """The ranges over a polytope. Rows that are not ``essential`` follow from the others."""
 
     def __init__(self, polytope: Polytope, essential: Mask) -> None:
         self.whole, self.essential = polytope, essential
+
+    @abstractmethod
+    def floors(self, matrix: Matrix, effort: Effort) -> tuple[Floats, Mask]:
+        """A lower bound for each row of a matrix over the columns, and its tightness."""
+
+    def of_columns(self, columns: Ints, effort: Effort) -> Spans:
+        """The range of some of the columns."""
+        return self.of_rows(picker(columns, self.whole.shape[1]), effort)
+
+    def of_rows(self, matrix: Matrix, effort: Effort) -> Spans:
+        """The range of each row of a matrix over the columns."""
+        floor, tight = self.floors(stacked([matrix, -matrix], self.whole.shape[1]), effort)
+        (lower, negated), both = np.split(floor, 2), np.split(tight, 2)
+        return Spans(lower + 0.0, 0.0 - negated, *both)
+
+
+class LinearRanges(Ranges):
+    """Keeps what earlier questions found, and their warm solvers. Raises ``Infeasible``."""
+
+    def __init__(self, polytope: Polytope, essential: Mask) -> None:
+        super().__init__(polytope, essential)
         reduced = reduce(polytope, essential)
         self._back = reduced.back
         small = reduced.polytope.rows(reduced.essential)
@@ -76,7 +98,6 @@ class Ranges:
         self._lock = threading.Lock()
 
     def of_columns(self, columns: Ints, effort: Effort) -> Spans:
-        """The range of some of the original columns."""
         back, width = self._back[columns], len(self._block)
         live = back.sign != 0
         with self._lock:
@@ -89,17 +110,10 @@ class Ranges:
         return Spans(lower, upper, *tight)
 
     def floors(self, matrix: Matrix, effort: Effort) -> tuple[Floats, Mask]:
-        """A lower bound for each row of a matrix over the original columns, and its tightness."""
-        matrix = widened(matrix, self.whole.shape[1])
-        count, width = matrix.shape[0], len(self._block)
-        terms = matrix @ self._linear_part
-        # Blocks are independent, so the least of a sum is the sum of each block's least.
-        keys = entry_rows(terms) * len(self._tree) + self._block[terms.indices]
-        order = np.argsort(keys, kind="stable")
-        starts = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-2))
-        keys, sizes = keys[order[starts[:-1]]], np.diff(starts)
-        pieces = type(terms)((terms.data[order], terms.indices[order], starts), (len(keys), width))
-        single, first = sizes == 1, pieces.indptr[:-1]
+        matrix, width = widened(matrix, self.whole.shape[1]), len(self._block)
+        split = Pieces.of(matrix @ self._linear_part, self._block)
+        pieces = split.matrix
+        single, first = np.diff(pieces.indptr) == 1, pieces.indptr[:-1]
         side = pieces.indices[first] + width * (pieces.data[first] < 0)
         with self._lock:
             self._refine_sides(side[single], effort)
@@ -109,21 +123,12 @@ class Ranges:
                 with Watch(int((~single).sum()), effort.progress) as watch:
                     found = self._packs.by_lp(pieces[~single], floor[~single], effort.engine, watch)
                 floor[~single], tight[~single] = found
-        owner = keys // len(self._tree)
-        total = add_down(
-            sums_down(owner, np.ones(len(keys)), floor, count),
-            product_down(matrix, self._back.offset),
-        )
+        total, tight = split.joined(floor, tight)
+        total = add_down(total, product_down(matrix, self._back.offset))
         if (odd := fractional_rows(matrix)).any():  # coefficients of merged columns were added up
             sizes = finite_size(self._floor[:width], self._floor[width:])
             total -= odd * 4 * EPS * (absolute(matrix) @ (absolute(self._linear_part) @ sizes))
-        return total, ~mask_of(owner[~tight], count)
-
-    def of_rows(self, matrix: Matrix, effort: Effort) -> Spans:
-        """The range of each row of a matrix over the original columns."""
-        floor, tight = self.floors(stacked([matrix, -matrix], self.whole.shape[1]), effort)
-        (lower, negated), both = np.split(floor, 2), np.split(tight, 2)
-        return Spans(lower + 0.0, 0.0 - negated, *both)
+        return total, tight
 
     def _refine_sides(self, sides: Ints, effort: Effort) -> None:
         width = len(self._block)
@@ -137,7 +142,7 @@ class Ranges:
                 self._tight[sides], sides = tight, sides[~tight]
 
 
-def ranges_of(system: System) -> Ranges:
+def ranges_of(system: System) -> LinearRanges:
     """The ranges of a system's figures. Raises ``Infeasible``."""
     polytope = system.local(repeats=False).polytope
-    return Ranges(polytope, np.ones(polytope.shape[0], dtype=bool))
+    return LinearRanges(polytope, np.ones(polytope.shape[0], dtype=bool))

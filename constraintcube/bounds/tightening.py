@@ -15,8 +15,6 @@ from ..linear.arrays import (
     Matrix,
     entry_rows,
     mask_of,
-    matrix_of,
-    picker,
     widened,
 )
 from ..linear.exactness import GRAIN, add_down, fractional, least, off_grid
@@ -26,7 +24,8 @@ from ..solving.branching import TOLERANCE, search, unit_of
 from ..solving.engine import Engine
 from .formulation import Formulation, NoChoice, Question, formulate, refuse_unlimited
 from .impasse import impasse_error
-from .ranges import Effort, Ranges, Spans
+from .pieces import Pieces
+from .ranges import Effort, LinearRanges, Ranges
 
 TIME_LIMIT = 10.0  # seconds of integer programs for one question, unless the user gives another
 REACHED = 1e-6  # how near a point must come to a floor, relative to its size
@@ -41,8 +40,8 @@ class ChoiceRanges(Ranges):
     """
 
     def __init__(self, polytope: Polytope, essential: Mask, question: Question) -> None:
-        self.relaxed = Ranges(polytope, essential)
-        self.whole, self.essential, self._question = polytope, essential, question
+        super().__init__(polytope, essential)
+        self.relaxed, self._question = LinearRanges(polytope, essential), question
         self._formulation: Formulation | None = None
         self._margin = True  # whether to allow for the solver's tolerance
 
@@ -74,24 +73,18 @@ class ChoiceRanges(Ranges):
         bare._margin = False
         return bare
 
-    def of_columns(self, columns: Ints, effort: Effort) -> Spans:
-        """As ``Ranges.of_columns``."""
-        return self.of_rows(picker(columns, self.whole.shape[1]), effort)
-
     def floors(self, matrix: Matrix, effort: Effort) -> tuple[Floats, Mask]:
-        """As ``Ranges.floors``."""
         return self.raised(matrix, np.full(matrix.shape[0], -np.inf), effort)
 
     def raised(self, matrix: Matrix, known: Floats, effort: Effort) -> tuple[Floats, Mask]:
         """Floors, given some that are ``known``, of goals that may use auxiliary columns."""
         space, count = self.formulation(effort.engine).space.polytope, matrix.shape[0]
         rest, width = len(self._blocks), self.whole.shape[1]
-        keys = entry_rows(matrix) * (rest + 1) + self._block_of[matrix.indices]
-        keys, piece = np.unique(keys, return_inverse=True)
-        owner, block = np.divmod(keys, rest + 1)
-        pieces = matrix_of(piece, matrix.indices, matrix.data, (len(keys), space.shape[1]))
+        split = Pieces.of(matrix, self._block_of)
+        pieces, owner, block = split.matrix, split.goal, split.block
+        pieces.sum_duplicates()
         floor, tight = least(pieces, space.lower, space.upper), block == rest
-        plain = ~mask_of(piece[matrix.indices >= width], len(keys))
+        plain = ~mask_of(entry_rows(pieces)[pieces.indices >= width], len(owner))
         floor[plain], tight[plain] = self.relaxed.floors(widened(pieces[plain], width), effort)
         only = np.bincount(owner, minlength=count)[owner] == 1
         floor[only] = np.maximum(floor[only], known[owner[only]])
@@ -107,9 +100,8 @@ class ChoiceRanges(Ranges):
             floor[at], tight[at] = self._blocks[block[at]].floor(
                 pieces, at, floor[at], share, margin=self._margin
             )
-        adding = matrix_of(owner, np.arange(len(keys)), 1.0, (count, len(keys)))
-        total = np.maximum(least(adding, floor, floor), known)
-        return total, ~mask_of(owner[~tight], count)
+        total, tight = split.joined(floor, tight)
+        return np.maximum(total, known), tight
 
     def _check(self, engine: Engine) -> None:
         """Find a point in each block: without one, no range of any block means anything."""
