@@ -25,6 +25,7 @@ from .watch import Watch
 
 WORTH_LOADING = 5_000  # goals for which LPs would take longer than loading the compiled loop
 BATCH = 2_000  # goals between looks at the clock
+SAME = 1e-9  # how near two floors must be, relative to their size
 
 
 def is_loaded() -> bool:
@@ -70,8 +71,13 @@ class Network:
         ends[entering, np.repeat(np.arange(width), counts)] = columns.indices
         return cls(pack, signs, *ends)
 
-    def minimise(self, goals: Goals, engine: Engine, watch: Watch) -> Outcome:
-        """Goals that are single columns or their negatives, with the columns' limits as floors."""
+    def minimise(
+        self, goals: Goals, engine: Engine, watch: Watch, within: Polytope | None = None
+    ) -> Outcome:
+        """Goals that are single columns or their negatives, with the columns' limits as floors.
+
+        If the network is only a part of a polytope, the floors are those ``within`` that.
+        """
         polytope, count = self.pack.polytope, len(goals.floor)
         floor, tight = goals.floor.copy(), np.zeros(count, dtype=bool)
         if engine.time_left <= 0:
@@ -89,11 +95,13 @@ class Network:
                 sizes = np.diff(ends, prepend=0)
                 stuck = batch[sizes > 0]
                 duals = self._duals(cuts, sizes[sizes > 0], goals.block[stuck])
-                floor[stuck] = np.maximum(
-                    floor[stuck], certify(polytope, goals.matrix[stuck], duals)
-                )
+                reached = valid = certify(polytope, goals.matrix[stuck], duals)
+                if within is not None:
+                    valid = certify(within, goals.matrix[stuck], duals)
+                    tight[stuck] = valid >= reached - SAME * finite_size(reached)
+                floor[stuck] = np.maximum(floor[stuck], valid)
             done += len(batch)
-            watch.advance(len(batch))
+            watch.advance(np.count_nonzero(tight[batch]))
         return Outcome(floor, tight, True)
 
     def _duals(self, cuts: Ints, sizes: Ints, blocks: Ints) -> Matrix:

@@ -14,7 +14,7 @@ from ..linear.polytope import Polytope
 from ..solving.engine import Engine
 from ..solving.program import Kind
 from ..solving.workers import core_count, run_tasks
-from . import network, projection
+from . import holding, network, projection
 from .goals import Goals, Outcome
 from .sweep import Sweeper
 from .watch import Watch
@@ -51,7 +51,7 @@ class Packs:
     def by_flows(
         self, matrix: Matrix, floor: Floats, engine: Engine, watch: Watch
     ) -> tuple[Floats, Mask]:
-        """For single columns in networks. A solver that the user names does the work itself."""
+        """For single columns in networks, or nearly so. A named solver does the work itself."""
         wanted = engine.backend == "auto" and engine.solver is None
         unchecked = sum(len(self._packs[at].columns) for at in self._unchecked)
         wanted &= network.is_loaded() or len(floor) + unchecked // 5 >= network.WORTH_LOADING
@@ -62,7 +62,10 @@ class Packs:
         def plan(at: int, count: int, _: bool) -> Way | None:
             if at not in found:
                 found[at] = network.Network.of(self._packs[at])
-            return graph.minimise if (graph := found[at]) else None
+            if graph := found[at]:
+                return graph.minimise
+            pack = self._packs[at]
+            return partial(holding.flow_around, pack) if holding.suits(pack, count) else None
 
         return self._spread(plan, matrix, floor, engine, watch, least_slice=20 * SLICE)
 

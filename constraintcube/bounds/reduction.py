@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..linear.arrays import Mask, finite_size, with_data
+from ..linear.arrays import Mask, finite_size
 from ..linear.polytope import Polytope
 from ..linear.presolve import Substitution, distinct_rows, merge_pairs
 from ..linear.propagation import Infeasible, propagate
@@ -63,13 +63,8 @@ def _detach_narrow(polytope: Polytope) -> Polytope:
     )
     if not narrow.any():
         return polytope
-    moved = polytope.shifted(np.where(narrow, polytope.lower, 0.0))
-    matrix = with_data(
-        polytope.matrix, polytope.matrix.data * ~narrow[polytope.matrix.indices]
-    ).copy()
-    matrix.eliminate_zeros()
-    error = moved.error + polytope.sizes @ np.where(narrow, width, 0.0)
-    detached = replace(moved, matrix=matrix, error=error).boxed(polytope.lower, polytope.upper)
+    moved = polytope.detaching(narrow, polytope.lower)
+    detached = replace(moved, error=moved.error + polytope.sizes @ np.where(narrow, width, 0.0))
     if detached.breaks_empty_row():
         raise Infeasible
     return detached

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from .arrays import Floats, Ints, Mask, Matrix, absolute, finite_size, some_columns, stacked
+from .arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Matrix,
+    absolute,
+    finite_size,
+    some_columns,
+    stacked,
+    with_data,
+)
 from .exactness import off_grid, product_error
 
 
@@ -71,6 +81,13 @@ class Polytope:
         if not fixed.any():
             return self
         return self.shifted(np.where(fixed, values, 0.0)).columns(~fixed)
+
+    def detaching(self, fixed: Mask, values: Floats) -> Polytope:
+        """As ``fixing``, but the columns only leave the rows, and keep their places and limits."""
+        matrix = with_data(self.matrix, self.matrix.data * ~fixed[self.matrix.indices]).copy()
+        matrix.eliminate_zeros()
+        moved = self.shifted(np.where(fixed, values, 0.0))
+        return replace(moved, matrix=matrix, lower=self.lower, upper=self.upper)
 
     def rows(self, kept: Ints | Mask | slice) -> Polytope:
         """Only some of the rows."""

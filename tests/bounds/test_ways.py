@@ -12,7 +12,7 @@ import constraintcube as cc
 from benchmarks import published
 from benchmarks.peers import PlainLP
 from benchmarks.random_cubes import random_model
-from constraintcube.bounds import network, projection
+from constraintcube.bounds import holding, network, projection
 from constraintcube.bounds.sweep import Sweeper
 from tests.random_tables import random_table, rounded, seeds
 from tests.tables_by_hand import close, filled
@@ -62,6 +62,23 @@ def test_flows_agree_with_lps(values, seed):
 )
 def test_each_way_equals_a_plain_loop(monkeypatch, shape, hidden, owner, way):
     counts, model = count_tight(monkeypatch, owner, way), random_model(shape, hidden)
+    ranges = model.bounds()
+    close(ranges[ENDS], PlainLP(model).warm_loop(model.problem.hidden)[2], 1e-7)
+    assert ranges["tight"].all()
+    assert sum(counts) > 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_flows_around_a_few_crossing_totals_equal_a_plain_loop(monkeypatch, seed):
+    monkeypatch.setattr(holding, "FEWEST_GOALS", 1)
+    counts, model = (
+        count_tight(monkeypatch, holding, "flow_around"),
+        random_model((30, 20), 0.15, seed),
+    )
+    truth = model.solve(prior="prior")
+    for corner in ({"i": range(4), "j": range(9)}, {"i": range(2, 7), "j": range(5, 12)}):
+        total = model.cube.sum({name: list(labels) for name, labels in corner.items()})
+        model.add(total == round(truth.value(total)))
     ranges = model.bounds()
     close(ranges[ENDS], PlainLP(model).warm_loop(model.problem.hidden)[2], 1e-7)
     assert ranges["tight"].all()
