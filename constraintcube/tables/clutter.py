@@ -55,7 +55,8 @@ def _repeats_heading(column: pd.Series[Any]) -> Mask:
         if isinstance(column.dtype, pd.CategoricalDtype)
         else pd.factorize(column)
     )
-    same = np.asarray(cells.astype(str).str.lower() == str(column.name).lower())
+    heading = str(column.name).lower()
+    same = np.array([str(cell).lower() == heading for cell in cells.tolist()], dtype=bool)
     return np.append(same, False)[codes] if same.any() else np.zeros(len(column), dtype=bool)
 
 

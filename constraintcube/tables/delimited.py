@@ -18,7 +18,7 @@ from ..errors import InputError
 from .files import File
 from .header import SEARCHED, Header, HeaderSearch, distinct_names
 from .table import Table
-from .text import coded, trimmed
+from .text import TEXT, coded, trimmed
 
 DELIMITERS = ",;\t|"
 _SAMPLE = 1 << 18  # bytes in which the header is looked for
@@ -37,12 +37,14 @@ def read_delimited(
     sample = content[:_SAMPLE].decode(errors="ignore")  # the cut may split a character
     delimiter, header, start = _find_header(file.name, sample, search, delimiter)
     names = distinct_names(file.name, header.names, search.columns)
-    # The two line ends make an empty last row, unless an open quote swallows them.
-    body = b"".join([memoryview(content)[len(sample[:start].encode()) :], b"\n\n"])
+    start = len(sample[:start].encode())
+    body, quoted, added = memoryview(content)[start:], content.find(b'"', start) >= 0, 0
+    if quoted or not body:  # two line ends make an empty last row, unless a quote swallows them
+        body, added = memoryview(b"".join([body, b"\n\n"])), 1 + content.endswith(b"\n")
     types = {name: _CODED if name in labels else pa.large_string() for name in names}
-    cells, uneven = _parsed(file.name, body, types, delimiter)
+    cells, uneven = _parsed(file.name, body, types, delimiter, quoted)
     count = cells.num_rows + len(uneven)
-    if count in uneven or any(column[-1].as_py() for column in cells.columns):
+    if quoted and (count in uneven or any(column[-1].as_py() for column in cells.columns)):
         raise InputError(f"A quote in row {header.end + count} of {file.name} is never closed.")
     overlong: list[int] = []
     if uneven:
@@ -51,7 +53,7 @@ def read_delimited(
             at + header.end for at, row in rows.items() if "".join(row[len(names) :]).strip()
         ]
         cells = _with_rows(cells, rows)
-    count -= 2 if content.endswith(b"\n") else 1
+    count -= added
     columns = {name: _as_pandas(column[:count]) for name, column in zip(names, cells, strict=True)}
     frame = pd.DataFrame(columns, pd.RangeIndex(header.end + 1, header.end + 1 + count), copy=False)
     return Table(frame, (file.name,), delimiter, header, tuple(overlong))
@@ -59,7 +61,7 @@ def read_delimited(
 
 def _as_pandas(column: Any) -> Any:
     if column.type != _CODED:
-        return pd.array(column, dtype="str")
+        return pd.array(column, dtype=TEXT)
     cells = column.combine_chunks()
     return coded(np.asarray(cells.indices), trimmed(cells.dictionary))
 
@@ -117,7 +119,7 @@ def _first_rows(sample: str, delimiter: str, count: int) -> tuple[list[list[str]
 
 
 def _parsed(
-    name: str, body: bytes, types: dict[str, Any], delimiter: str
+    name: str, body: memoryview, types: dict[str, Any], delimiter: str, quoted: bool
 ) -> tuple[Any, dict[int, str]]:
     """The rows with as many cells as the header, and the text of the others by row number."""
     uneven: dict[int, str] = {}
@@ -132,7 +134,7 @@ def _parsed(
             pyarrow.csv.ReadOptions(column_names=list(types), **reading),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
-                newlines_in_values=b'"' in body,
+                newlines_in_values=quoted,
                 ignore_empty_lines=False,
                 invalid_row_handler=handler,
             ),

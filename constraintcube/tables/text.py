@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from ..linear.arrays import Ints, Mask
 
 SPACES = " \t\r\n\u00a0\u2007\u2009\u202f\u200b\u3000\ufeff"
+TEXT = pd.StringDtype("pyarrow", na_value=np.nan)  # pandas' own "str"
 
 
 def text_of(cell: Any) -> str:
@@ -68,7 +69,7 @@ def coded(codes: Ints, texts: Any, *, ordered: bool = False) -> pd.Categorical:
         distinct = distinct.sort()
     merged = pc.fill_null(pc.index_in(texts, distinct), -1)
     small = np.append(merged, -1).astype(np.min_scalar_type(-len(distinct) - 2))
-    dtype = pd.CategoricalDtype(pd.Index(pd.array(distinct, dtype="str")), ordered)
+    dtype = pd.CategoricalDtype(pd.Index(pd.array(distinct, dtype=TEXT)), ordered)
     return pd.Categorical.from_codes(small.take(codes), dtype=dtype, validate=False)
 
 
@@ -93,7 +94,7 @@ def blanks(column: pd.Series[Any]) -> Mask:
         return np.asarray(pc.fill_null(empty, True))
     if column.dtype == object:
         return np.array([not text_of(cell) for cell in column], dtype=bool)
-    return column.isna().to_numpy()
+    return np.asarray(column.array.isna())
 
 
 def trimmed(texts: Any) -> Any:
