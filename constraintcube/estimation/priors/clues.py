@@ -14,6 +14,7 @@ from .scale import Scale
 from .separable import fill_separable, suits
 
 FLOOR = 1e-12  # under every variance, so that its logarithm is finite
+LONG = 6  # labels; in a shorter series, neighbours say little more than the series' effect
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,15 @@ class Survey:
             np.column_stack(found.context),
         )
 
+    def rivals(self, wanted: Ints) -> Floats:
+        """Rows of scores: from main effects, all effects, similar slices, and each long series."""
+        best, loglinear = self._best[wanted], self._scale[wanted].score(self.loglinear[wanted])
+        rows = [loglinear, self.additive.fitted[wanted], best]
+        for at in np.flatnonzero(np.array(self._layout.shape) >= LONG).tolist():
+            four, _, _, weights = self._neighbours(at, wanted)
+            rows.append(best + np.nansum(weights * self._surprise[four[1:3]], axis=0))
+        return np.array(rows)
+
     def _read_fibres(self, found: _Columns, at: int, wanted: Ints) -> None:
         """Summaries of the cells that differ from each wanted one in one dimension alone."""
         fibres, known = self._layout.fibres[at], self._known
@@ -114,18 +124,9 @@ class Survey:
 
     def _read_neighbours(self, found: _Columns, at: int, wanted: Ints) -> None:
         """Interpolate between the nearest known cells on either side, as along time."""
-        layout, known = self._layout, self._known
-        walk, fibre, codes = layout.walks[at], layout.fibres[at].of_cell, layout.codes[at]
-        passed = np.empty(layout.cells, dtype=np.intp)
-        passed[walk] = np.cumsum(known[walk])
-        stops = np.concatenate([[-1, -1], walk[known[walk]], [-1, -1]])
-        four = stops[passed[wanted] + np.arange(4)[:, None]]
-        usable = (four >= 0) & (fibre[four] == fibre[wanted])
-        distances = np.maximum(np.abs(codes[four] - codes[wanted]), 1)
+        four, usable, distances, weights = self._neighbours(at, wanted)
         residuals = self._scores[four] - self._main[four]
         sides, present, gaps = four[1:3], usable[1:3], distances[1:3]
-        weights = present / gaps
-        weights /= np.where(present.any(axis=0), weights.sum(axis=0), np.nan)
         surprises = self._surprise[sides]
         level = self._main[wanted] + (weights * residuals[1:3]).sum(axis=0)
         # Past the last known cell there are two guesses: its level holds, or its trend goes on.
@@ -138,6 +139,23 @@ class Survey:
         found.hints += list(np.where(present, self._scores[sides], np.nan))
         found.context += list(np.where(present, gaps, np.nan))
         found.context.append((weights * np.abs(surprises)).sum(axis=0))
+
+    def _neighbours(self, at: int, wanted: Ints) -> tuple[Ints, Mask, Ints, Floats]:
+        """Two known cells on either side in a dimension, whether each exists, and its distance.
+
+        Last come the weights that interpolate between the nearer two; NaN if there is neither.
+        """
+        layout, known = self._layout, self._known
+        walk, fibre, codes = layout.walks[at], layout.fibres[at].of_cell, layout.codes[at]
+        passed = np.empty(layout.cells, dtype=np.intp)
+        passed[walk] = np.cumsum(known[walk])
+        stops = np.concatenate([[-1, -1], walk[known[walk]], [-1, -1]])
+        four = stops[passed[wanted] + np.arange(4)[:, None]]
+        usable = (four >= 0) & (fibre[four] == fibre[wanted])
+        distances = np.maximum(np.abs(codes[four] - codes[wanted]), 1)
+        weights = usable[1:3] / distances[1:3]
+        weights /= np.where(usable[1:3].any(axis=0), weights.sum(axis=0), np.nan)
+        return four, usable, distances, weights
 
 
 @dataclass

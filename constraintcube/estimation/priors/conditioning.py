@@ -8,7 +8,6 @@ not be exact, since the result is only a prior: the solver then meets the totals
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +16,7 @@ from scipy import sparse
 from ...linear.arrays import Floats, Mask, Matrix, entry_rows, scaled_rows, sums_by, with_data
 from ...linear.polytope import Polytope
 from .belief import Belief, truncate
+from .gradients import conjugate_gradients
 
 ROUNDS = 10
 STEPS = 100  # of conjugate gradients, in each round
@@ -113,23 +113,9 @@ class Errors:
             change: Floats = self.own * pull + self.shared @ (back @ pull)
             return change
 
-        duals = _conjugate_gradients(lambda y: matrix @ moved(y) + damping * y, diagonal, residual)
+        def times(duals: Floats) -> Floats:
+            image: Floats = matrix @ moved(duals) + damping * duals
+            return image
+
+        duals = conjugate_gradients(times, diagonal, residual, np.zeros(len(residual)), STEPS)
         return moved(duals), noise * duals
-
-
-def _conjugate_gradients(
-    times: Callable[[Floats], Floats], diagonal: Floats, residual: Floats
-) -> Floats:
-    solution, direction = np.zeros(len(residual)), residual / diagonal
-    progress = residual @ direction
-    enough = max(1e-6 * float(progress), 1e-24 * len(residual))
-    for _ in range(STEPS):
-        if progress <= enough:
-            break
-        response = times(direction)
-        step = progress / (direction @ response)
-        solution += step * direction
-        residual = residual - step * response
-        before, progress = progress, residual @ (residual / diagonal)
-        direction = residual / diagonal + progress / before * direction
-    return solution

@@ -13,7 +13,7 @@ from ...language.cube import Cube
 from ...language.dimension import Dimension
 from ...linear.arrays import Floats, Ints, Mask, sums_by
 
-MOST_LEVELS = 4  # of one dimension's hierarchies
+MOST_LEVELS = 4  # of one dimension's hierarchies, in the main terms
 MOST_TERMS = 48
 
 
@@ -65,6 +65,12 @@ class Layout:
             _twins(dimensions),
         )
 
+    @classmethod
+    def by_label(cls, cube: Cube) -> tuple[Ints, Layout]:
+        """The cells sorted by label, and their layout: the order of a table's rows is no matter."""
+        order = np.argsort(cube.figures.sums.keys[: cube.cell_count], kind="stable")
+        return order, cls.of(cube, order)
+
     def grouping(self, dims: tuple[int, ...]) -> Grouping:
         """The groups of cells that share their labels in some dimensions."""
         return Grouping.by([self.codes[at] for at in dims], self.cells)
@@ -86,7 +92,7 @@ class Layout:
     @cached_property
     def main_terms(self) -> list[Grouping]:
         """Each level and each dimension on its own, unless that leaves every cell alone."""
-        columns = [column for columns in self._columns for column in columns]
+        columns = [column for each in self.columns for column in each[-MOST_LEVELS - 1 :]]
         return [
             Grouping.by([c], self.cells) for c in columns[: -1 if len(self.shape) == 1 else None]
         ]
@@ -96,14 +102,14 @@ class Layout:
         """Pairs of dimensions or levels, then fibres and their parts under one level."""
         choices = [
             [one, other]
-            for ones, others in combinations(self._columns, 2)
+            for ones, others in combinations(self.columns, 2)
             for one in ones[-3:]
             for other in others[-3:]
             if len(self.shape) > 2 or one is not ones[-1] or other is not others[-1]
         ]
         wide = []
         if len(self.shape) > 2:
-            for fibres, columns in zip(self.fibres, self._columns, strict=True):
+            for fibres, columns in zip(self.fibres, self.columns, strict=True):
                 wide += [[fibres.of_cell]] * (len(self.shape) > 3)
                 wide += [[fibres.of_cell, level] for level in columns[-3:-1]]
         chosen = choices[: max(MOST_TERMS - len(wide), 0)] + wide
@@ -124,7 +130,8 @@ class Layout:
         return np.where((swapped[first] < 0) | (swapped[second] < 0), -1, found)
 
     @cached_property
-    def _columns(self) -> list[list[Ints]]:
+    def columns(self) -> list[list[Ints]]:
+        """For each dimension, coarse to fine: every cell's group in each level, then its label."""
         pairs = zip(self.codes, self.levels, strict=True)
         return [[*(level[codes] for level in levels), codes] for codes, levels in pairs]
 
@@ -139,8 +146,7 @@ def _levels(dimension: Dimension) -> list[Ints]:
         found.append(np.full(dimension.size, -1))
         found[-1][members.col] = members.row
     distinct = {codes.tobytes(): codes for codes in (pd.factorize(of)[0] for of in found)}
-    levels = sorted((of for of in distinct.values() if 0 < of.max() < len(of) - 1), key=np.max)
-    return levels[-MOST_LEVELS:]
+    return sorted((of for of in distinct.values() if 0 < of.max() < len(of) - 1), key=np.max)
 
 
 def _twins(dimensions: list[Dimension]) -> tuple[int, int, Ints] | None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ...language.cube import Cube
-from ...linear.arrays import Floats
+from ...linear.arrays import Floats, Ints
 from .evidence import Evidence, Prior
+from .joint import fit_jointly, suits_joint_model
 from .rehearsal import Rehearsal, pinned_within
 from .training import Trainer
 
@@ -29,16 +30,26 @@ def learn(cube: Cube, exposure: Floats | None, evidence: Evidence) -> Prior | No
     if np.count_nonzero(np.isnan(values)) <= LEAST_OPEN * np.count_nonzero(cube.missing):
         return None
 
-    lessons = Trainer(cube, values, exposure).train()
+    trainer = Trainer(cube, values, exposure)
+    # The joint model learns from subtotals too, but knows no order of labels nor similar slices.
+    if suits_joint_model(cube, evidence.system) and trainer.favours_effects():
+        return _prior(values, *fit_jointly(cube, values, exposure, evidence.system))
+
+    lessons = trainer.train()
     rehearsal = Rehearsal(evidence.system, values, cube.limits)
     weights = rehearsal.weigh(lessons.trials, lessons.odds)
     if weights[0] >= GIVE_UP:
         return None
     cells, belief = lessons.forecast.cells, lessons.forecast.learned
     estimate = rehearsal.perform(lessons.forecast, weights)
-    doubts = np.zeros(len(values))
-    doubts[cells] = belief.scale.slope(belief.scale.score(estimate)) * belief.spread
-    least = NEAR_ZERO * doubts[cells]
-    values[values == 0] = np.median(least)
+    slopes = belief.scale.slope(belief.scale.score(estimate))
+    return _prior(values, cells, estimate, slopes * belief.spread)
+
+
+def _prior(known: Floats, cells: Ints, estimate: Floats, errors: Floats) -> Prior:
+    """The known values and the estimate of the other cells, none of them quite zero."""
+    least, doubts = NEAR_ZERO * errors, np.zeros(len(known))
+    doubts[cells] = errors
+    values = np.where(known == 0, np.median(least), known)
     values[cells] = np.where(np.abs(estimate) < least, least, estimate)
     return Prior(values, "learned", doubts)

@@ -22,6 +22,7 @@ FEWEST_EXAMPLES = 400
 MOST_EXAMPLES = 45_000
 PLENTY = 1_000_000  # known cells
 TRIED = 1500  # known cells that are enough for the trials
+BETTER, MUCH_BETTER = 0.95, 0.9  # ratios of errors
 BATCH = 200_000  # cells whose clues are in memory at once
 
 
@@ -64,23 +65,37 @@ class Fold:
 
 
 class Trainer:
-    """Learns from the known ``values`` of a cube's finest cells; the others are NaN.
-
-    It works on the cells sorted by label, so that the order of the table's rows changes nothing.
-    """
+    """Learns from the known ``values`` of a cube's finest cells; the others are NaN."""
 
     def __init__(self, cube: Cube, values: Floats, exposure: Floats | None) -> None:
         self._cube, self._exposure = cube, exposure
-        self._order = order = np.argsort(cube.figures.sums.keys[: cube.cell_count], kind="stable")
-        self._layout, self._values = Layout.of(cube, order), values[order]
+        order, self._layout = Layout.by_label(cube)
+        self._order, self._values = order, values[order]
         self._missing = np.isnan(self._values)
         sizes = None if exposure is None else exposure[order]
         self._scale = Scale.fit(self._layout, self._values, sizes)
         self._rng = np.random.default_rng(0)
+        self._folds = self._held_out()
+
+    def favours_effects(self) -> bool:
+        """Whether the table has more than main effects, and effects are about the best model of it.
+
+        The second is judged in the shapes of the missing cells, and without zeros, which similar
+        slices excel at and publishers seldom withhold. The first is judged on single cells too,
+        since a series that is held out whole hides its own effect, which subtotals can reveal.
+        """
+        errors, truth = self._rival_errors(self._folds)
+        _, effects, *others = errors @ (truth != 0)
+        if min(others) < MUCH_BETTER * effects:
+            return False
+        known = np.random.default_rng(0).permutation(np.flatnonzero(~self._missing))
+        singles = [Fold(part[:MOST_EXAMPLES], part) for part in np.array_split(known, FOLDS)]
+        totals = np.array([errors.sum(axis=1), self._rival_errors(singles)[0].sum(axis=1)])
+        return bool((totals[:, 1:] < BETTER * totals[:, :1]).any())
 
     def train(self) -> Lessons:
         """Learn, and forecast."""
-        folds, unknown = self._folds(), np.flatnonzero(self._missing)
+        folds, unknown = self._folds, np.flatnonzero(self._missing)
         cells = np.concatenate([fold.cells for fold in folds])
         # Trees are fitted once, so their trials come from the few folds that they do not see.
         tried = min(_enough(folds, TRIED), len(folds) - 1)
@@ -107,7 +122,7 @@ class Trainer:
         odds[self._order[cells]] = examples.odds
         return Lessons(self._forecast(unknown, survey, forecaster), trials, odds)
 
-    def _folds(self) -> list[Fold]:
+    def _held_out(self) -> list[Fold]:
         """Known cells to hold out, in the shapes that the missing cells have."""
         known = ~self._missing
         count = int(known.sum())
@@ -130,6 +145,13 @@ class Trainer:
             masks = [(deal == at,) * 2 for deal in dealt for at in range(deal.max() + 1)]
         folds = [Fold(self._sample(held), np.flatnonzero(passed)) for held, passed in masks]
         return folds[: _enough(folds, MOST_EXAMPLES)]
+
+    def _rival_errors(self, folds: list[Fold]) -> tuple[Floats, Floats]:
+        """A row of absolute errors for each of a survey's rivals, and the cells' true values."""
+        folds = folds[: _enough(folds, TRIED)]
+        cells = np.concatenate([fold.cells for fold in folds])
+        guesses = np.hstack([self._survey(fold.unseen).rivals(fold.cells) for fold in folds])
+        return np.abs(guesses - self._scale[cells].score(self._values[cells])), self._values[cells]
 
     def _sample(self, cells: Mask) -> Ints:
         return self._rng.permutation(np.flatnonzero(cells))[: MOST_EXAMPLES // 3]
