@@ -30,7 +30,7 @@ LEARNING_STEPS, FINAL_STEPS = 60, 150  # of conjugate gradients, in each round
 STRIDE = 0.6  # the share of its step that the point takes, since the tangent holds only nearby
 TAILS = 4  # degrees of freedom: effects follow Student's distribution
 TAILS_FROM = 3  # rounds; until the variances are about right, any effect may look like an outlier
-WIDEST = 1.5  # the variance of an effect; a wider one would take all that its sums leave over
+WIDEST = 6.0  # the variance of an effect, which would otherwise grow with the effect for ever
 
 
 def suits_joint_model(cube: Cube, system: System) -> bool:
