@@ -17,6 +17,7 @@ from .measurements import Measurements
 from .nesting import Nesting
 
 SLOPE_VARIANCE = 0.1
+UNSETTLED = 3.0  # a withheld sum's variance over its cells' own, as shared effects are in doubt too
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Tangent:
     so that one tangent's duals can start the next one's search.
 
     Attributes:
-        measured: For each group, how far its effect is seen: its largest share of an exact sum.
+        measured: For each group, how far its effect is seen: its largest share of a sum, less the
+            part of that measurement which is noise.
         misses: By what share each sum is measured to be higher than at the point.
     """
 
@@ -62,13 +64,13 @@ class Tangent:
         self._effects = effects
         self._sums, self.shares = measurements.shares(point)
         self._across = self.shares.T.tocsr()
-        variances = _squares(self.shares) @ effects.own_variances()
+        variances = UNSETTLED * (_squares(self.shares) @ effects.own_variances())
         self.misses, self._noise = measurements.misses(self._sums, variances)
         by_group = self.shares @ effects.nesting.members
         self._diagonal = _squares(by_group) @ effects.variances + self._noise
         self.measured = np.zeros(len(effects.variances))
-        exact = measurements.exact[entry_rows(by_group)]
-        np.maximum.at(self.measured, by_group.indices, by_group.data.clip(0, 1) * exact)
+        signal = (1 - self._noise / self._diagonal)[entry_rows(by_group)]
+        np.maximum.at(self.measured, by_group.indices, by_group.data.clip(0, 1) * signal)
 
     def solve(self, misses: Floats, start: Floats, steps: int) -> tuple[Floats, Floats]:
         """The duals y that explain some misses, and their pull J' y on each cell."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...linear.arrays import Floats, Ints, Mask, Matrix, picker, scaled_rows, stacked, with_data
+from ...linear.arrays import Floats, Ints, Matrix, picker, scaled_rows, stacked, with_data
 from ...linear.system import System
 from .belief import truncate
 
@@ -43,11 +43,6 @@ class Measurements:
         kept = sums & (upper > 0) & ((lower > 0) | np.isfinite(upper))
         return cls(matrix[kept], lower[kept], upper[kept])
 
-    @property
-    def exact(self) -> Mask:
-        """Which sums have one value."""
-        return self.upper - self.lower <= NARROW * self.lower
-
     def approached(self, point: Floats) -> Floats:
         """A point nearer the limits: each cell takes the mean factor that its sums need."""
         across = self.matrix.T.tocsr()
@@ -67,7 +62,8 @@ class Measurements:
 
         A range is the measurement that would narrow a logarithm with ``variances`` as it does.
         """
-        ranged, misses, noise = ~self.exact, self.lower / sums - 1, np.full(len(sums), NOISE)
+        ranged = self.upper - self.lower > NARROW * self.lower
+        misses, noise = self.lower / sums - 1, np.full(len(sums), NOISE)
         with np.errstate(divide="ignore"):
             low, high = (np.log(end[ranged] / sums[ranged]) for end in (self.lower, self.upper))
         median, kept = truncate(np.zeros(len(low)), np.sqrt(variances[ranged]), low, high)
