@@ -80,7 +80,7 @@ def by_cvxpy(model: cc.Model, method: str, prior: object) -> tuple[float, str, n
             return "failed", np.full(len(centre), np.nan)
         return problem.status, x.value * unit
 
-    seconds, (status, point) = timed(solve)
+    seconds, (status, point) = best_of(lambda: None, lambda _: solve())
     cells = model.problem.system.lower[: model.cube.cell_count].copy()
     cells[view.columns] = point
     return seconds, status, cells

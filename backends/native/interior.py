@@ -163,7 +163,7 @@ class _Path:
         # A block that has arrived waits, for to go on would only spoil its equations.
         centring = np.where(self._arrived, 1.0, np.fmax(centring, 1e-3))
         step = self._towards(
-            self._on_limits(centring * mean) - trial.gap * trial.price, refine=refine
+            self._on_limits(centring * mean) - length * trial.gap * trial.price, refine=refine
         )
         length = self._on_limits(step.length)
         self.point = self.point + step.length.take(self._column_block) * step.point

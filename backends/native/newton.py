@@ -115,8 +115,9 @@ def dual_newton(
 
         pushes = system.transposed @ step
         moves, gain = pushes if entropic else rate * pushes, dot(step, residual)
-        # A longer step could take the dual of a range across zero.
-        longest = 1.0 if len(ranged) and (step[ranged] * side < 0).any() else 8.0
+        # Only entropy gains from a longer step, and it must not take a range's dual across zero.
+        crossing = len(ranged) and (step[ranged] * side < 0).any()
+        longest = 8.0 if entropic and not crossing else 1.0
         length = _step_length(partial(overshoot, state, point, moves, pushes), gain, longest)
         # Both safeguards fade while whole steps succeed.
         caution = max(caution / 4, 1e-15) if length >= 1 else min(caution * 4, 1e4)

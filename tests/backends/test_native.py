@@ -9,6 +9,9 @@ from constraintcube_backends.native.normal import NormalEquations
 from constraintcube_backends.native.proximal import proximal
 from scipy import sparse
 
+import constraintcube as cc
+from benchmarks import published
+from benchmarks.accuracy import further_hidden
 from benchmarks.random_cubes import random_model
 from constraintcube.linear.polytope import Polytope
 from constraintcube.solving.program import Entropy, Squares, Status
@@ -76,3 +79,10 @@ def test_a_cell_that_two_totals_force_to_zero_gets_there_in_few_steps(monkeypatc
     rows = polytope([[1, 1, 1], [1, 1, 0]], 2, 2, 0, INF)
     start = NormalEquations(rows.matrix), rows, Entropy(np.ones(3)), np.zeros(2)
     np.testing.assert_allclose(newton.dual_newton(*start, INF).point, [1, 1, 0], atol=3e-10)
+
+
+@pytest.mark.parametrize("table", [published.statcan, published.bea])
+def test_a_rounded_table_with_most_figures_hidden_is_made_to_add_up(data, table):
+    # Figures of up to 1e8 that may move by half a unit, among cells that may move by any amount.
+    cube = further_hidden(table(), 0.6, 100)[0]
+    assert cc.Model(cube).solve(prior="loglinear").info.residual < 1e-8
