@@ -22,6 +22,7 @@ from benchmarks.peers import best_of, timed
 from benchmarks.random_cubes import random_model
 
 RESIDUAL = 1e-8
+PATIENCE = 900  # seconds, after which Clarabel counts as having failed
 
 
 def with_prior(cube: cc.Cube) -> tuple[cc.Model, pd.Series]:
@@ -37,6 +38,7 @@ def random_case(shape: tuple[int, ...], hidden: float) -> tuple[cc.Model, str]:
 GENERAL = {
     "50 x 40 x 24, 20%": lambda: random_case((50, 40, 24), 0.2),
     "50 x 40 x 24, 8%": lambda: random_case((50, 40, 24), 0.08),
+    "100 x 100 x 100": lambda: random_case((100, 100, 100), 1),
     "texas": lambda: with_prior(published.texas()),
     "qcew": lambda: with_prior(published.qcew()),
     "cbp": lambda: with_prior(published.cbp_states()),
@@ -73,10 +75,9 @@ def by_cvxpy(model: cc.Model, method: str, prior: object) -> tuple[float, str, n
                 limits.append(sign * rows.matrix[chosen] @ x <= sign * ends[chosen] / unit)
         distance = cp.sum_squares(x - q) if method == "least_squares" else cp.sum(cp.kl_div(x, q))
         problem = cp.Problem(cp.Minimize(distance), limits)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                problem.solve(solver="CLARABEL")
-        except cp.SolverError:
+        with contextlib.suppress(cp.SolverError), warnings.catch_warnings(action="ignore"):
+            problem.solve(solver="CLARABEL", time_limit=PATIENCE)
+        if problem.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
             return "failed", np.full(len(centre), np.nan)
         return problem.status, x.value * unit
 
