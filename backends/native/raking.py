@@ -13,7 +13,7 @@ from constraintcube.solving.program import Result, Status
 
 from .stopping import aim
 
-SLOWEST_GAIN = 0.4  # once a sweep leaves more than this of the residual, Newton is quicker
+NEWTON_COSTS = 30  # sweeps; raking goes on while, at its present rate, it needs fewer
 
 
 def rake(polytope: Polytope, prior: Floats) -> Result | None:
@@ -55,6 +55,6 @@ def rake(polytope: Polytope, prior: Floats) -> Result | None:
                 duals[span] += np.log(ratios)
                 point *= ratios.take(row_of, out=spare, mode="clip")
             worst = max(worst, off)
-        if worst <= 1 or worst > SLOWEST_GAIN * before:
+        if worst <= 1 or min(worst / before, 1.0) ** NEWTON_COSTS * worst > 1:
             return Result(Status.OPTIMAL if worst <= 1 else Status.FAILED, point, duals)
         before = worst

@@ -14,7 +14,7 @@ from ..errors import InputError, listing
 from ..linear.arrays import Ints, mask_of
 from .columns import as_names, column_of
 from .dimension import Axis, Dimension
-from .labels import as_index, factorize, label_order, locate, show
+from .labels import as_index, factorize, label_order, locate, locate_one, show
 from .trees import Tree, above, read_tree, reconcile_trees
 
 
@@ -45,7 +45,7 @@ def build_dimension(
         more_codes, more = factorize(column_of(listed, name, "labels"))
         labels = _extended(labels, more[locate(labels, more) < 0])
         sources.append((listed, np.append(locate(labels, more), -1)[more_codes]))
-    if total is not None and (place := locate(labels, [total])[0]) >= 0:
+    if total is not None and (place := locate_one(labels, total)) >= 0:
         total = labels[place]
     elif total is not None:
         _refuse_misspelt(name, total, labels)
@@ -136,7 +136,7 @@ def _placement(
     parent, level_labels = factorize(column)
     usable = (child >= 0) & (parent >= 0)
     if total is not None:
-        usable &= child != locate(labels, [total])[0]
+        usable &= child != locate_one(labels, total)
     child, parent = child[usable], parent[usable]
     of_label = np.full(len(labels), -1)
     of_label[child] = parent
@@ -197,7 +197,7 @@ def _level_subtotals(
     """
     codes = codes.copy()
     unplaced = np.flatnonzero(np.all([of_label < 0 for _, of_label in placed.values()], axis=0))
-    total_code = -2 if total is None else locate(labels, [total])[0]
+    total_code = -2 if total is None else locate_one(labels, total)
     rows = np.flatnonzero(np.isin(codes, unplaced))
     for level in (level for chain in chains for level in chain):
         written = labels[codes[rows]].astype(object)

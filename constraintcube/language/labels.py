@@ -86,6 +86,13 @@ def locate(known: pd.Index[Any], wanted: Any) -> Ints:
     return found
 
 
+def locate_one(known: pd.Index[Any], wanted: Any) -> int:
+    """As ``locate``. Text that is there as it stands needs no index of its own."""
+    if isinstance(known.dtype, pd.StringDtype) and isinstance(wanted, str) and wanted in known:
+        return int(known.get_loc(wanted))  # type: ignore[arg-type]
+    return int(locate(known, [wanted])[0])
+
+
 def is_dated(labels: pd.Index[Any]) -> bool:
     """Whether the labels are dates, times or periods."""
     return labels.inferred_type in _DATE_KINDS

@@ -91,7 +91,9 @@ class _Footer:
         return 0
 
     def _row(self, position: int) -> dict[str, str]:
-        cells = ((str(name), text_of(column.iloc[position])) for name, column in self.frame.items())
+        cells = (
+            (str(name), text_of(column.array[position])) for name, column in self.frame.items()
+        )
         return {name: cell for name, cell in cells if cell}
 
     def _has_data(self, row: dict[str, str]) -> bool:

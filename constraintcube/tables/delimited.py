@@ -22,7 +22,7 @@ from .text import TEXT, coded, trimmed
 
 DELIMITERS = ",;\t|"
 _SAMPLE = 1 << 18  # bytes in which the header is looked for
-_BLOCK = 1 << 18  # bytes that one thread parses at a time
+_BLOCK = 1 << 19  # bytes that one thread parses at a time
 _CODED = pa.dictionary(pa.int32(), pa.large_string())
 
 
