@@ -21,7 +21,7 @@ from constraintcube.solving.program import Entropy, Result, Squares, Status
 from .normal import NormalEquations
 
 STEPS = 150
-PATIENCE = 12
+PATIENCE = 30  # steps without progress; from a prior that is far off, the first are all short
 ROUGH = 1e-3
 
 
