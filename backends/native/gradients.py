@@ -50,7 +50,6 @@ class ConjugateGradients:
 
         left = residual[outer] - rest @ (share * residual[inner].take(self._row_of))
         found, direction, energy = np.zeros(len(outer)), np.zeros(len(outer)), 1.0
-        reached = 1.0
         for count in range(self._budget + 1):
             if count % 2 == 0 and (reached := _norm(left * weights)) <= accuracy:
                 break

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from constraintcube.linear.arrays import Floats
+from constraintcube.linear.arrays import Floats, all_ones
 from constraintcube.linear.polytope import Polytope
 from constraintcube.solving.program import Result, Status
 
@@ -28,7 +28,7 @@ def rake(polytope: Polytope, prior: Floats) -> Result | None:
     cuts = np.searchsorted(matrix.indptr, edges)
     if (matrix.indptr[cuts] != edges).any() or totals.min() <= 0 or polytope.lower.any():
         return None
-    if polytope.upper.min() < np.inf or matrix.data.min() != 1 or matrix.data.max() != 1:
+    if polytope.upper.min() < np.inf or not all_ones(matrix):
         return None
     margins = []
     for (first, last), start in zip(pairwise(cuts), edges, strict=False):

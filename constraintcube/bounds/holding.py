@@ -11,13 +11,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..linear.arrays import Mask, mask_of
 from ..linear.blocks import Pack
 from ..solving.engine import Engine
 from ..solving.feasibility import is_witness
 from ..solving.program import Program, Status
 from .goals import Goals, Outcome
-from .network import Network
+from .network import Network, crossing
 from .watch import Watch
 
 FEWEST_GOALS = 500  # below which the linear programs are quick enough
@@ -26,12 +25,12 @@ MOST_HELD = 1 / 3  # of the columns
 
 def suits(pack: Pack, goals: int) -> bool:
     """Whether there are enough goals, and few enough columns in the way."""
-    return goals >= FEWEST_GOALS and bool(_crossing(pack).mean() <= MOST_HELD)
+    return goals >= FEWEST_GOALS and bool(crossing(pack).mean() <= MOST_HELD)
 
 
 def flow_around(pack: Pack, goals: Goals, engine: Engine, watch: Watch) -> Outcome:
     """Goals that are single columns or their negatives, with the columns' limits as floors."""
-    whole, held = pack.polytope, _crossing(pack)
+    whole, held = pack.polytope, crossing(pack)
     floor, tight = goals.floor.copy(), np.zeros(len(goals.floor), dtype=bool)
     start = engine.open(Program(whole, np.zeros(len(held)))).attempt(time_limit=engine.time_left)
     if start.status is not Status.OPTIMAL or not is_witness(whole, start.point):
@@ -43,10 +42,3 @@ def flow_around(pack: Pack, goals: Goals, engine: Engine, watch: Watch) -> Outco
         free = np.flatnonzero(~held[goals.matrix.indices])
         floor[free], tight[free], _ = network.minimise(goals[free], engine, watch, within=whole)
     return Outcome(floor, tight, True)
-
-
-def _crossing(pack: Pack) -> Mask:
-    """The columns that cannot be arcs."""
-    matrix, width = pack.polytope.matrix, pack.polytope.shape[1]
-    weighted = mask_of(matrix.indices[np.abs(matrix.data) != 1], width)
-    return weighted | (np.bincount(matrix.indices, minlength=width) > 2)

@@ -13,7 +13,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ..linear.arrays import Floats, Ints, Matrix, finite_size, matrix_of, picker, with_data
+from ..linear.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Matrix,
+    finite_size,
+    mask_of,
+    matrix_of,
+    picker,
+    with_data,
+)
 from ..linear.blocks import Pack
 from ..linear.exactness import off_grid
 from ..linear.polytope import Polytope
@@ -33,6 +43,13 @@ def is_loaded() -> bool:
     return f"{__package__}.augmenting" in sys.modules
 
 
+def crossing(pack: Pack) -> Mask:
+    """The columns that cannot be arcs."""
+    matrix, width = pack.polytope.matrix, pack.polytope.shape[1]
+    weighted = mask_of(matrix.indices[np.abs(matrix.data) != 1], width)
+    return weighted | (np.bincount(matrix.indices, minlength=width) > 2)
+
+
 @dataclass(frozen=True)
 class Network:
     """With each row times its sign, column j leaves node ``tails[j]`` and enters ``heads[j]``.
@@ -48,11 +65,11 @@ class Network:
     @classmethod
     def of(cls, pack: Pack) -> Network | None:
         """The pack as a network, if it is one."""
+        if crossing(pack).any():
+            return None
         polytope, (height, width) = pack.polytope, pack.polytope.shape
         columns = polytope.matrix.tocsc()
         counts = np.diff(columns.indptr)
-        if counts.max() > 2 or (np.abs(columns.data) != 1).any():
-            return None
         endless = np.isinf(polytope.lower) & np.isinf(polytope.upper)
         if endless.any() or (polytope.row_lower != polytope.row_upper).any():
             return None

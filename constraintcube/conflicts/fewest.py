@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..linear.arrays import Ints, Mask, finite_size, mask_of, matrix_of
+from ..linear.arrays import Ints, Mask, finite_size, inverse, mask_of, matrix_of
 from ..linear.exactness import fractional
 from ..linear.polytope import Polytope
 from ..linear.propagation import Infeasible
@@ -132,7 +132,7 @@ class _Search:
         if not fractional(cost).any():
             # Among equals, large figures are tried first, as only they can take up a large gap.
             # The nudges add up to less than 1 over any set that could be the cheapest.
-            rank = np.argsort(np.argsort(-self._sizes[members], kind="stable")) / len(members)
+            rank = inverse(np.argsort(-self._sizes[members], kind="stable")) / len(members)
             cost = cost + 0.5 * rank / (1 + self.wish.weight[self.favoured].sum())
         program = Program(polytope, cost, integer=ones > 0)
         session = self.engine.for_side(Kind.INTEGER).open(program)

@@ -11,7 +11,7 @@ import numpy as np
 from ..bounds.formulation import Formulation, Question, formulate, refuse_unlimited
 from ..language.alternatives import NO_ALTERNATIVES
 from ..language.problem import Problem
-from ..linear.arrays import Floats, Ints, finite_size
+from ..linear.arrays import Floats, Ints, finite_size, inverse
 from ..linear.propagation import Infeasible
 from ..linear.switched import Part
 from ..solving.engine import Engine
@@ -42,7 +42,7 @@ def choose_extremes(
     terms = system.parts[every.figures - system.cells]
     keys = problem.cube.figures.sums.keys[: system.cells].astype(float)
     order = np.lexsort((abs(terms[:, : system.cells]) @ (keys + 1), every.group))
-    rank = np.argsort(order) - np.searchsorted(every.group, every.group)
+    rank = inverse(order) - np.searchsorted(every.group, every.group)
     costs = np.round(gaps / size, 7) * 1e4 + 1e-3 * rank / np.bincount(every.group)[every.group]
 
     def strategy(formulation: Formulation, engine: Engine) -> Floats:

@@ -25,16 +25,14 @@ def matrix_of(rows: Any, columns: Any, values: Any, shape: tuple[int, int]) -> M
 
 def picker(columns: Ints, width: int, values: Any = 1.0) -> Matrix:
     """The matrix whose row i holds one entry, in column ``columns[i]``."""
-    data, pointers = np.full(len(columns), values, dtype=float), np.arange(len(columns) + 1)
-    places = columns.astype(np.int32), pointers.astype(np.int32)
+    data = np.full(len(columns), values, dtype=float)
+    places = columns.astype(np.int32), np.arange(len(columns) + 1, dtype=np.int32)
     return sparse.csr_array((data, *places), shape=(len(columns), width))
 
 
 def grouping(groups: Ints, size: int) -> Matrix:
     """The matrix that adds up each of ``size`` groups. A column in group ``size`` is in none."""
-    starts = np.arange(len(groups) + 1, dtype=np.int32)
-    by_column = np.ones(len(groups)), groups.astype(np.int32, copy=False), starts
-    matrix = sparse.csc_array(by_column, shape=(size + 1, len(groups))).tocsr()
+    matrix = picker(groups, size + 1).T.tocsr()
     matrix.resize(size, len(groups))
     return matrix
 

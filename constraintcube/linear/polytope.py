@@ -80,7 +80,7 @@ class Polytope:
         """The set of the other columns, once those in ``fixed`` take their ``values``."""
         if not fixed.any():
             return self
-        return self.shifted(np.where(fixed, values, 0.0)).columns(~fixed)
+        return self.shifted(np.where(fixed, values, 0.0)).columns(np.flatnonzero(~fixed))
 
     def detaching(self, fixed: Mask, values: Floats) -> Polytope:
         """As ``fixing``, but the columns only leave the rows, and keep their places and limits."""
@@ -96,13 +96,11 @@ class Polytope:
         low, high, error = self.row_lower[kept], self.row_upper[kept], self.error[kept]
         return Polytope(self.matrix[kept], low, high, self.lower, self.upper, error)
 
-    def columns(self, kept: Ints | Mask | slice) -> Polytope:
-        """Only some of the columns; the others count as zero."""
-        if isinstance(kept, np.ndarray) and kept.dtype == bool:
-            kept = np.flatnonzero(kept)
-            matrix = some_columns(self.matrix, kept)
-        else:
-            matrix = self.matrix[:, kept]
+    def columns(self, kept: Ints | slice) -> Polytope:
+        """Only some of the columns, none of them twice; the others count as zero."""
+        matrix = (
+            self.matrix[:, kept] if isinstance(kept, slice) else some_columns(self.matrix, kept)
+        )
         lower, upper = self.lower[kept], self.upper[kept]
         return Polytope(matrix, self.row_lower, self.row_upper, lower, upper, self.error)
 

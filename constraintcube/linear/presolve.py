@@ -82,7 +82,8 @@ def _forced(polytope: Polytope) -> tuple[Floats, Floats, Mask]:
     for side, stuck in ((1, least >= polytope.row_upper), (-1, most <= polytope.row_lower)):
         # A row in doubt says only that its columns are small, which others may tell better.
         stuck &= polytope.error <= 1e-6
-        if len(entries := entries_of(matrix, np.flatnonzero(stuck))[0] if stuck.any() else ()):
+        if stuck.any():
+            entries, _ = entries_of(matrix, np.flatnonzero(stuck))
             columns, factors = matrix.indices[entries], side * matrix.data[entries]
             down, up = columns[factors > 0], columns[factors < 0]
             low, high = low.copy(), high.copy()

@@ -142,16 +142,14 @@ class System:
         low, high, error = self._row_limits(totals)
         if self.subtotals and self.error.any():
             error += absolute(matrix) @ self.doubt
-        unknown = ~constant
-        unknown[self.cells :] = False
-        columns = np.flatnonzero(unknown)
+        columns = np.flatnonzero(~constant[: self.cells])
         if len(columns) == self.cells and not self.subtotals:
             box = self.lower[: self.cells], self.upper[: self.cells]
             return View(
                 Polytope(widened(matrix, self.cells), low, high, *box, error), totals, columns
             )
         everything = Polytope(matrix, low, high, self.lower, self.upper, error)
-        polytope = everything.shifted(np.where(constant, self.lower, 0.0)).columns(unknown)
+        polytope = everything.shifted(np.where(constant, self.lower, 0.0)).columns(columns)
         return View(polytope, totals, columns)
 
     def local(self, *, repeats: bool = True) -> View:

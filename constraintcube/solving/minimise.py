@@ -107,7 +107,7 @@ def _split(program: Program, engine: Engine) -> list[tuple[Program, Ints | slice
     if touched.all():
         return [(program, everything, everything)]
     columns = np.flatnonzero(touched)
-    return [(restricted(program, polytope.columns(touched), columns), everything, columns)]
+    return [(restricted(program, polytope.columns(columns), columns), everything, columns)]
 
 
 def _solve(program: Program, engine: Engine, feasible: bool) -> Result:

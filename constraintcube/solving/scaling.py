@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..linear.arrays import Floats, largest_in_rows, scaled_rows
+from ..linear.arrays import Floats, all_ones, largest_in_rows, scaled_rows
 from ..linear.exactness import power_of_two
 from ..linear.polytope import Polytope
 from .program import Entropy, Kind, Program, Squares
@@ -30,7 +30,7 @@ def scale(program: Program, magnitude: float | None) -> Scaled:
         return Scaled(program)
     polytope, distance = program.polytope, program.distance
     factor: Floats | float = 1.0
-    if (polytope.sizes.data != 1).any():
+    if not all_ones(polytope.sizes):
         largest = largest_in_rows(polytope.matrix)
         factor = np.where(largest > 0, 1 / power_of_two(largest), 1.0)
         polytope = replace(

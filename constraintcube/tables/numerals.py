@@ -62,7 +62,6 @@ def read_cells(column: pd.Series[Any], style: Numerals, place: Callable[[int], s
     typed, texts = _typed_and_text(column)
     plain = _plain(texts, style)
     rows = np.flatnonzero(np.isnan(plain))
-    ungrouped = bool((plain >= 1000).any())
     values = plain if typed is None else np.where(np.isnan(plain), typed, plain)
     if not len(rows):
         return Cells(values, rows, rows, [])
@@ -72,6 +71,7 @@ def read_cells(column: pd.Series[Any], style: Numerals, place: Callable[[int], s
     def where(word: int) -> str:
         return f"{words[word].as_py()!r} in {place(int(rows[np.argmax(word_of == word)]))}"
 
+    ungrouped = bool((plain >= 1000).any())
     decimal, is_number = _convention(words, style, ungrouped, where)
     parsed = np.full(len(words), np.nan)
     parsed[is_number] = _parsed(words.filter(pa.array(is_number)), decimal)

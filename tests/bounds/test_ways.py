@@ -71,10 +71,8 @@ def test_each_way_equals_a_plain_loop(monkeypatch, shape, hidden, owner, way):
 @pytest.mark.parametrize("seed", range(4))
 def test_flows_around_a_few_crossing_totals_equal_a_plain_loop(monkeypatch, seed):
     monkeypatch.setattr(holding, "FEWEST_GOALS", 1)
-    counts, model = (
-        count_tight(monkeypatch, holding, "flow_around"),
-        random_model((30, 20), 0.15, seed),
-    )
+    counts = count_tight(monkeypatch, holding, "flow_around")
+    model = random_model((30, 20), 0.15, seed)
     truth = model.solve(prior="prior")
     for corner in ({"i": range(4), "j": range(9)}, {"i": range(2, 7), "j": range(5, 12)}):
         total = model.cube.sum({name: list(labels) for name, labels in corner.items()})

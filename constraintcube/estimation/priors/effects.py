@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...linear.arrays import Floats, Matrix, entry_rows, with_data
+from ...linear.arrays import Floats, entry_rows, squared
 from .gradients import conjugate_gradients
 from .measurements import Measurements
 from .nesting import Nesting
@@ -64,10 +64,10 @@ class Tangent:
         self._effects = effects
         self._sums, self.shares = measurements.shares(point)
         self._across = self.shares.T.tocsr()
-        variances = UNSETTLED * (_squares(self.shares) @ effects.own_variances())
+        variances = UNSETTLED * (squared(self.shares) @ effects.own_variances())
         self.misses, self._noise = measurements.misses(self._sums, variances)
         by_group = self.shares @ effects.nesting.members
-        self._diagonal = _squares(by_group) @ effects.variances + self._noise
+        self._diagonal = squared(by_group) @ effects.variances + self._noise
         self.measured = np.zeros(len(effects.variances))
         signal = (1 - self._noise / self._diagonal)[entry_rows(by_group)]
         np.maximum.at(self.measured, by_group.indices, by_group.data.clip(0, 1) * signal)
@@ -80,7 +80,3 @@ class Tangent:
     def _times(self, duals: Floats) -> Floats:
         moved: Floats = self.shares @ self._effects.moved_by(self._across @ duals)
         return moved + self._noise * duals
-
-
-def _squares(matrix: Matrix) -> Matrix:
-    return with_data(matrix, matrix.data**2)

@@ -45,13 +45,12 @@ def suits_joint_model(cube: Cube, system: System) -> bool:
 
 
 def fit_jointly(
-    cube: Cube, values: Floats, exposure: Floats | None, system: System
+    cube: Cube, order: Ints, layout: Layout, values: Floats, exposure: Floats | None, system: System
 ) -> tuple[Ints, Floats, Floats]:
     """The cells whose ``values`` are NaN, their expected values, and their typical errors.
 
     Known zeros are left out: the model is of how large a cell is, given that it is not zero.
     """
-    order, layout = Layout.by_label(cube)
     places = np.flatnonzero(values[order] != 0)
     cells, nesting = order[places], Nesting(layout, places)
     unknown, measurements = np.isnan(values[cells]), Measurements.of(system, values, cells)

@@ -8,6 +8,7 @@ from ...language.cube import Cube
 from ...linear.arrays import Floats, Ints
 from .evidence import Evidence, Prior
 from .joint import fit_jointly, suits_joint_model
+from .layout import Layout
 from .rehearsal import Rehearsal, pinned_within
 from .training import Trainer
 
@@ -30,10 +31,11 @@ def learn(cube: Cube, exposure: Floats | None, evidence: Evidence) -> Prior | No
     if np.count_nonzero(np.isnan(values)) <= LEAST_OPEN * np.count_nonzero(cube.missing):
         return None
 
-    trainer = Trainer(cube, values, exposure)
+    order, layout = Layout.by_label(cube)
+    trainer = Trainer(cube, order, layout, values, exposure)
     # The joint model learns from subtotals too, but knows no order of labels nor similar slices.
     if suits_joint_model(cube, evidence.system) and trainer.favours_effects():
-        return _prior(values, *fit_jointly(cube, values, exposure, evidence.system))
+        return _prior(values, *fit_jointly(cube, order, layout, values, exposure, evidence.system))
 
     lessons = trainer.train()
     rehearsal = Rehearsal(evidence.system, values, cube.limits)

@@ -67,10 +67,11 @@ class Fold:
 class Trainer:
     """Learns from the known ``values`` of a cube's finest cells; the others are NaN."""
 
-    def __init__(self, cube: Cube, values: Floats, exposure: Floats | None) -> None:
+    def __init__(
+        self, cube: Cube, order: Ints, layout: Layout, values: Floats, exposure: Floats | None
+    ) -> None:
         self._cube, self._exposure = cube, exposure
-        order, self._layout = Layout.by_label(cube)
-        self._order, self._values = order, values[order]
+        self._order, self._layout, self._values = order, layout, values[order]
         self._missing = np.isnan(self._values)
         sizes = None if exposure is None else exposure[order]
         self._scale = Scale.fit(self._layout, self._values, sizes)
