@@ -1,7 +1,5 @@
 """CVXPY, with whichever of its solvers are installed."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -144,7 +142,7 @@ class CvxpyHandle:
         try:
             with warnings.catch_warnings(action="ignore"):
                 self.problem.solve(solver=self._solver, **options)
-        except (cp.SolverError, ValueError):  # the second when a solver ends in no known state
+        except cp.SolverError, ValueError:  # the second when a solver ends in no known state
             return Result(Status.FAILED)
         status = _STATUS.get(self.problem.status, Status.FAILED)
         if self.variable.value is None:

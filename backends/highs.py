@@ -1,7 +1,5 @@
 """HiGHS through highspy: linear, integer and least-squares programs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any

@@ -1,7 +1,5 @@
 """Pyomo: HiGHS for linear, integer and least-squares programs; Ipopt or POUNCE for entropy."""
 
-from __future__ import annotations
-
 import logging
 import shutil
 import threading

@@ -3,8 +3,6 @@
 Run with ``python -m benchmarks.labels``.
 """
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable

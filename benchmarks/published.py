@@ -108,7 +108,7 @@ def expected_ranges(name: str) -> pd.DataFrame:
     return frame.set_index(list(frame.columns[:-2])).astype(float)
 
 
-def range_errors(name: str) -> "pd.Series[float]":
+def range_errors(name: str) -> pd.Series[float]:
     """How far each range is from the expected one; NaN for a figure that only one side has."""
     expected = expected_ranges(name)
     found = cc.Model({"qcew": qcew, "texas": texas}[name]()).bounds()

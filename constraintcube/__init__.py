@@ -1,7 +1,5 @@
 """Fill the holes in a table from the totals that are known."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Tell a publisher which hidden figures a reader can work out, exactly or too nearly."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any

@@ -1,7 +1,5 @@
 """The errors that constraintcube raises. They speak in the user's labels and say what to do."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterable, Sequence
 from typing import Any

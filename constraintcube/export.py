@@ -1,7 +1,5 @@
 """A model in CVXPY's or Pyomo's own terms, for users to extend, solve and read back."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, cast
 

@@ -1,7 +1,5 @@
 """The model: it collects constraints, and hands each question on."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

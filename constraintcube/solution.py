@@ -1,7 +1,5 @@
 """An estimate in the user's labels."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The native solver for entropy and least squares, on NumPy, SciPy and qdldl."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from dataclasses import replace

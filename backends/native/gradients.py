@@ -4,8 +4,6 @@ Rows that share no column, as those of one margin do, form a diagonal block. Ite
 complement costs no more per step, and needs little over half the steps.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -5,8 +5,6 @@ are. Each block that shares no row with the others follows its own path, or all 
 pace of whichever is hardest just then.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -5,8 +5,6 @@ entropy and ``centre + z / weight`` for squares, clipped to its limits. It remai
 at which the rows hold, and the dual's Hessian is A D A' with D = dx/dz.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,5 @@
 """Solve (A D A' + diag(damping)) y = r, the linear system of every Newton step."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

@@ -4,8 +4,6 @@ Those columns get a slight pull towards where they last were. That makes each ro
 convex, so that Newton on the dual can solve it, and the pull fades as they settle.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Iterative proportional fitting, for as long as it converges quickly."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np

@@ -1,7 +1,5 @@
 """When the rows are met closely enough."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from constraintcube.linear.arrays import EPS, Floats

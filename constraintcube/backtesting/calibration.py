@@ -1,7 +1,5 @@
 """Turn doubts into ranges that held a given share of a backtest's hidden figures."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

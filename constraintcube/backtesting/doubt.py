@@ -1,7 +1,5 @@
 """About how far off each figure of an estimate is. A backtest then sets the scale right."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..estimation import Estimate

@@ -1,7 +1,5 @@
 """What a backtest found."""
 
-from __future__ import annotations
-
 from numbers import Real
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Run a backtest: hide cells, fill them by each candidate, and score the results."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping
 from dataclasses import fields, replace

@@ -1,7 +1,5 @@
 """Copies of a model in which further cells are hidden, the way that the real ones are."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass, replace
 

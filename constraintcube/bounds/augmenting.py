@@ -1,7 +1,5 @@
 """The inner loop of the network method, compiled by Numba. Importing this takes a while."""
 
-from __future__ import annotations
-
 import numba
 import numpy as np
 

@@ -5,8 +5,6 @@ and the second by the columns' gives a lower bound on g'x. A solver's duals make
 nothing rests on their being right.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..linear.arrays import (

@@ -1,7 +1,5 @@
 """Guaranteed ranges of a problem with unlabeled records, or extremes that need a choice."""
 
-from __future__ import annotations
-
 from copy import copy
 from dataclasses import replace
 

@@ -11,8 +11,6 @@ Alternatives: all but one of a group are excused, and only those may fall short 
     0 <= short[j] <= M[j] excused[j]        M[j] = limit[j] - the least that figure[j] can be
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

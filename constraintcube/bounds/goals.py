@@ -1,7 +1,5 @@
 """What the ways of narrowing ranges have in common."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

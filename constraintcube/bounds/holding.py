@@ -5,8 +5,6 @@ is a network whose points are points of the table, and whose cuts are duals like
 settles most ranges, and leaves the rest to linear programs.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

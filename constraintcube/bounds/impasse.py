@@ -1,7 +1,5 @@
 """Why no choice meets the constraints, when a mixture of choices would."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import dataclass, replace
 from fractions import Fraction

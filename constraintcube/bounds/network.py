@@ -5,8 +5,6 @@ column has at most one +1 and one -1, and so is an arc between two rows. A cell 
 much as can flow round cycles through its arc, and a minimum cut gives the duals that prove it.
 """
 
-from __future__ import annotations
-
 import sys
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Hand goals to the packs of blocks that they lie in, on threads or on the user's workers."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -23,9 +21,9 @@ PACK = 500  # columns; an LP's overhead is worth about this many
 SLICE = 200  # goals that make it worth opening a pack a second time
 THREADS_FROM = 3_000_000  # goals times columns; below it, threads only queue for the GIL
 
-Way = Callable[[Goals, Engine, Watch], Outcome]
+type Way = Callable[[Goals, Engine, Watch], Outcome]
 # Given a pack's number, how many goals it has and whether a warm solver can be kept for it.
-Plan = Callable[[int, int, bool], Way | None]
+type Plan = Callable[[int, int, bool], Way | None]
 
 
 class Packs:

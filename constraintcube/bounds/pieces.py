@@ -1,7 +1,5 @@
 """Goals cut up by block. Blocks are independent, so the least of a sum is the sum of theirs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -6,8 +6,6 @@ keeps the rows is a column of a projection matrix. Cells that the move would pus
 at their limits as well, and two or three such rounds nearly always end at a feasible point.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Why a range ends where it does: a short sum of published figures, checked exactly."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from fractions import Fraction
 

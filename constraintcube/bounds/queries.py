@@ -1,7 +1,5 @@
 """Guaranteed ranges of a problem's hidden figures, and of any expression."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple

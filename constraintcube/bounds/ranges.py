@@ -1,7 +1,5 @@
 """Guaranteed ranges of the columns of a polytope, and of linear functions of them."""
 
-from __future__ import annotations
-
 import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

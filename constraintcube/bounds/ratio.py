@@ -5,8 +5,6 @@ top - r * bottom, is not negative. F is concave, falling and piecewise linear, s
 from above reach its root in a few rounds, and each round is an ordinary guaranteed range.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..linear.arrays import Floats, Mask, Matrix, finite_size, scaled_rows
@@ -15,7 +13,7 @@ from .ranges import Effort, Ranges, Spans
 ROUNDS = 120
 CLOSE = 1e-9
 
-Affine = tuple[Matrix, Floats]
+type Affine = tuple[Matrix, Floats]
 
 
 def ratio_range(ranges: Ranges, top: Affine, bottom: Affine, effort: Effort) -> Spans:

@@ -1,7 +1,5 @@
 """Turn a solver's multipliers into exact fractions."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from fractions import Fraction
 
@@ -10,7 +8,7 @@ import numpy as np
 from ..linear.arrays import Floats, Mask, Matrix
 from .terms import combine, exact
 
-Sparse = dict[int, Fraction]
+type Sparse = dict[int, Fraction]
 
 
 def exact_multipliers(

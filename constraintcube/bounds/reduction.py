@@ -1,7 +1,5 @@
 """Shrink a polytope before any LP sees it, without changing the range of anything."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

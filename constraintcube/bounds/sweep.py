@@ -5,8 +5,6 @@ proves it tight, so many goals are first pushed at once. What stays open is solv
 goal from each block in the same warm LP, and its floor is raised by a certificate.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Weighted sums of figures in exact arithmetic: what proofs and conflicts are made of."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

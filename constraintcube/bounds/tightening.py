@@ -1,7 +1,5 @@
 """Ranges over every discrete choice: those of the relaxation, narrowed by integer programs."""
 
-from __future__ import annotations
-
 import time
 from copy import copy
 from dataclasses import replace

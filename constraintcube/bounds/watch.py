@@ -1,7 +1,5 @@
 """Show the progress of a long sweep, and stop its threads when the user does."""
 
-from __future__ import annotations
-
 import sys
 import threading
 import time

@@ -1,7 +1,5 @@
 """Checks on what a user passes, shared by the search and the imputer."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from numbers import Integral
 from typing import Any

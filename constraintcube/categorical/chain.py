@@ -4,8 +4,6 @@ Exact dependencies come first, each on its own. Each later step has a leading de
 helpers weighted for the rows that get that far. The last step is the column's own distribution.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache

@@ -4,8 +4,6 @@ A key is a combination of levels of some views. Everything here works on the (ke
 that occur, so no cost is in proportion to keys x classes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property

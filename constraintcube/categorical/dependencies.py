@@ -1,7 +1,5 @@
 """The ranked report of the column sets that determine a target."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable
 from itertools import groupby

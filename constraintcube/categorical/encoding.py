@@ -1,11 +1,9 @@
 """Columns as integer codes, and the views of a column (as it is, or in bins) that keys use."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +12,9 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 
-Ints: TypeAlias = NDArray[np.signedinteger[Any]]
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
+type Ints = NDArray[np.signedinteger[Any]]
+type Floats = NDArray[np.floating[Any]]
+type Mask = NDArray[np.bool_]
 
 HOLE = -1
 BIN_COUNTS = 4 ** np.arange(1, 10)
@@ -136,7 +134,7 @@ def unpacked(series: pd.Series[Any]) -> pd.Series[Any]:
 def _factorize(series: pd.Series[Any]) -> tuple[Ints, pd.Index[Any]]:
     try:
         codes, values = pd.factorize(unpacked(series))
-    except (TypeError, NotImplementedError):  # lists and dicts cannot be compared as labels
+    except TypeError, NotImplementedError:  # lists and dicts cannot be compared as labels
         return np.full(len(series), HOLE), pd.Index([])
     if isinstance(values, pd.CategoricalIndex):
         return codes, values.categories.take(values.codes)

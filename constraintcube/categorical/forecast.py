@@ -1,7 +1,5 @@
 """Class probabilities for many rows, held without a dense rows x classes array."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

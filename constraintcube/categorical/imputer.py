@@ -1,7 +1,5 @@
 """The scikit-learn transformer that fills columns from their functional dependencies."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -293,7 +291,7 @@ def _with_values(
     filled = unpacked(series).copy()
     try:
         filled.iloc[positions] = values.to_numpy()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"Column {fitted.name!r} has the dtype {dtype}, which cannot hold the values it had "
             f"when the imputer was fitted ({fitted.dtype}). Convert it with astype."

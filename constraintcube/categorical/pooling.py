@@ -12,8 +12,6 @@ Arrays are slots x rows, with one slot for each class. With many classes, each r
 its likeliest few only, and one more in which all the rest count as a single class.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

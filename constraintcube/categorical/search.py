@@ -1,20 +1,17 @@
 """The search for sets of columns that predict a target: a beam search, one size at a time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import combinations
-from typing import TypeAlias
 
 import numpy as np
 
 from .counting import Dependency, Examples, at_most
 from .encoding import Column, View
 
-Views: TypeAlias = tuple[View, ...]
-Assess: TypeAlias = Callable[[Views], Dependency]
+type Views = tuple[View, ...]
+type Assess = Callable[[Views], Dependency]
 
 BEAM = 40  # sets that grow by one more column; so every pair of up to 41 columns is tried
 FINALISTS = 12  # sets of each size kept for their gain, and as many for beating their parts

@@ -1,7 +1,5 @@
 """One step of a column's model: some tables, their weights, and the rows that they answer for."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """What a fitted imputer will do, as a table and as one line for each column."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One dependency's counts, laid out to be looked up."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -3,8 +3,6 @@
 Nothing here imports NumPy or pandas until a command runs, so that ``--help`` is instant.
 """
 
-from __future__ import annotations
-
 import click
 
 from .audit import audit

@@ -1,7 +1,5 @@
 """``constraintcube audit``."""
 
-from __future__ import annotations
-
 import click
 
 from . import syntax

@@ -1,7 +1,5 @@
 """The arguments that say who solves: backend, solver, time limit and a Dask cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

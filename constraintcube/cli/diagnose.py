@@ -1,7 +1,5 @@
 """``constraintcube diagnose``."""
 
-from __future__ import annotations
-
 import click
 
 from .exits import Exit

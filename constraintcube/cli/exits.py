@@ -1,7 +1,5 @@
 """How a command ends: an exit code for each kind of failure, and a message in its own terms."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

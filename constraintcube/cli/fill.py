@@ -1,7 +1,5 @@
 """``constraintcube fill``."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from ..errors import counted

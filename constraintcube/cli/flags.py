@@ -1,7 +1,5 @@
 """The flags that commands share. Each is stored under the name of the library's argument."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any

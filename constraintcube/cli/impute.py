@@ -1,7 +1,5 @@
 """``constraintcube impute``."""
 
-from __future__ import annotations
-
 import click
 
 from ..errors import counted

@@ -1,7 +1,5 @@
 """The text of ``--query``, as an expression of the cube. It is parsed, never run as Python."""
 
-from __future__ import annotations
-
 import ast
 import operator
 import re
@@ -32,7 +30,7 @@ def read_query(text: str, cube: Cube, by: Any) -> Expression:
         query: Expression = _evaluated(ast.parse(text.strip(), mode="eval").body, cube, by)
     except InputError:
         raise
-    except (SyntaxError, ValueError, TypeError, ZeroDivisionError):
+    except SyntaxError, ValueError, TypeError, ZeroDivisionError:
         raise InputError(
             f"Cannot read the query {text!r}. It may hold numbers, + - * /, and sum, avg, min or "
             """max of a selection with its labels in quotes, as in sum(county="Kent") / sum()."""

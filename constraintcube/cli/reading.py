@@ -1,7 +1,5 @@
 """From a command's settings to a model."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

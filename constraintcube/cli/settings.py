@@ -1,7 +1,5 @@
 """Commands whose settings come from flags, and beneath those from a TOML file."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +10,8 @@ from click.core import ParameterSource
 from ..errors import InputError, suggestion
 from .flags import PATH, Flag
 
-Settings = dict[str, Any]
-Sections = Mapping[str, Sequence[click.Parameter]]
+type Settings = dict[str, Any]
+type Sections = Mapping[str, Sequence[click.Parameter]]
 
 
 class Job(click.Command):

@@ -1,7 +1,5 @@
 """``constraintcube solvers``."""
 
-from __future__ import annotations
-
 import click
 
 from .flags import Flag, choice

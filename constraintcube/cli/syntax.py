@@ -1,12 +1,10 @@
 """The text of flags, read as the library's arguments. Each function takes all uses of one flag."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Sequence
 from typing import Any
 
-Texts = Sequence[str]
+type Texts = Sequence[str]
 
 
 def names(texts: Texts) -> list[str]:

@@ -1,7 +1,5 @@
 """Data goes to stdout or a file. Progress and the summary go to stderr."""
 
-from __future__ import annotations
-
 import signal
 import sys
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The library's messages name Python arguments. On the command line they name flags."""
 
-from __future__ import annotations
-
 import ast
 import re
 import shlex
@@ -27,7 +25,7 @@ def with_flags(message: str, command: click.Command) -> str:
             return flag
         try:
             value = ast.literal_eval(written)
-        except (ValueError, SyntaxError):
+        except ValueError, SyntaxError:
             return f"{flag} {'LOW:HIGH' if written == '(low, high)' else written}"
         if value is True:
             return flag

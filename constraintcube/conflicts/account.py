@@ -1,7 +1,5 @@
 """Conflicts in the user's labels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass

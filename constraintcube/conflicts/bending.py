@@ -1,7 +1,5 @@
 """Let some figures leave the intervals wanted for them, by as little as a norm allows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Diagnose a problem with unlabeled records, or extremes that need a choice of cell."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Whether the constraints determine the missing cells, leave room, or disagree."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -6,8 +6,6 @@ can hold or finds more conflicts. The integer program holds only zeros and ones:
 enters it, as it would through a big-M.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

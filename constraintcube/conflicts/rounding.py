@@ -1,7 +1,5 @@
 """Tell whether conflicts are no more than the rounding of the printed figures."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

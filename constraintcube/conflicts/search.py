@@ -5,8 +5,6 @@ limits keep it from zero (Farkas's lemma). Comparing margins, propagating, and l
 show where the trouble spots are; a small LP for each then picks out an irreducible set.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise

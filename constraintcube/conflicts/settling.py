@@ -1,7 +1,5 @@
 """Settle every figure that may move, one stage after another, before a method picks a point."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Find trouble spots by propagation, and trace each back to the rows that caused it."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..linear.arrays import Ints

@@ -1,7 +1,5 @@
 """Assign one block's records: exactly if they are few, and else likely cells first."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Make the cheapest choice that meets the totals, or else misses them least, level by level."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,7 +22,7 @@ GENEROUS = 16  # times the largest figure
 PACK = 100  # columns; below this an integer program's overhead outweighs its work
 
 # Given a formulation, a strategy gives a point of it, or raises NoChoice or OutOfTime.
-Strategy = Callable[[Formulation, Engine], Floats]
+type Strategy = Callable[[Formulation, Engine], Floats]
 
 
 class OutOfTime(Exception):

@@ -1,7 +1,5 @@
 """Choose the cell that reaches each extreme: the nearest to it in the relaxed estimate."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace

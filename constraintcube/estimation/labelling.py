@@ -1,7 +1,5 @@
 """Give each unlabeled record the cell that is likeliest among those the totals allow."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How likely each cell is for an unlabeled record, going by the record's other columns."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

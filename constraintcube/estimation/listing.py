@@ -1,7 +1,5 @@
 """Exact chances of labels, by Bayes's rule, wherever the assignments are few enough to list."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np
@@ -18,7 +16,7 @@ STEP = 3_000  # what a step costs, in numbers, however small it is
 CHECKS = 300  # assignments that a solver may be asked about
 
 # Whether the constraints can hold together, given how many records take each of some options.
-Check = Callable[[Ints, Floats], bool]
+type Check = Callable[[Ints, Floats], bool]
 
 
 def listed_chances(

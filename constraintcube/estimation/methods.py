@@ -1,7 +1,5 @@
 """Pick one point of a settled system: the nearest to a prior, by some distance."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -4,8 +4,6 @@ Their optimum is that of plain cross entropy to the prior q e^t, for the one t a
 h(t) = sum(x (log(x / q) - t)) is zero. h falls as t rises, so a scalar search finds it.
 """
 
-from __future__ import annotations
-
 from functools import cache
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The arguments of ``solve``, checked."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

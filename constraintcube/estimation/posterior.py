@@ -6,8 +6,6 @@ possible, in cross entropy, until the totals hold on average. That is what Bayes
 as the records grow many.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

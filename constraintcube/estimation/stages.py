@@ -1,7 +1,5 @@
 """From a problem to an estimate: settle the totals, find a prior, pick a point, round it."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache

@@ -6,8 +6,6 @@ totals, a small integer program says what each cell should gain or lose, and a s
 cheapest moves makes up each of those amounts exactly.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Whole numbers that meet the constraints, near a real-valued estimate."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

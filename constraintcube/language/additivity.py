@@ -5,8 +5,6 @@ short sums are kept rather than the long ones over finest cells: they are sparse
 travel through them much further.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

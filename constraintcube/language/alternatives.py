@@ -1,7 +1,5 @@
 """Groups of totals of which at least one must reach its limit, as in ``max >= c``."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The ordinary cube that an assignment of the unlabeled records stands for."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
@@ -55,7 +53,7 @@ def _with_labels(column: pd.Series[Any], rows: Ints, labels: pd.Index[Any]) -> A
     filled = column.copy()
     try:
         filled.iloc[rows] = labels.to_numpy()
-    except (TypeError, ValueError):  # an empty column's dtype is an accident of reading it
+    except TypeError, ValueError:  # an empty column's dtype is an accident of reading it
         filled = column.astype(object)
         filled.iloc[rows] = labels.astype(object).to_numpy()
         filled = filled.infer_objects()

@@ -1,7 +1,5 @@
 """The finest combinations that a record with blank labels could belong to."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

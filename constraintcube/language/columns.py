@@ -1,7 +1,5 @@
 """Read the columns of the user's frame, with errors that name the column and the row."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Constraints: what comparing two expressions gives."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """The cube: a table with named dimensions, one measure, and holes."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -28,7 +26,7 @@ from .overview import cube_html, cube_text, label_rows
 from .selection import describe_selection, joined, select
 from .unlabeled import Unlabeled, check_option, gather_unlabeled
 
-Where = Mapping[Any, Any] | None
+type Where = Mapping[Any, Any] | None
 
 
 class Cube:

@@ -1,7 +1,5 @@
 """Dense arrays as tables in long form."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any

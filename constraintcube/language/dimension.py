@@ -1,7 +1,5 @@
 """Dimensions and their levels: the axes along which cells are selected and grouped."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any

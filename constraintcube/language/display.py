@@ -1,7 +1,5 @@
 """Labelled algebra for reprs. Only the rows and terms that are shown get formatted."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 

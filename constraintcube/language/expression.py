@@ -1,7 +1,5 @@
 """Expressions over a cube's cells: linear ones, their extremes and their ratios."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Turn the rows of a table into figures: finest cells first, then subtotals."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any

@@ -1,7 +1,5 @@
 """Write values of the figures back into the user's table."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

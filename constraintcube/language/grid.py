@@ -1,7 +1,5 @@
 """The grid of all combinations of nodes, in which one integer key stands for each."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -6,8 +6,6 @@
 3. A group with no partner is left out, and counted. If none has a partner, that is an error.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

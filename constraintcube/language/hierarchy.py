@@ -1,7 +1,5 @@
 """Build a dimension from its column and the arguments that describe its hierarchy."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise

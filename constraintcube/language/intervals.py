@@ -1,7 +1,5 @@
 """What each row of the table says about its figure: a printed value and an interval."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any

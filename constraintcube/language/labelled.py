@@ -1,7 +1,5 @@
 """Read a number, Series or DataFrame as figures on labelled groups."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """Labels: their order, and how the ones a user writes are matched with the cube's."""
 
-from __future__ import annotations
-
 import datetime
 import re
 from contextlib import suppress

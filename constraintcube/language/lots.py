@@ -1,7 +1,5 @@
 """Unlabeled records that nothing tells apart, counted together."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The HTML of notebook reprs. Every text passed in is escaped; only the results are markup."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -19,7 +17,7 @@ class Amount:
     marked: bool = False
 
 
-Row = Sequence[str | Amount]
+type Row = Sequence[str | Amount]
 
 
 def card(title: str, summary: str, *parts: str) -> str:

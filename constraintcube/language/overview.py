@@ -1,7 +1,5 @@
 """A cube at a glance, as text and as HTML."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -4,8 +4,6 @@ With them the linear system is a relaxation in which a record may be spread over
 all that the system proves, a range or a conflict, is true of every assignment.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..linear.arrays import Floats, Matrix, entry_rows, matrix_of

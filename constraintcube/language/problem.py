@@ -1,7 +1,5 @@
 """Compile a cube and its statements to the linear system, and name its figures again."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

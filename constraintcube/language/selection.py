@@ -1,7 +1,5 @@
 """Which finest cells a selection covers, and which group each of them falls in."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A constraint as it was added to a model: with its name, tolerance, priority and weight."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any

@@ -1,17 +1,15 @@
 """Ragged trees, read from child-to-parent dicts, Series and functions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from ..errors import InputError, listing
 from .labels import as_index, locate, show
 
-Tree: TypeAlias = dict[Hashable, Hashable]  # child -> parent
+type Tree = dict[Hashable, Hashable]  # child -> parent
 DEEPEST = 200  # a function that is still naming new parents this far up never stops
 
 

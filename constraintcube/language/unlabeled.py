@@ -5,8 +5,6 @@ cell under ``duplicates="sum"``, and otherwise takes a combination that has no r
 ``absent=`` says of a combination holds only while no record takes it.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any

@@ -1,17 +1,15 @@
 """Array types, and the few sparse-matrix moves that SciPy does not name."""
 
-from __future__ import annotations
-
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.signedinteger[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
-Matrix: TypeAlias = Any  # a scipy.sparse.csr_array; SciPy ships no types
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.signedinteger[Any]]
+type Mask = NDArray[np.bool_]
+type Matrix = Any  # a scipy.sparse.csr_array; SciPy ships no types
 
 EPS = float(np.finfo(np.float64).eps)
 

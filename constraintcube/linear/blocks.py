@@ -1,7 +1,5 @@
 """Split a polytope into blocks that share no row, and pack small blocks together."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import pairwise
 

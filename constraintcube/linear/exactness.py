@@ -4,8 +4,6 @@ Sums of whole multiples of numbers on a binary grid are exact until they outgrow
 other sum of n terms is off by at most n * EPS times the sum of their sizes.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -4,8 +4,6 @@ This is the commonest conflict in a cube with several margins, and the hardest f
 has to work through every cell. Here it takes one pass over the entries for each pair of margins.
 """
 
-from __future__ import annotations
-
 from itertools import combinations, pairwise
 
 import numpy as np

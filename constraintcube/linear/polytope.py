@@ -1,7 +1,5 @@
 """A set of points given by linear constraints."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Reductions that make a polytope smaller, each with the way back."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Narrow each column's interval by what its rows leave for it, until nothing changes."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .arrays import Floats, Ints, Mask, entries_of, finite_size, mask_of

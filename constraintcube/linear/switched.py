@@ -1,7 +1,5 @@
 """A polytope with discrete choices in it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The linear system: every figure with its interval, and how totals follow from cells."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the pictures share: colours, text that is never read as TeX, and where they are drawn."""
 
-from __future__ import annotations
-
 import base64
 import io
 import warnings

@@ -1,7 +1,5 @@
 """Words that say what a dimension's codes stand for, so that a reader can search by them."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

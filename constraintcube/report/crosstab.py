@@ -1,7 +1,5 @@
 """A solved cube, summed onto two of its dimensions or levels."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """What a report says, as plain data: one entry for each row of the filled table."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """A heat map in two hues: blue for published figures, orange for filled ones."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any

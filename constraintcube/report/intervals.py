@@ -1,7 +1,5 @@
 """Estimates drawn inside their ranges."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import compress

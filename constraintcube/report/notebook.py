@@ -1,7 +1,5 @@
 """A model and a solution at a glance."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 

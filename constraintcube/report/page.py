@@ -1,7 +1,5 @@
 """The report: one HTML file that needs no other."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import json

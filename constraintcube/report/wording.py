@@ -1,7 +1,5 @@
 """Numbers and labels, short enough for a picture."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Any

@@ -5,8 +5,6 @@ and an amount with no limit has no row to stop it. An answer that fails once its
 rounded is therefore branched away, and the branches are solved in turn.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Check an answer against the problem itself, whatever the solver said of it."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..linear.arrays import EPS, Floats

@@ -1,7 +1,5 @@
 """Find the backends, choose a solver for each problem, and run it scaled and checked."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import dataclass, field, replace
 from functools import cache

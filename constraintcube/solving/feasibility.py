@@ -1,7 +1,5 @@
 """Decide whether a polytope has a point, finely enough to tell 1e12 from 1e12 + 1."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

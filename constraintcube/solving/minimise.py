@@ -1,7 +1,5 @@
 """Solve one program: presolve it, split it into blocks, and tell a conflict from a failure."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass, replace
 

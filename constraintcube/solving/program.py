@@ -1,7 +1,5 @@
 """The contract between the methods and the solvers. A backend needs only this module."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum

@@ -4,8 +4,6 @@ General solvers stop at a tolerance relative to the whole objective, which leave
 inexact. The correction is a Newton step, posed as least squares in which every number is small.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Scale a program to the sizes that solvers' tolerances assume. Powers of two lose nothing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

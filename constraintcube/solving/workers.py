@@ -1,13 +1,9 @@
 """Run independent tasks: on the user's executor, or else on this machine's cores."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from typing import Any, TypeVar
-
-Answer = TypeVar("Answer")
+from typing import Any
 
 
 def core_count() -> int:
@@ -15,7 +11,7 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_tasks(
+def run_tasks[Answer](
     function: Callable[..., Answer],
     tasks: Sequence[tuple[Any, ...]],
     executor: Executor | None,

@@ -1,7 +1,5 @@
 """Make the cube from a long table whose labels are clean and whose figures are still text."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any

@@ -1,7 +1,5 @@
 """Remove what a sheet holds besides its data: empty rows and columns, and footnotes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Cross-tabs: dimensions across the columns, and labels written once for a block of rows."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -16,7 +14,7 @@ from .table import Table
 from .text import blanks, coded, codes_of, folded, text_of
 
 _WORDED = re.compile(r"[^\W\d_]{3}")
-Headings = dict[str, tuple[str, ...]]  # a column, and its label in each dimension across
+type Headings = dict[str, tuple[str, ...]]  # a column, and its label in each dimension across
 
 
 def headings_across(

@@ -1,7 +1,5 @@
 """CSV and its relatives, read with every cell as text."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections.abc import Collection

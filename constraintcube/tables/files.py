@@ -1,7 +1,5 @@
 """Paths, folders and archives, opened into the bytes of the files that they hold."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import zipfile

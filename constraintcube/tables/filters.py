@@ -1,7 +1,5 @@
 """Pick rows by their labels, without leaving a total that has lost some of its parts."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 

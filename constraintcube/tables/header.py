@@ -1,7 +1,5 @@
 """Find the header among a sheet's first rows: it is the row that holds the named columns."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +11,7 @@ from .text import folded, heading_of
 SEARCHED = 200  # rows
 LEVEL_BREAK = "\n"  # joins a column's headings from several rows; heading_of leaves none in them
 
-Rows = Sequence[Sequence[Any]]
+type Rows = Sequence[Sequence[Any]]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Bring one file's rows into long form: a clean label for each dimension, and one figure."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 

@@ -1,7 +1,5 @@
 """Open any source as tables, each with its header found."""
 
-from __future__ import annotations
-
 import io
 import os
 from collections.abc import Collection, Iterable, Iterator

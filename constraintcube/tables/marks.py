@@ -1,7 +1,5 @@
 """Marks and flags: what a publisher prints in place of a figure, or beside it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass

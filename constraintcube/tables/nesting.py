@@ -1,7 +1,5 @@
 """Dimensions spread over several columns, whose labels mean something only under their parent."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,8 +13,8 @@ from .table import Table
 from .text import coded, codes_of, folded
 
 PATH_BREAK = " / "
-Path = tuple[str | None, ...]  # coarse to fine; None where the row covers all of that level
-Nesting = tuple[pd.Categorical, list[Tree]]
+type Path = tuple[str | None, ...]  # coarse to fine; None where the row covers all of that level
+type Nesting = tuple[pd.Categorical, list[Tree]]
 
 
 def read_nested(table: Table, columns: Sequence[str], total: str | None) -> Nesting:

@@ -1,7 +1,5 @@
 """Numbers as publishers print them: with thousands separators, and a decimal point or comma."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The options of ``read_cube``: checked once, and kept in TOML for a recurring job."""
 
-from __future__ import annotations
-
 import inspect
 import tomllib
 from collections.abc import Collection, Mapping, Sequence

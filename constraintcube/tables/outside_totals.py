@@ -1,7 +1,5 @@
 """Totals that come in a file of their own, as constraints on a cube."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Trees read from a column or file of parents, or from the prefixes of codes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any

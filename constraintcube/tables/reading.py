@@ -1,7 +1,5 @@
 """``read_cube``: from a table as it was published to a cube."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A table of records, read so that holes can be filled and all else written back as it was."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """What the options say of each dimension, in the terms that ``Cube`` takes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any

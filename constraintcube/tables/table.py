@@ -1,7 +1,5 @@
 """The rows of one or more files, which remember where they came from."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

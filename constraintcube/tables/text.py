@@ -1,7 +1,5 @@
 """Cells as text. A label is the same whatever type or stray spaces a program saved it with."""
 
-from __future__ import annotations
-
 import datetime
 import unicodedata
 from collections.abc import Iterable

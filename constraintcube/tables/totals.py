@@ -1,7 +1,5 @@
 """Total labels: match the declared ones with the file's, and refuse any that are undeclared."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from typing import Any

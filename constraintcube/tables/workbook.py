@@ -1,7 +1,5 @@
 """Excel and OpenDocument workbooks. Cells keep their types, so a number is never ambiguous."""
 
-from __future__ import annotations
-
 import io
 import re
 import zipfile

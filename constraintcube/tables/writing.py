@@ -1,7 +1,5 @@
 """Write a result in the format that its extension names, whole or not at all."""
 
-from __future__ import annotations
-
 import datetime
 import gzip
 import json

@@ -1,5 +1,7 @@
 """Flows, projections and LPs each give the ranges of a plain loop, wherever they run."""
 
+import os
+import signal
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
@@ -162,7 +164,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_answers():
             def submit(self, *task):
                 submitted.append(remote.submit(*task))
                 if len(submitted) == 4:
-                    cluster.workers[0].process.process.kill()
+                    os.kill(cluster.workers[0].pid, signal.SIGKILL)
                 return submitted[-1]
 
         close(

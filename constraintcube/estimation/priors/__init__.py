@@ -1,7 +1,5 @@
 """Priors: first guesses at the missing cells, which the estimate then moves to meet the totals."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

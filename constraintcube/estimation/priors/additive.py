@@ -1,7 +1,5 @@
 """Effects of labels, levels and their interactions, each shrunk as far as the data suggests."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

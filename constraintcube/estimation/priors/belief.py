@@ -1,7 +1,5 @@
 """What is believed of some cells before the totals are consulted."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

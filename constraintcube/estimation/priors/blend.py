@@ -1,7 +1,5 @@
 """Blend the guesses linearly, and learn how far off the blend tends to be."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the known cells suggest about each of the others."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 from typing import Any
 

@@ -6,8 +6,6 @@ covariance S, the likeliest correction that meets A x = b is S A' (A S A')^-1 (b
 not be exact, since the result is only a prior: the solver then meets the totals to the last digit.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -5,8 +5,6 @@ If the cells have covariance K, their likeliest change is K J' y, where the dual
 (J K J' + noise) y = misses. K is never formed, so a step costs as much as the table is large.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a prior is fitted from, and what comes of it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

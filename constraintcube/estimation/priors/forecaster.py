@@ -1,7 +1,5 @@
 """Turn clues into a score: a linear blend, then boosted trees where there is data for them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

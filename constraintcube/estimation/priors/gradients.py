@@ -1,7 +1,5 @@
 """Conjugate gradients, for systems that need not be solved to the last digit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from ...linear.arrays import Floats, dot

@@ -1,7 +1,5 @@
 """Hide known cells as the missing ones are hidden: in the same shapes, and of the same sizes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import combinations
 

@@ -8,8 +8,6 @@ cell beneath it is printed anywhere. Each round is a Gauss-Newton step towards t
 effects, and the first rounds also learn their variances.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...language.cube import Cube

@@ -1,7 +1,5 @@
 """Where the finest cells lie: their labels as codes, and the groups that they form."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations

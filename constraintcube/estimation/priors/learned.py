@@ -1,7 +1,5 @@
 """The learned prior: forecast the missing cells, consult the totals, and keep what pays."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...language.cube import Cube

@@ -1,7 +1,5 @@
 """Published figures as measurements of the logarithms of the cells beneath them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

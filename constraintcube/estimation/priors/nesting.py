@@ -1,7 +1,5 @@
 """Every group of cells that a table could have a subtotal for, each made of smaller groups."""
 
-from __future__ import annotations
-
 import math
 from itertools import pairwise, product
 

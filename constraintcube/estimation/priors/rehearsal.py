@@ -4,8 +4,6 @@ The ways are compared after meeting the totals. A forecast can be far better tha
 still lose there, if the totals carry all that it learned and it adds noise to what they leave open.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The scale on which cells are modelled: logarithmic, yet defined for zeros and negatives."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -5,10 +5,7 @@ by that inverse takes one small matrix product for each dimension, which makes t
 mean of the unknown cells cheap to find by conjugate gradients.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TypeAlias
 
 import numpy as np
 
@@ -22,7 +19,7 @@ STEPS = 8
 CAUTION = 2.5  # how many samples for each label it takes to half trust their covariance
 EVEN = 4  # how many samples it takes to half trust a label's own variance
 
-Precisions: TypeAlias = dict[int, Floats]
+type Precisions = dict[int, Floats]
 
 
 def suits(layout: Layout, known: int) -> bool:

@@ -1,7 +1,5 @@
 """Cross entropy keeps the sign of each cell's prior, so a fitted prior needs workable signs."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...linear.arrays import Floats, mask_of, with_data

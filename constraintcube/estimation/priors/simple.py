@@ -1,7 +1,5 @@
 """The two priors of the summary-constraints paper: the mean, and main effects."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...language.cube import Cube

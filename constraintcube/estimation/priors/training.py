@@ -1,7 +1,5 @@
 """Hold out known cells fold by fold, and learn to predict them from the rest."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How much the effects of groups vary, learned from the effects that the figures call for."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Presets for the files of statistical agencies."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

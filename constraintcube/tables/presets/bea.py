@@ -1,7 +1,5 @@
 """US Bureau of Economic Analysis, GDP by county and industry in current dollars (CAGDP2)."""
 
-from __future__ import annotations
-
 import re
 
 from ...errors import InputError, listing

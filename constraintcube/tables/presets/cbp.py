@@ -1,7 +1,5 @@
 """US Census Bureau, County Business Patterns, in the layout used until 2016."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Eurostat's TSV downloads: dimensions packed in the first column, and flags after figures."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

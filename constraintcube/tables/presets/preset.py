@@ -1,7 +1,5 @@
 """A preset: the options that read one agency's files."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +8,7 @@ from ...errors import InputError
 from ..options import layered
 from ..table import Table
 
-Learnt = Mapping[str, Any]
+type Learnt = Mapping[str, Any]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """US Bureau of Labor Statistics, Quarterly Census of Employment and Wages."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import pandas as pd
