@@ -17,7 +17,7 @@ import constraintcube as cc
 from benchmarks import published
 from benchmarks.peers import PlainLP, best_of, timed
 from benchmarks.random_cubes import random_model
-from constraintcube.language.constraint import Constraint
+from constraintcube.modeling.constraint import Constraint
 
 LOOP_SECONDS = 15
 STRETCH = 10

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .backtesting import Backtest, backtest
     from .bounds.queries import Range
     from .categorical import FDImputer, find_dependencies
-    from .language.cube import Cube
+    from .cube.data import Cube
     from .model import Model
     from .solution import Solution
     from .solving.engine import solvers
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that `--help` and `import constraintcube` wait for no library.
 _HOMES = {
     "Backtest": "backtesting",
-    "Cube": "language.cube",
+    "Cube": "cube.data",
     "FDImputer": "categorical",
     "Model": "model",
     "Range": "bounds.queries",

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .bounds.ranges import Effort
-from .conflicts.account import explained
+from .conflicts.conflict import explained
+from .cube.data import Cube
+from .cube.inputs import free_name, numbers
 from .errors import InputError, listing
-from .language.columns import free_name, numbers
-from .language.cube import Cube
 from .linear.arrays import Floats, Ints, finite_size, sums_by
 from .model import Model
 from .solving.engine import Engine

@@ -8,8 +8,8 @@ import numpy as np
 from .bounds.queries import Bounder
 from .errors import InputError, SolverError
 from .estimation import Options, estimate
-from .language.expression import Expression, Linear
 from .linear.arrays import scaled_rows, stacked, with_data
+from .modeling.expression import Expression, Linear
 from .solution import Solution
 from .solving.check import relative_excess
 from .solving.engine import Engine, load_backend

@@ -3,22 +3,21 @@
 from functools import cached_property
 from typing import Any
 
-from .bounds.choices import ChoiceBounder, bounder_for
-from .bounds.proofs import Explanation, explain
+from .bounds.explain import Explanation, explain
 from .bounds.queries import Bounder
 from .bounds.ranges import Effort
-from .conflicts.account import explained
-from .conflicts.choices import diagnose_choices
+from .conflicts.conflict import explained
 from .conflicts.diagnosis import Diagnosis, diagnose
+from .cube.data import Cube
+from .discrete.diagnosis import diagnose_choices
+from .discrete.queries import ChoiceBounder, bounder_for
+from .display.models import model_html, model_text
 from .errors import InputError
 from .estimation import Options, estimate
 from .export import Export
-from .language.constraint import Constraint
-from .language.cube import Cube
-from .language.expression import Expression
-from .language.problem import Problem, compile_problem
-from .language.statement import Statement, read_statements
-from .report.notebook import model_html, model_text
+from .modeling.constraint import Constraint, Statement, read_statements
+from .modeling.expression import Expression
+from .modeling.problem import Problem, compile_problem
 from .solution import Solution
 from .solving.engine import Engine
 

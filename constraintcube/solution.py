@@ -9,26 +9,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .bounds.choices import ChoiceBounder, conditional_bounder
 from .bounds.queries import Bounder, Range
 from .bounds.ranges import Effort
-from .conflicts.account import explained, find_conflicts
-from .conflicts.bending import bent_figures, noise_in
+from .conflicts.conflict import explained, find_conflicts
+from .conflicts.elastic import bent_figures, noise_in
+from .cube.filling import fill_table, listed_rows, row_ranges
+from .cube.grid import refuse_excess
+from .cube.inputs import free_name
+from .discrete.queries import ChoiceBounder, conditional_bounder
+from .display.models import solution_html
 from .errors import InputError, counted, suggestion
 from .estimation import Estimate
-from .language.columns import free_name
-from .language.expression import Expression
-from .language.filling import fill_table, listed_rows, row_ranges
-from .language.grid import refuse_excess
-from .language.problem import Problem
-from .language.statement import priority_name
 from .linear.arrays import Floats, Mask, mask_of
 from .linear.system import EXACT
+from .modeling.constraint import priority_name
+from .modeling.expression import Expression
+from .modeling.problem import Problem
 from .report.canvas import Picture, check_most, drawn
 from .report.crosstab import crosstab
 from .report.heatmap import HeatMap
 from .report.intervals import RangeChart, largest
-from .report.notebook import solution_html
 from .solving.engine import Engine
 
 if TYPE_CHECKING:

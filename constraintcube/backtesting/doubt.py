@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from ..cube.data import Cube
 from ..estimation import Estimate
-from ..estimation.priors.simple import exposure_of, main_effects
-from ..language.cube import Cube
 from ..linear.arrays import Floats, entry_rows, sums_by
 from ..linear.polytope import Polytope
+from ..priors.simple import exposure_of, main_effects
 
 POWER = 0.75  # errors grow faster than those of counts, and slower than in proportion
 PASSES = 16

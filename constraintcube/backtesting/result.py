@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from ..cube.inputs import free_name
 from ..errors import InputError
-from ..language.columns import free_name
 from ..model import Model
 from ..solution import Solution
 from .calibration import Calibration, Estimated

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cube.data import Cube
 from ..errors import ConstraintCubeError, InputError, suggestion
 from ..estimation import Estimate, Options, estimate
-from ..estimation.priors.simple import exposure_of, known_mean, main_effects
-from ..language.cube import Cube
 from ..linear.arrays import Floats, Ints, Mask
 from ..linear.exactness import fractional
 from ..model import Model
+from ..priors.simple import exposure_of, known_mean, main_effects
 from ..solution import Solution
 from ..solving.engine import Engine
 from .calibration import Calibration, Estimated

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..estimation.priors.hiding import draw_cells, find_edge, find_shapes, giveaways, odds_of_hiding
-from ..estimation.priors.layout import Layout
-from ..language.cube import Cube
-from ..language.intervals import Intervals
+from ..cube.data import Cube
+from ..cube.limits import Intervals
 from ..linear.arrays import Floats, Ints, mask_of
 from ..model import Model
+from ..priors.hiding import draw_cells, find_edge, find_shapes, giveaways, odds_of_hiding
+from ..priors.layout import Layout
 
 RANGES_TRIED = 30  # missing cells whose limits a newly hidden cell may borrow
 

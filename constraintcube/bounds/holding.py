@@ -13,9 +13,9 @@ from ..linear.blocks import Pack
 from ..solving.engine import Engine
 from ..solving.feasibility import is_witness
 from ..solving.program import Program, Status
-from .goals import Goals, Outcome
+from ..solving.progress import Watch
 from .network import Network, crossing
-from .watch import Watch
+from .objectives import Goals, Outcome
 
 FEWEST_GOALS = 500  # below which the linear programs are quick enough
 MOST_HELD = 1 / 3  # of the columns

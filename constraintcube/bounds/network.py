@@ -27,9 +27,9 @@ from ..linear.exactness import off_grid
 from ..linear.polytope import Polytope
 from ..solving.engine import Engine
 from ..solving.feasibility import is_witness
+from ..solving.progress import Watch
 from .certificate import certify
-from .goals import Goals, Outcome
-from .watch import Watch
+from .objectives import Goals, Outcome
 
 WORTH_LOADING = 5_000  # goals for which LPs would take longer than loading the compiled loop
 BATCH = 2_000  # goals between looks at the clock
@@ -184,7 +184,7 @@ class _Flow:
 
     def drain(self, darts: Ints, *, fix: bool = False) -> tuple[Ints, Ints]:
         """The cuts of as many darts as fit, one after another, and where each one's ends."""
-        from .augmenting import drain
+        from .maxflow import drain
 
         cuts, ends = np.empty(20 * len(self.room) + 10**5, np.int32), np.empty(len(darts), np.int32)
         done = drain(darts, *self._graph, self.room, self._dust, fix, self._emptied, cuts, ends)

@@ -17,8 +17,8 @@ from ..linear.polytope import Polytope
 from ..solving.engine import Engine
 from ..solving.feasibility import is_witness
 from ..solving.program import Entropy, Program, Status
-from .goals import Goals, Outcome
-from .watch import Watch
+from ..solving.progress import Watch
+from .objectives import Goals, Outcome
 
 MOST_ROWS = 8_000  # the inverse of A D A' is dense
 KEEP_WHOLE = 5_000  # columns up to which the projection matrix is kept, and not made by rows

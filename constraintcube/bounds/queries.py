@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..cube.groups import Groups
+from ..cube.inputs import free_name
+from ..cube.labels import number
 from ..errors import ConflictError, InputError
-from ..language.columns import free_name
-from ..language.expression import Expression, Extreme, Linear, Ratio
-from ..language.groups import Groups
-from ..language.labels import number
-from ..language.problem import Problem
 from ..linear.arrays import (
     Floats,
     Ints,
@@ -27,6 +25,8 @@ from ..linear.arrays import (
 from ..linear.exactness import add_down, divide_down, fractional, fractional_rows, product_down
 from ..linear.polytope import Polytope
 from ..linear.system import System
+from ..modeling.expression import Expression, Extreme, Linear, Ratio
+from ..modeling.problem import Problem
 from ..solving.program import Kind
 from .ranges import Effort, LinearRanges, Ranges, Spans
 from .ratio import ratio_range

@@ -24,10 +24,10 @@ from ..linear.exactness import add_down, fractional_rows, least, product_down
 from ..linear.polytope import Polytope
 from ..linear.system import System
 from ..solving.engine import Engine
-from .packs import Packs
-from .pieces import Pieces
+from ..solving.progress import Watch
+from .batches import Packs
+from .objectives import Pieces
 from .reduction import reduce
-from .watch import Watch
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def _stacked(answers: dict[str, Any]) -> pd.DataFrame:
     """One table, which names the query of each row unless all are groups of the same one."""
     import pandas as pd
 
-    from ..language.columns import free_name
+    from ..cube.inputs import free_name
 
     frames = [
         answer

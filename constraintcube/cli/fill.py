@@ -70,8 +70,8 @@ def _for_ranges(effort: Settings) -> Settings:
 
 
 def _describe(solution: Solution) -> str:
-    from ..language.labels import number
-    from ..report.notebook import worst
+    from ..cube.labels import number
+    from ..display.models import worst
 
     info, bent = solution.info, solution.violations
     filled = counted(solution.table.iloc[:, len(solution.cube.frame.columns)].sum(), "figure")

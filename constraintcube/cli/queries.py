@@ -9,8 +9,8 @@ from ..errors import InputError
 from . import syntax
 
 if TYPE_CHECKING:
-    from ..language.cube import Cube
-    from ..language.expression import Expression
+    from ..cube.data import Cube
+    from ..modeling.expression import Expression
 
 AGGREGATES = ("sum", "avg", "min", "max")
 _CALL = re.compile(rf"[^=]*\b({'|'.join(AGGREGATES)})\s*\(")

@@ -7,12 +7,12 @@ import pandas as pd
 
 from ..bounds.queries import Bounder
 from ..bounds.ranges import Effort
+from ..display.html import block, card
 from ..errors import counted
-from ..language.markup import block, card
 from ..linear.arrays import Mask
 from ..linear.system import EXACT, System
 from ..solving.engine import Engine
-from .account import Conflict, describe_conflicts, find_conflicts
+from .conflict import Conflict, describe_conflicts, find_conflicts
 from .rounding import rounding_hint
 
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..bounds.terms import Term
-from ..language.labels import number
-from ..language.problem import Problem
+from ..bounds.exact import Term
+from ..cube.labels import number
 from ..linear.arrays import Floats, Mask
+from ..modeling.problem import Problem
 from ..solving.engine import Engine
-from .search import is_feasible
+from .iis import is_feasible
 
 UNITS = sorted((step * 10.0**power for power in range(-6, 7) for step in (1, 5)), reverse=True)
 

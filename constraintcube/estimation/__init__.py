@@ -1,6 +1,6 @@
 """Estimates: methods, priors and whole numbers."""
 
+from .estimate import Estimate, estimate
 from .options import Options
-from .stages import Estimate, estimate
 
 __all__ = ["Estimate", "Options", "estimate"]

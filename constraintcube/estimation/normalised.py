@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..linear.arrays import Floats, Mask, mask_of
 from ..linear.polytope import Polytope
 from ..solving.engine import Engine
-from .methods import Choice
+from .objectives import Choice
 
 FLAT = 1e-7  # h is zero below this share of the constrained cells' sum
 STEPS = (0.25, 1, 2, 4, 8, 16, 32)  # how far from the first t a change of sign is sought

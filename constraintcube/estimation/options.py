@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..conflicts.settling import read_norm
+from ..conflicts.reconcile import read_norm
 from ..errors import InputError, suggestion
 from ..solving.program import Kind
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..language.cube import Cube
-from ..language.labels import factorize, show
+from ..cube.data import Cube
+from ..cube.labels import factorize, show
 from ..linear.arrays import Ints
 
 SAMPLE = 500  # rows that rule most columns out cheaply

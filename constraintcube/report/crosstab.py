@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..cube.data import Cube
+from ..cube.dimension import Axis
+from ..cube.labels import is_dated
 from ..errors import InputError
-from ..language.cube import Cube
-from ..language.dimension import Axis
-from ..language.labels import is_dated
 from ..linear.arrays import Floats, Ints, Mask
 from .wording import selected, shortened
 

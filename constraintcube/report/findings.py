@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..language.cube import Cube
-from ..language.filling import listed_rows
-from ..language.labels import show
+from ..cube.data import Cube
+from ..cube.filling import listed_rows
+from ..cube.labels import show
 from ..linear.arrays import Floats, Ints, Mask
 from .captions import captions
 from .wording import is_pinned

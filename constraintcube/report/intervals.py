@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..cube.data import Cube
+from ..display.cubes import label_rows
 from ..errors import counted
-from ..language.cube import Cube
-from ..language.overview import label_rows
 from ..linear.arrays import Floats, Ints, Mask
 from .canvas import FAINT, INK, LITERAL, MUTED, ORANGE, dress
 from .wording import compact, selected, shortened, span

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..conflicts.account import MOST, Conflict
+from ..conflicts.conflict import MOST, Conflict
+from ..cube.labels import number
+from ..display.models import worst
 from ..errors import counted
-from ..language.labels import number
 from ..linear.arrays import EPS, Floats
 from ..tables.writing import check_destination, replacing
 from .canvas import as_address
@@ -22,7 +23,6 @@ from .crosstab import crosstab
 from .findings import Findings
 from .heatmap import HeatMap
 from .intervals import RangeChart, largest
-from .notebook import worst
 
 FORMATS = (".html", ".htm")
 SHOWN = {"dimensions": 3, "labels": 6, "heat map": 24, "ranges": 15, "conflicts": 20, "bent": 200}

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from ..language.labels import number, show
-from ..language.selection import describe_selection
+from ..cube.labels import number, show
+from ..modeling.selection import describe_selection
 
 LONGEST = 28  # characters of a label
 _PREFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))

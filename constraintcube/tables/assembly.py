@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cube.data import Cube
+from ..cube.inputs import precision
+from ..cube.limits import ByRow
 from ..errors import InputError
-from ..language.columns import precision
-from ..language.cube import Cube
-from ..language.intervals import ByRow
 from ..linear.arrays import EPS, Floats, Mask
 from .filters import matching
 from .marks import read_measure, read_numbers

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..cube.trees import Tree, above
 from ..errors import InputError, listing, suggestion
-from ..language.trees import Tree, above
 from ..linear.arrays import Mask
 from .table import Table
 from .text import as_labels, spelling_in, text_of

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from ..cube.inputs import as_frame
 from ..errors import InputError
-from ..language.columns import as_frame
 from .delimited import read_delimited
 from .files import PARQUET, WORKBOOKS, File, open_files
 from .header import HeaderSearch, distinct_names

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cube.trees import Tree
 from ..errors import InputError
-from ..language.trees import Tree
 from ..linear.arrays import Ints
 from .table import Table
 from .text import coded, codes_of, folded

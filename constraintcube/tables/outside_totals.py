@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cube.data import Cube
 from ..errors import InputError, suggestion
-from ..language.constraint import Constraint
-from ..language.cube import Cube
 from ..linear.arrays import Floats
+from ..modeling.constraint import Constraint
 from .clutter import without_clutter
 from .filters import matching
 from .header import HeaderSearch

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cube.trees import Tree
 from ..errors import InputError
-from ..language.trees import Tree
 from .table import Table
 from .text import as_labels
 

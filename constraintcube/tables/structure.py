@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from ..cube.hierarchy import groupings_of
+from ..cube.trees import Tree, read_tree
 from ..errors import InputError, suggestion
-from ..language.hierarchy import groupings_of
-from ..language.trees import Tree, read_tree
 from .clutter import without_clutter
 from .filters import matching, narrowed
 from .header import HeaderSearch

@@ -7,8 +7,8 @@ import zipfile
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
+from ..cube.grid import refuse_excess
 from ..errors import InputError, listing, suggestion
-from ..language.grid import refuse_excess
 from .files import File, refuse_huge
 from .header import SEARCHED, HeaderSearch, distinct_names
 from .table import Table

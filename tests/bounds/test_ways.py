@@ -15,7 +15,7 @@ from benchmarks import published
 from benchmarks.peers import PlainLP
 from benchmarks.random_cubes import random_model
 from constraintcube.bounds import holding, network, projection
-from constraintcube.bounds.sweep import Sweeper
+from constraintcube.bounds.obbt import Sweeper
 from tests.random_tables import random_table, rounded, seeds
 from tests.tables_by_hand import close, filled
 
@@ -24,7 +24,7 @@ ENDS = ["lower", "upper"]
 
 @pytest.fixture(scope="module", autouse=True)
 def _flows_are_loaded():
-    import constraintcube.bounds.augmenting  # noqa: F401
+    import constraintcube.bounds.maxflow  # noqa: F401
 
 
 def count_tight(monkeypatch, owner, name):

@@ -8,10 +8,10 @@ import pytest
 
 import constraintcube as cc
 from benchmarks import accuracy, published
-from constraintcube.estimation.priors import learned
-from constraintcube.estimation.priors.gradients import conjugate_gradients
-from constraintcube.estimation.priors.layout import Layout
-from constraintcube.estimation.priors.nesting import Nesting
+from constraintcube.priors import learned
+from constraintcube.priors.gradients import conjugate_gradients
+from constraintcube.priors.layout import Layout
+from constraintcube.priors.nesting import Nesting
 from tests.priors.tables import holes, long, trends
 
 GROUP = 4  # labels of the first dimension under each parent

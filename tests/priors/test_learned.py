@@ -9,7 +9,7 @@ import pytest
 
 import constraintcube as cc
 from benchmarks import cubes
-from constraintcube.estimation.priors import training
+from constraintcube.priors import training
 from tests.priors.tables import error_ratio, filled, holes, interacting, long, model_of, trends
 
 

@@ -5,13 +5,13 @@ import pytest
 from scipy import sparse, stats
 
 import constraintcube as cc
-from constraintcube.estimation.priors.belief import Belief, truncate
-from constraintcube.estimation.priors.clues import Survey
-from constraintcube.estimation.priors.conditioning import condition, rake
-from constraintcube.estimation.priors.hiding import draw_cells, find_shapes, odds_of_hiding
-from constraintcube.estimation.priors.layout import Layout
-from constraintcube.estimation.priors.scale import Scale
 from constraintcube.linear.polytope import Polytope
+from constraintcube.priors.belief import Belief, truncate
+from constraintcube.priors.clues import Survey
+from constraintcube.priors.conditioning import condition, rake
+from constraintcube.priors.hiding import draw_cells, find_shapes, odds_of_hiding
+from constraintcube.priors.layout import Layout
+from constraintcube.priors.scale import Scale
 from tests.priors.tables import holes, interacting, model_of
 
 MARGINS = np.vstack([np.kron(np.eye(3), np.ones(4)), np.kron(np.ones(3), np.eye(4))])

@@ -1,0 +1,140 @@
+"""Give up as few figures as possible, by weight.
+
+Whatever is given up must include a member of every conflict. So a small integer program picks
+the cheapest set that meets the conflicts known so far, and an LP either confirms that the rest
+can hold or finds more conflicts. The integer program holds only zeros and ones: no figure's size
+enters it, as it would through a big-M.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..linear.arrays import Ints, Mask, finite_size, inverse, mask_of, matrix_of
+from ..linear.exactness import fractional
+from ..linear.polytope import Polytope
+from ..linear.propagation import Infeasible
+from ..solving.engine import Engine
+from ..solving.program import Kind, Program, Status
+from .elastic import Compromise, Wish, bend, noise_in
+from .iis import find_clashes
+
+TIME_LIMIT = 30.0  # seconds, unless the user gives another
+TIE_LIMIT = 10.0  # and then to find whether another set is as cheap
+AT_ONCE = 200  # conflicts sought in one round
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """The figures given up; whether no cheaper set exists; whether another is as cheap.
+
+    ``tied`` is None if time ran out before that was known.
+    """
+
+    figures: Ints
+    proven: bool
+    tied: bool | None
+
+
+def drop_fewest(start: Compromise, wish: Wish, engine: Engine) -> Dropped:
+    """The cheapest set of wished figures without which the others can hold."""
+    # Least absolute residuals are sparse, and so give an answer to fall back on.
+    nearest = bend(start, wish, engine.unhurried(), squares=False)
+    assert nearest.witness is not None
+    values = nearest.witness[wish.figures]
+    residuals = np.maximum(wish.lower - values, values - wish.upper)
+    best = residuals > 0
+    search = _Search(start, wish, best, engine.within(TIME_LIMIT))
+    # Often the few largest are enough: a typo stands out, and the smallest are the solver's noise.
+    order, count = np.argsort(-residuals, kind="stable"), int(best.sum())
+    real = int((residuals > noise_in(values)).sum())
+    for size in sorted({size for size in (1, 2, 4, 8, 16, real) if size < count}):
+        fewer = mask_of(order[:size], len(best))
+        if (size == real or search.engine.time_left > 0) and not search.add_conflicts(fewer):
+            best = search.favoured = fewer
+            break
+    if not best.any():
+        return Dropped(wish.figures[best], True, False)
+
+    better, proven = search.cheapest(below=wish.weight[best].sum() * (1 - 1e-9))
+    best = best if better is None else better
+    if not proven:
+        return Dropped(wish.figures[best], False, None)
+    search.engine = engine.within(TIE_LIMIT)
+    search.barred = search.favoured = best
+    other, sure = search.cheapest(below=wish.weight[best].sum() * (1 + 1e-9))
+    return Dropped(wish.figures[best], True, other is not None if sure else None)
+
+
+class _Search:
+    def __init__(self, start: Compromise, wish: Wish, favoured: Mask, engine: Engine) -> None:
+        self.system, self.wish, self.engine = wish.granted(start.system), wish, engine
+        self.conflicts: list[Ints] = []  # each as positions in the wish
+        self._sizes = finite_size(wish.lower, wish.upper)
+        self.barred: Mask | None = None
+        self.favoured, self._batch = favoured, 8  # the best set so far; how many to try at once
+
+    def add_conflicts(self, dropped: Mask) -> bool:
+        """Whether conflicts remain without these figures. They are noted."""
+        figures = self.wish.figures
+        clashes = find_clashes(self.system.freed(figures[dropped]), self.engine, AT_ONCE)
+        for clash in clashes:
+            members = np.flatnonzero(np.isin(figures, clash.totals))
+            if not len(members):
+                raise Infeasible
+            self.conflicts.append(members)
+        return bool(clashes)
+
+    def cheapest(self, below: float) -> tuple[Mask | None, bool]:
+        """The cheapest set that serves, if it costs less than ``below``, and whether for sure."""
+        while self.engine.time_left > 0:
+            dropped, status = self._hitting_set()
+            if status is Status.INFEASIBLE:
+                return None, True
+            if status is not Status.OPTIMAL:
+                break
+            if self.wish.weight[dropped].sum() >= below:
+                return None, True
+            if not self._conflicts_remain_with_more(dropped) and not self.add_conflicts(dropped):
+                return dropped, True
+        return None, False
+
+    def _conflicts_remain_with_more(self, dropped: Mask) -> bool:
+        """Give up further suspects as well: a conflict that remains rules them all out at once."""
+        if not self.conflicts:
+            return False
+        counts = np.bincount(np.concatenate(self.conflicts), minlength=len(dropped))
+        counts[dropped | self.favoured] = 0
+        more = np.lexsort((self._sizes, -counts))[: min(self._batch, np.count_nonzero(counts))]
+        remain = bool(len(more)) and self.add_conflicts(dropped | mask_of(more, len(dropped)))
+        self._batch = 2 * self._batch if remain else max(1, self._batch // 4)
+        return remain
+
+    def _hitting_set(self) -> tuple[Mask, Status]:
+        dropped = np.zeros(len(self.wish.figures), dtype=bool)
+        if not self.conflicts:
+            return dropped, Status.OPTIMAL
+        sets = self.conflicts
+        low, high = np.ones(len(sets)), np.full(len(sets), np.inf)
+        if self.barred is not None:
+            sets = [*sets, np.flatnonzero(self.barred)]
+            low, high = np.append(low, -np.inf), np.append(high, len(sets[-1]) - 1)
+        members, columns = np.unique(np.concatenate(sets), return_inverse=True)
+        rows = np.repeat(np.arange(len(sets)), [len(each) for each in sets])
+        matrix, ones = (
+            matrix_of(rows, columns, 1.0, (len(sets), len(members))),
+            np.ones(len(members)),
+        )
+        polytope = Polytope(matrix, low, high, 0 * ones, ones, np.zeros(len(sets)))
+        cost = self.wish.weight[members]
+        if not fractional(cost).any():
+            # Among equals, large figures are tried first, as only they can take up a large gap.
+            # The nudges add up to less than 1 over any set that could be the cheapest.
+            rank = inverse(np.argsort(-self._sizes[members], kind="stable")) / len(members)
+            cost = cost + 0.5 * rank / (1 + self.wish.weight[self.favoured].sum())
+        program = Program(polytope, cost, integer=ones > 0)
+        session = self.engine.for_side(Kind.INTEGER).open(program)
+        result = session.attempt(time_limit=self.engine.time_left)
+        if result.status is Status.OPTIMAL:
+            dropped[members] = result.point > 0.5
+        return dropped, result.status

@@ -1,0 +1,84 @@
+"""Settle every figure that may move, one stage after another, before a method picks a point."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, suggestion
+from ..linear.arrays import Ints, Mask, mask_of
+from ..linear.system import EXACT, System
+from ..solving.engine import Engine
+from .elastic import Compromise, Wish, bend
+from .hitting_set import Dropped, drop_fewest
+
+NORMS = ("least_squares", "least_absolute", "fewest")
+
+
+@dataclass(frozen=True)
+class Settled:
+    """What is left to choose from, and what each search for the fewest figures found."""
+
+    compromise: Compromise
+    searches: tuple[Dropped, ...] = ()
+
+
+def read_norm(reconcile: Any) -> str | None:
+    """The norm that ``reconcile=`` names, or None if exact constraints may not bend."""
+    if reconcile is None or isinstance(reconcile, bool | np.bool_):
+        return NORMS[0] if reconcile else None
+    if reconcile not in NORMS:
+        raise InputError(f"There is no reconcile={reconcile!r}. {suggestion(reconcile, NORMS)}")
+    return str(reconcile)
+
+
+def settle(system: System, norm: str | None, engine: Engine) -> Settled:
+    """Bend exact totals if there is a norm; move rounded figures; then take each soft level."""
+    state = Settled(Compromise(system.hard()))
+    if norm and len(exact := system.totals_where(system.level == EXACT)):
+        state = Settled(Compromise(state.compromise.system.freed(exact)))
+        state = _grant(state, _wish(system, exact), norm, engine)
+    soft = mask_of(system.totals_where(system.level > EXACT), system.count)
+    steady = after_search(engine, norm)
+    state = _centre(state, system, ~soft, steady)
+    for level in np.unique(system.level[system.level > EXACT]):
+        wish = _wish(system, system.totals_where(system.level == level))
+        state = _grant(state, wish, norm or NORMS[0], engine)
+    return _centre(state, system, soft, steady)
+
+
+def after_search(engine: Engine, norm: str | None) -> Engine:
+    """A search for the fewest figures may use up the time, and its answer must still be solved."""
+    return engine.unhurried() if norm == "fewest" else engine
+
+
+def _wish(system: System, totals: Ints) -> Wish:
+    weight = system.weight[totals - system.cells]
+    return Wish(totals, system.lower[totals], system.upper[totals], weight)
+
+
+def _grant(state: Settled, wish: Wish, norm: str, engine: Engine) -> Settled:
+    start = state.compromise
+    if norm != "fewest":
+        return replace(state, compromise=bend(start, wish, engine, squares=norm == NORMS[0]))
+    dropped = drop_fewest(start, wish, engine)
+    kept = wish.granted(start.system).freed(dropped.figures)
+    return Settled(Compromise(kept), (*state.searches, dropped))
+
+
+def _centre(state: Settled, original: System, among: Mask, engine: Engine) -> Settled:
+    """Move rounded and toleranced figures as little as possible from what was stated."""
+    if original.stated_lower is original.lower:
+        return state
+    now = state.compromise.system
+    loose = (original.lower < original.stated_lower) | (original.upper > original.stated_upper)
+    given_up = np.isinf(now.lower) & np.isinf(now.upper)
+    figures = np.flatnonzero(among & loose & (now.lower < now.upper) & ~given_up)
+    if not len(figures):
+        return state
+    low, high = (
+        stated[figures].clip(now.lower[figures], now.upper[figures])
+        for stated in (original.stated_lower, original.stated_upper)
+    )
+    wish = Wish(figures, low, high, np.ones(len(figures)))
+    return replace(state, compromise=bend(state.compromise, wish, engine, squares=True))

@@ -1,0 +1,1 @@
+"""A table as labelled figures: dimensions, hierarchies, subtotals and limits. No algebra."""

@@ -1,0 +1,347 @@
+"""The cube: a table with named dimensions, one measure, and holes."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..display.cubes import cube_html, cube_text, label_rows
+from ..errors import InputError, listing, suggestion
+from ..linear.arrays import Floats, Ints, Mask, Matrix, matrix_of, with_data
+from ..modeling.constraint import Constraint
+from ..modeling.expression import Extreme, Linear
+from ..modeling.selection import describe_selection, joined, select
+from .dimension import Axis
+from .figures import Figures, gather_figures
+from .grid import Grid
+from .groups import Groups
+from .hierarchy import build_dimension
+from .inputs import as_frame, as_names, column_of, long_form, name_rows, numbers, precision
+from .labelled import read_labelled
+from .limits import default_limits, read_intervals
+from .unlabeled import Unlabeled, check_option, gather_unlabeled
+
+type Where = Mapping[Any, Any] | None
+
+
+class Cube:
+    """A table in long form, in which NaN in the measure means missing.
+
+    A cube is immutable, and never changes the caller's table.
+
+    Args:
+        frame: A pandas, Polars or Arrow table with one row per figure.
+        dims: The columns whose labels identify a figure.
+        measure: The column of figures.
+        hierarchies: For a dimension: level columns, fine to coarse; or a child-to-parent dict,
+            Series or function; or a list of these for groupings that cross.
+        total_labels: For a dimension, the label of the rows that total it.
+        distinct_totals: For a dimension, the label of a total that counts units once, and so is
+            at least its largest part and at most their sum.
+        absent: What a finest combination with no row means: ``"zero"``, ``"missing"``,
+            ``(low, high)``, or a function of the labels that returns one of these.
+        labels: For a dimension, all its labels, when some have no row. A frame also gives
+            their level columns.
+        lower, upper: Limits of missing finest cells; ``None`` for no limit. A column name gives
+            limits row by row, hidden subtotals included.
+        integer: Whether the cells are whole numbers.
+        rounding: The unit to which figures were rounded, or a column of units.
+        rounding_mode: ``"nearest"`` (off by half a unit at most) or ``"random"`` (a whole unit).
+        size: A column that scales with the measure and is known for hidden cells too.
+        hide: A boolean column: treat these values as missing, and keep the truth for audits.
+        duplicates: ``"sum"`` adds repeated keys up, ``"same"`` merges equal repeats.
+        unlabeled: ``"assign"`` lets a row have blank labels. It then belongs to exactly one of
+            the cells that it could: any under ``duplicates="sum"``, and else one with no row.
+    """
+
+    def __init__(
+        self,
+        frame: Any,
+        dims: Sequence[str] | str,
+        measure: str,
+        *,
+        hierarchies: Mapping[str, Any] | None = None,
+        total_labels: Mapping[str, Hashable] | None = None,
+        distinct_totals: Mapping[str, Hashable] | None = None,
+        absent: Any = None,
+        labels: Mapping[str, Any] | None = None,
+        lower: float | str | None = 0,
+        upper: float | str | None = np.inf,
+        integer: bool = False,
+        rounding: float | str | None = None,
+        rounding_mode: str = "nearest",
+        size: str | None = None,
+        hide: str | None = None,
+        duplicates: str | None = None,
+        unlabeled: str | None = None,
+    ) -> None:
+        check_option(unlabeled, duplicates)
+        self._frame = table = as_frame(frame)
+        self.dims = as_names(dims)
+        self.measure, self.integer, self.size = measure, bool(integer), size
+        self.duplicates = duplicates
+        column = column_of(table, measure, "measure")
+        for name in self.dims:
+            column_of(table, name, "dims")
+        if not self.dims or len({*self.dims, measure}) <= len(self.dims):
+            raise InputError("dims must name one or more distinct columns, other than the measure.")
+        self.precision = precision(column)
+        # `truth` and `printed` have one value per row, and differ where hide= hides one.
+        self.truth = numbers(column, f"The measure {measure!r}")
+        self.printed = self.truth
+        if hide is not None:
+            self.printed = np.where(_flags(table, hide), np.nan, self.truth)
+        if size is not None:
+            numbers(column_of(table, size, "size"), f"The size {size!r}")
+
+        trees, totals, once, full = (
+            self._by_dimension(argument, given)
+            for argument, given in [
+                ("hierarchies", hierarchies),
+                ("total_labels", total_labels),
+                ("distinct_totals", distinct_totals),
+                ("labels", labels),
+            ]
+        )
+        dimensions, codes = [], []
+        for name in self.dims:
+            found, nodes = build_dimension(
+                name, table, trees.get(name), totals.get(name), full.get(name)
+            )
+            if not unlabeled and (blank := nodes < 0).any():
+                raise InputError(
+                    f"{name} is blank in {name_rows(table, blank)}. Give it a label, or pass "
+                    "unlabeled='assign' to have one chosen."
+                )
+            if not found.size:
+                raise InputError(f"{name} has no labels but totals, or the table has no rows.")
+            if name in once:
+                found = replace(found, apart=int(found.codes([once[name]])[0]))
+            dimensions.append(found)
+            codes.append(nodes)
+        self.dimensions = tuple(dimensions)
+        every = [axis for dimension in dimensions for axis in (dimension, *dimension.levels)]
+        self.axes: dict[str, Axis] = {axis.name: axis for axis in every}
+        if len(self.axes) < len(every):
+            raise InputError("A column can be one dimension or one level, but is named as two.")
+
+        self.grid = Grid(dimensions)
+        finest = np.all([c < d.size for c, d in zip(codes, dimensions, strict=True)], axis=0)
+        self.limits = default_limits(lower, upper)
+        rows = read_intervals(
+            table,
+            self.printed,
+            finest,
+            lower=lower,
+            upper=upper,
+            rounding=rounding,
+            rounding_mode=rounding_mode,
+        )
+        self.summed = rows if duplicates == "sum" else None  # the rows, before they are added up
+        rules: dict[str, Any] = {"absent": absent, "duplicates": duplicates, "limits": self.limits}
+        self.unlabeled: Unlabeled | None = None
+        if unlabeled and any((nodes < 0).any() for nodes in codes):
+            self.figures, self.unlabeled = gather_unlabeled(
+                table, self.grid, codes, finest, rows, **rules
+            )
+        else:
+            keys = self.grid.keys(codes)
+            self.figures = gather_figures(table, self.grid, keys, finest, rows, **rules)
+
+    @classmethod
+    def from_array(
+        cls,
+        array: Any,
+        labels: Mapping[str, Any] | None = None,
+        *,
+        dims: Sequence[str] | None = None,
+        measure: str | None = None,
+        **options: Any,
+    ) -> Cube:
+        """A cube from an ``xarray.DataArray``, or a NumPy array with labels for each axis.
+
+        ``dims`` gives the order of the axes, if not that of ``labels``. An axis with no labels
+        is numbered from 0. Other options are those of ``Cube``.
+        """
+        return cls(*long_form(array, {} if labels is None else labels, dims, measure), **options)
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The table that the cube was made from."""
+        return self._frame.copy(deep=False)
+
+    def sum(
+        self, where: Where = None, /, *, by: Any = None, weights: Any = None, **selection: Any
+    ) -> Linear:
+        """The sum of the selected finest cells, for each group in ``by``.
+
+        Select by dimension or level with a label, a list, an inclusive slice or a predicate; a
+        dict as first argument serves any name. ``by`` takes dimensions and levels, or
+        ``{dim: nodes or depth}`` in a ragged tree. ``weights`` is a column or a Series.
+        """
+        total, _ = self._aggregate("sum", joined(where, selection), by)
+        if weights is None:
+            return total
+        cells = total.matrix.indices
+        factors = self.per_cell(weights, "The weight", needed=cells)[cells]
+        matrix = with_data(total.matrix, factors).copy()
+        matrix.eliminate_zeros()
+        return replace(total, matrix=matrix, text=f"weighted {total.text}")
+
+    def avg(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Linear:
+        """The mean of the selected finest cells, absent zeros included. Selects as ``sum``."""
+        total, sizes = self._aggregate("avg", joined(where, selection), by)
+        return replace(total, divisor=sizes)
+
+    def min(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Extreme:
+        """The smallest of the selected finest cells. Selects as ``sum``."""
+        return self._extreme("min", joined(where, selection), by)
+
+    def max(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Extreme:
+        """The largest of the selected finest cells. Selects as ``sum``."""
+        return self._extreme("max", joined(where, selection), by)
+
+    def cells(self, where: Where = None, /, **selection: Any) -> Linear:
+        """Each selected finest cell on its own. Selects as ``sum``."""
+        chosen = joined(where, selection)
+        each, _ = self._aggregate("cells", chosen, list(self.dims))
+        return replace(each, text=f"cells{describe_selection(chosen)}")
+
+    def __repr__(self) -> str:
+        return cube_text(self)
+
+    def _repr_html_(self) -> str:
+        return cube_html(self)
+
+    # What follows serves the layers above the language. Cells are numbered as figures are.
+
+    @property
+    def cell_count(self) -> int:
+        """How many finest cells have a figure, which absent zeros do not."""
+        return self.figures.cells
+
+    @cached_property
+    def codes(self) -> list[Ints]:
+        """For each dimension, the node of every figure."""
+        return [self.grid.nodes(self.figures.sums.keys, at) for at in range(len(self.dims))]
+
+    @cached_property
+    def missing(self) -> Mask:
+        """Which finest cells have no printed value."""
+        return np.isnan(self.figures.intervals.printed[: self.cell_count])
+
+    @cached_property
+    def implied(self) -> list[Constraint]:
+        """The constraints that ``distinct_totals`` stands for."""
+        constraints = []
+        for dimension in (dimension for dimension in self.dimensions if dimension.apart >= 0):
+            name, others = dimension.name, [dim for dim in self.dims if dim != dimension.name]
+            total = self.sum({name: [dimension.labels[dimension.apart]]}, by=others)
+            constraints += [self.max(by=others) <= total, total <= self.sum(by=others)]
+        return constraints
+
+    def relabelled(self, frame: pd.DataFrame, figures: Figures) -> Cube:
+        """This cube once its unlabeled records have their labels, and so their figures."""
+        cube = copy(self)
+        cube._frame, cube.figures, cube.unlabeled = frame, figures, None
+        vars(cube).pop("missing", None)
+        return cube
+
+    def axis(self, name: Any) -> Axis:
+        """The dimension or level of that name."""
+        if not isinstance(name, Hashable) or name not in self.axes:
+            raise InputError(
+                f"The cube has no dimension or level {name!r}. {suggestion(name, self.axes)}"
+            )
+        return self.axes[name]
+
+    def groups_of(self, figures: Ints) -> Groups:
+        """The labels of some figures."""
+        return Groups(self.dimensions, tuple(c[figures] for c in self.codes), len(figures))
+
+    def name(self, figure: int) -> str:
+        """A figure with its dimensions: ``units[store=s1, product=tea]``."""
+        return f"{self.measure}[{self.grid.describe(self.figures.sums.keys[figure])}]"
+
+    def short_name(self, figure: int) -> str:
+        """A figure by its labels alone: ``units[s1, tea]``."""
+        return f"{self.measure}[{', '.join(label_rows(self, np.array([figure]))[0])}]"
+
+    def cells_by_leaf(self, name: str) -> Matrix:
+        """A dimension's leaves by cells, for finding the cells of a few labels quickly."""
+        indexes: dict[str, Matrix] = self.__dict__.setdefault("_indexes", {})
+        if name not in indexes:
+            at, count = self.dims.index(name), self.cell_count
+            shape = (self.dimensions[at].size, count)
+            indexes[name] = matrix_of(self.codes[at][:count], np.arange(count), 1.0, shape)
+        return indexes[name]
+
+    def per_cell(self, source: Any, what: str, needed: Ints | Mask | None = None) -> Floats:
+        """A column, or a Series by label, as one value per finest cell; NaN where it has none.
+
+        A cell among ``needed`` that gets no finite value raises.
+        """
+        if isinstance(source, str):
+            source = column_of(self._frame, source, what)
+            by_row = True
+        else:
+            by_row = (
+                isinstance(source, pd.Series)
+                and not any(name in self.axes for name in source.index.names)
+                and source.index.equals(self._frame.index)
+            )
+        if by_row:
+            values = np.full(self.figures.count + 1, np.nan)  # unlabeled rows go to the last
+            values[self.figures.of_row] = numbers(source, what, allow_infinite=True)
+            values = values[: self.cell_count]
+        else:
+            cells = Groups(
+                self.dimensions, tuple(c[: self.cell_count] for c in self.codes), self.cell_count
+            )
+            values = read_labelled(source, self.axes, cells, what).on(cells, what)
+        if needed is not None and not np.isfinite(values[needed]).all():
+            lost = np.arange(self.cell_count)[needed][~np.isfinite(values[needed])]
+            names = listing(map(self.name, lost[:5]), len(lost))
+            raise InputError(f"{what} is missing or infinite for {names}.")
+        return values
+
+    def _by_dimension(self, argument: str, given: Any) -> Mapping[str, Any]:
+        if given is not None and not isinstance(given, Mapping):
+            raise InputError(f"{argument} must be a dict with dimensions as keys.")
+        for name in given or {}:
+            if name not in self.dims:
+                raise InputError(
+                    f"{argument} names {name!r}, which is not in dims. "
+                    + suggestion(name, self.dims)
+                )
+        return given or {}
+
+    def _aggregate(self, kind: str, where: Mapping[Any, Any], by: Any) -> tuple[Linear, Floats]:
+        chosen = select(self, where, by)
+        count, text = chosen.groups.size, kind + describe_selection(where, by)
+        total = Linear(self, chosen.groups, text, chosen.members, np.ones(count), np.zeros(count))
+        return total, chosen.sizes
+
+    def _extreme(self, kind: str, where: Mapping[Any, Any], by: Any) -> Extreme:
+        total, sizes = self._aggregate(kind, where, by)
+        present = np.diff(total.matrix.indptr)
+        starts = np.append(0, np.cumsum(present + (sizes > present)))
+        count = int(starts[-1])
+        places = np.arange(total.matrix.nnz) + np.repeat(
+            starts[:-1] - total.matrix.indptr[:-1], present
+        )
+        matrix = matrix_of(places, total.matrix.indices, 1.0, (count, self.cell_count))
+        groups = total.groups[np.repeat(np.arange(len(sizes)), np.diff(starts))]
+        candidates = Linear(self, groups, total.text, matrix, np.ones(count), np.zeros(count))
+        return Extreme(self, total.groups, total.text, kind == "max", candidates, starts)
+
+
+def _flags(frame: pd.DataFrame, name: str) -> Mask:
+    column = column_of(frame, name, "hide")
+    if not column.dropna().isin([True, False, 0, 1]).all():
+        raise InputError(f"hide names the column {name!r}, which must hold true and false.")
+    return column.astype("boolean").fillna(False).to_numpy(dtype=bool)

@@ -1,0 +1,1 @@
+"""Problems with discrete choices: records with blank labels, and ``max >= c``."""

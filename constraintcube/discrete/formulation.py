@@ -1,0 +1,272 @@
+"""The discrete choices of a problem, as auxiliary columns beside its figures.
+
+Records: n[k, c] of lot k go to cell c, and bring y[k, c], which is v n for a known measure v.
+
+    sum over c of n[k, c] = count[k]        cell[c] = own[c] + sum over k of y[k, c]
+    lower[k] n <= y <= upper[k] n           own[c] is what absent= says if no record comes
+
+Alternatives: all but one of a group are excused, and only those may fall short of their limit.
+
+    sum of excused[j] = size - 1            figure[j] + short[j] >= limit[j]
+    0 <= short[j] <= M[j] excused[j]        M[j] = limit[j] - the least that figure[j] can be
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..bounds.ranges import Effort, Ranges, ranges_of
+from ..errors import InputError
+from ..linear.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Matrix,
+    finite_size,
+    mask_of,
+    picker,
+    scaled_rows,
+    sums_by,
+)
+from ..linear.exactness import add_down, fractional
+from ..linear.polytope import Polytope
+from ..linear.system import System
+from ..modeling.disjunctions import Alternatives
+from ..modeling.problem import Problem
+from ..solving.engine import Engine
+from .mixed_integer import Builder, Part, Switched
+from .records import Lots
+
+LARGEST_M = 1e3  # times the largest figure
+
+
+class NoChoice(Exception):
+    """No choice meets the constraints, though the relaxation may."""
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """What is to hold: a system made from the problem's, some alternatives, and the records."""
+
+    problem: Problem
+    system: System
+    alternatives: Alternatives
+    lots: Lots | None
+
+    @property
+    def size(self) -> float:
+        """The largest figure that was printed or stated, leaving out the limits of cells."""
+        system, problem = self.system, self.problem
+        totals = slice(system.cells, problem.starts[len(problem.given)])
+        stated = system.lower[totals], system.upper[totals], self.alternatives.limit
+        return float(finite_size(np.concatenate([problem.cube.printed, *stated])).max() or np.inf)
+
+    def freed(self, figures: Ints) -> Question:
+        """The question without some totals, and without the groups of some alternatives."""
+        every = self.alternatives
+        dropped = mask_of(every.group[np.isin(every.figures, figures)], every.groups)
+        kept = every[~dropped[every.group]]
+        return Question(self.problem, self.system.freed(figures), kept, self.lots)
+
+
+@dataclass(frozen=True, eq=False)
+class Formulation:
+    """The space of a question, and which of its columns stand for what."""
+
+    space: Switched
+    plain: int  # how many rows come before those of the choices
+    taken: Ints  # n, for each option
+    brought: Ints  # y, for each option; -1 where the measure is known
+    own: Ints  # for each cell; -1 where no record can come
+    adding: Ints  # the row that adds up each cell; -1 likewise
+    excused: Ints  # for each alternative
+    unlimited: Ints  # the figures of the alternatives that have no M
+    bending: list[Floats]  # for each level that bends, the cost of its residuals
+
+    def blocks(self, size: int = 1) -> list[Part]:
+        """The independent parts that the choices reach, without the columns that are fixed."""
+        space, columns = self.space.unfixed()
+        if space.polytope.breaks_empty_row():
+            raise NoChoice
+        rows = np.arange(space.polytope.shape[0]) >= self.plain
+        return [part._replace(columns=columns[part.columns]) for part in space.blocks(rows, size)]
+
+
+def formulate(
+    question: Question,
+    engine: Engine,
+    *,
+    ranges: Ranges | None = None,
+    bending: Sequence[int] = (),
+    cap: float = np.inf,
+) -> Formulation:
+    """State a question as a polytope with switches. Raises ``Infeasible`` if its relaxation is.
+
+    Args:
+        question: What is to hold.
+        engine: Who finds the ranges from which each M comes.
+        ranges: The system's ranges, if they are at hand. Their polytope is the one extended.
+        bending: The levels whose totals may be missed.
+        cap: An M for amounts that have none. It loses points, so it is for estimates only.
+    """
+    system = question.system
+    soft = np.isin(system.level, bending)
+    if ranges is None:
+        base = system.local(repeats=False).polytope
+        ranges = ranges_of(system.freed(system.totals_where(soft)))
+    else:
+        base = ranges.whole.rows(ranges.essential)
+    # A conflict that is linear has a proof, so it is looked for first.
+    ranges.of_columns(np.empty(0, dtype=int), Effort(engine, refine=False))
+    writer = _Writer(question, base, ranges, engine, cap)
+    writer.bend_totals(base, soft)
+    taken, brought, own, adding = writer.add_records()
+    excused, unlimited = writer.add_alternatives(soft)
+    cube = question.problem.cube
+    if cube.integer and not fractional(cube.printed[~np.isnan(cube.printed)]).any():
+        amounts = np.concatenate([np.arange(system.cells), brought, own])
+        writer.builder.make_whole(amounts[amounts >= 0])
+    space = writer.builder.finish()
+    residuals, totals = (np.concatenate(part) for part in zip(*writer.residuals, strict=True))
+    costs = [
+        sums_by(residuals, system.weight[totals] * (system.level[totals] == at), len(space.whole))
+        for at in bending
+    ]
+    return Formulation(space, base.shape[0], taken, brought, own, adding, excused, unlimited, costs)
+
+
+def refuse_unlimited(problem: Problem, formulation: Formulation) -> None:
+    """Ask for the limit that a choice of cell lacks."""
+    if not len(formulation.unlimited):
+        return
+    figure = formulation.unlimited[:1]
+    (name,), (labels,) = problem.names(figure)
+    cells = problem.system.cells_under(figure)
+    sign = problem.alternatives.sign[problem.alternatives.figures == figure[0]][0]
+    sides = np.where(sign * cells.data > 0, 0, 1)
+    limits = np.stack([problem.system.lower, problem.system.upper])[sides, cells.indices]
+    at = int(np.argmax(np.isinf(limits)))
+    side = ("lower", "upper")[sides[at]]
+    raise InputError(
+        f"{name}{f' [{labels}]' if labels else ''} needs a choice of cell, but nothing gives "
+        f"{problem.cube.name(cells.indices[at])} {'an' if sides[at] else 'a'} {side} limit. "
+        f"Pass {side}= to the cube, or add an exact constraint that limits the cell."
+    )
+
+
+class _Writer:
+    def __init__(
+        self, question: Question, base: Polytope, ranges: Ranges, engine: Engine, cap: float
+    ) -> None:
+        self.question, self.cap = question, cap
+        self.builder = Builder(base, LARGEST_M * question.size)
+        self.ranges, self.engine = ranges, engine
+        self.residuals = [(np.empty(0, int), np.empty(0, int))]  # columns, and their totals
+
+    def bend_totals(self, base: Polytope, soft: Mask) -> None:
+        """A total that may bend is a part within its interval, plus one residual less another."""
+        system = self.question.system
+        figures = system.totals_where(soft)
+        figures = figures[system.has_limits(figures)]
+        for sign in (1, -1) if len(figures) else ():
+            columns = self.builder.columns(len(figures), 0.0, np.inf)
+            rows = np.arange(base.shape[0])
+            self.builder.put_matrix(rows, sign * base.matrix[:, figures], columns)
+            self.residuals.append((columns, figures - system.cells))
+
+    def add_records(self) -> tuple[Ints, Ints, Ints, Ints]:
+        builder, lots, cube = self.builder, self.question.lots, self.question.problem.cube
+        own, unlabeled = np.full(cube.cell_count, -1), cube.unlabeled
+        if lots is None or unlabeled is None:
+            return own[:0], own[:0], own, own
+        cells, count = unlabeled.cells, lots.count[lots.lot]
+        lower, upper = lots.lower[lots.lot], lots.upper[lots.lot]
+        taken = builder.switches(len(count), 0.0, 1.0 if unlabeled.alone else count)
+        builder.put(builder.rows(len(lots.count), lots.count, lots.count)[lots.lot], taken)
+
+        own[cells] = builder.columns(len(cells), *(end[cells] for end in unlabeled.base))
+        adding = self._rows_for(cells, 0.0, 0.0)
+        builder.put(adding[cells], cells, -1.0)
+        builder.put(adding[cells], own[cells])
+        known, brought = lower == upper, np.full(len(count), -1)
+        builder.put(adding[lots.cell[known]], taken[known], lower[known])
+        low, high = self._within_cells(lots.cell[~known], lower[~known], upper[~known])
+        ends = low.clip(max=0) * count[~known], high.clip(0) * count[~known]
+        brought[~known] = builder.columns(len(low), *ends)
+        builder.put(adding[lots.cell[~known]], brought[~known])
+        builder.link(taken[~known], brought[~known], low, high)
+
+        if unlabeled.alone:
+            builder.put(self._rows_for(cells, -np.inf, 1.0)[lots.cell], taken)
+        vacant = np.flatnonzero(unlabeled.vacant & (unlabeled.base[0] < unlabeled.base[1]))
+        empty = builder.switches(len(vacant), 0.0, 1.0)
+        room = sums_by(lots.cell, count, len(own))[vacant].clip(
+            max=1 if unlabeled.alone else np.inf
+        )
+        for limits, factor in (((1.0, np.inf), 1.0), ((-np.inf, room), room)):
+            rows = self._rows_for(vacant, *limits)
+            builder.put(rows[vacant], empty, factor)
+            here = rows[lots.cell] >= 0
+            builder.put(rows[lots.cell[here]], taken[here])
+        stated = unlabeled.own[vacant]
+        builder.link(empty, own[vacant], *self._within_cells(vacant, stated.lower, stated.upper))
+        return taken, brought, own, adding
+
+    def add_alternatives(self, soft: Mask) -> tuple[Ints, Ints]:
+        builder, every, system = self.builder, self.question.alternatives, self.question.system
+        totals, group, count = every.figures - system.cells, every.group, every.groups
+        if not every:
+            return totals, totals
+        terms = scaled_rows(system.parts[totals], every.sign / system.divisor[totals])
+        least, sure = self._floors(terms)
+        most = -self.ranges.floors(-terms, Effort(self.engine, refine=False))[0]
+        # An alternative is out if it cannot hold, or if an earlier or other one always does.
+        live = soft[totals] | (most >= every.limit - system.error[totals])
+        always = np.flatnonzero(least >= every.stated)
+        live &= ~mask_of(group[always], count)[group]
+        live[always[np.unique(group[always], return_index=True)[1]]] = True
+        rivals = np.bincount(group[live], minlength=count)[group] > 1
+        excused = builder.switches(len(every), ~live, ~live | rivals)
+        sizes = np.bincount(group) - 1
+        builder.put(builder.rows(count, sizes, sizes)[group], excused)
+
+        rows = builder.rows(live.sum(), every.limit[live], np.inf, system.error[totals[live]])
+        builder.put_matrix(rows, terms[live])
+        reach = (every.limit - least)[live].clip(0)
+        reach = np.where(np.isinf(reach), self.cap, reach)
+        short = builder.columns(len(rows), 0.0, reach)
+        builder.put(rows, short)
+        builder.link(excused[live], short, np.zeros(len(short)), reach)
+        bent = soft[totals[live]]
+        residuals = builder.columns(bent.sum(), 0.0, np.inf)
+        builder.put(rows[bent], residuals)
+        self.residuals.append((residuals, totals[live][bent]))
+        return excused, every.figures[live & rivals & np.isinf(least) & sure]
+
+    def _rows_for(self, cells: Ints, lower: float, upper: float | Floats) -> Ints:
+        """A new row for each of some cells, by cell; -1 for the others."""
+        rows = np.full(self.question.system.cells, -1)
+        rows[cells] = self.builder.rows(len(cells), lower, upper)
+        return rows
+
+    def _within_cells(self, cells: Ints, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """The limits of parts of cells, narrowed to the room that the cells' ranges leave."""
+        if not len(cells):
+            return lower, upper
+        opened, ends = self.question.problem.cube.figures.intervals, []
+        distinct, which = np.unique(cells, return_inverse=True)
+        for sign, limit, rest in ((1, lower, opened.upper), (-1, upper, opened.lower)):
+            matrix = picker(distinct, self.question.system.count, sign)
+            wanted = mask_of(which[np.isinf(limit)], len(distinct))
+            room = add_down(self._floors(matrix, wanted)[0][which], -sign * rest[cells])
+            end = np.maximum(sign * limit, room.clip(max=0))
+            ends.append(sign * np.where(np.isinf(end), -self.cap, end))
+        return ends[0], ends[1]
+
+    def _floors(self, matrix: Matrix, wanted: Mask | bool = True) -> tuple[Floats, Mask]:
+        """A quick lower bound for each row, and an LP's where that is endless and ``wanted``."""
+        floor, sure = self.ranges.floors(matrix, Effort(self.engine, refine=False))
+        if (again := np.isinf(floor) & wanted).any():
+            floor[again], sure[again] = self.ranges.floors(matrix[again], Effort(self.engine))
+        return floor, sure

@@ -1,0 +1,178 @@
+"""Guaranteed ranges of a problem with unlabeled records, or extremes that need a choice."""
+
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from ..bounds.queries import Bounder
+from ..bounds.ranges import Effort, Spans
+from ..cube.filling import part_ranges
+from ..cube.unlabeled import Unlabeled
+from ..errors import InputError
+from ..linear.arrays import Floats, Ints, Mask, Matrix, finite_size, matrix_of, picker, stacked
+from ..linear.exactness import add_down
+from ..linear.polytope import Polytope
+from ..linear.system import EXACT, System
+from ..modeling.disjunctions import Alternatives
+from ..modeling.expression import Expression, Ratio
+from ..modeling.problem import Problem
+from .formulation import Question
+from .ranges import TIME_LIMIT, ChoiceRanges
+from .records import Lots, find_lots
+
+RATIO_MARGIN = 1e-5  # a ratio's allowance for the integer programs' tolerance
+
+
+def bounder_for(problem: Problem) -> Bounder:
+    """Who answers for the problem's exact constraints."""
+    system, every = problem.system.hard(), problem.alternatives
+    exact = every[every.levels(system) <= EXACT] if every else every
+    if problem.pooled or exact:
+        return ChoiceBounder(problem, system, exact)
+    return Bounder(problem, system)
+
+
+def conditional_bounder(problem: Problem, cells: Floats, bent: Ints) -> Bounder:
+    """Who answers for all the constraints, with the ``bent`` figures as the cells have them."""
+    system, every = problem.system, problem.alternatives
+    values, bent = system.values(cells), np.setdiff1d(bent, every.figures)
+    if len(bent):
+        system = system.limited(bent, values[bent], values[bent]).admitting(values)
+    missed = np.full(every.groups, np.inf)
+    np.minimum.at(missed, every.group, every.limit - every.sign * values[every.figures])
+    limit = every.limit - missed.clip(0)[every.group] * (1 + 1e-9)
+    return ChoiceBounder(problem, system, replace(every, limit=limit))
+
+
+class ChoiceBounder(Bounder):
+    """Its ranges hold for every choice. They are ``tight`` where some choice reaches both ends."""
+
+    ranges: ChoiceRanges
+
+    def __init__(self, problem: Problem, system: System, alternatives: Alternatives) -> None:
+        super().__init__(problem, system)
+        unlabeled = problem.cube.unlabeled
+        lots = None if unlabeled is None else _lots(unlabeled)
+        self.question = Question(problem, system, alternatives, lots)
+
+    def of_figures(self, figures: Ints, effort: Effort) -> Spans:
+        return _closed(super().of_figures(figures, effort))
+
+    def of_query(self, query: Expression, effort: Effort) -> Spans:
+        if not isinstance(query, Ratio):
+            return _closed(super().of_query(query, effort))
+        # A ratio is the root of a floor, which must be able to be zero. So the floors get no
+        # margin, and the root does; the relaxation's own range keeps its ends exact.
+        relaxed, bare = Bounder(self.problem, self.system), copy(self)
+        relaxed.ranges = self.ranges.relaxed
+        wide = relaxed.of_query(query, effort)
+        bare.ranges = self.ranges.without_margin(effort.engine)
+        hurried = replace(effort, engine=effort.engine.within(TIME_LIMIT))
+        spans = Bounder.of_query(bare, query, hurried)
+        lower = spans.lower - RATIO_MARGIN * finite_size(spans.lower).clip(1e-3)
+        upper = spans.upper + RATIO_MARGIN * finite_size(spans.upper).clip(1e-3)
+        return replace(spans, lower=lower.clip(wide.lower), upper=upper.clip(max=wide.upper))
+
+    def of_blanks(self, added: Ints, effort: Effort) -> Spans:
+        """The range of the measure in each row that lacks one, then of some absent cells."""
+        cube, lots = self.problem.cube, self.question.lots
+        unlabeled, of_row = cube.unlabeled, cube.figures.of_row
+        assert unlabeled is not None
+        assert lots is not None
+        table, blank = unlabeled.table, np.isnan(cube.printed)
+        labelled = of_row >= 0
+        figures, which = np.unique(of_row[blank & labelled], return_inverse=True)
+        ends = np.stack([table.lower, table.upper])
+        tight = np.ones((2, len(of_row)), dtype=bool)
+        ends[:, blank & labelled], tight[:, blank & labelled] = (
+            part[:, which] for part in self._own_parts(unlabeled, figures, effort)
+        )
+        if cube.summed is not None:
+            ends[:, labelled] = part_ranges(table[labelled], of_row[labelled], *ends[:, labelled])
+        ends[:, blank & ~labelled], tight[:, blank & ~labelled] = self._amounts(
+            unlabeled, lots, effort
+        )
+        if self._whole:
+            ends = np.stack([np.ceil(ends[0]), np.floor(ends[1])])
+        cells = self.of_figures(added, effort if len(added) else replace(effort, refine=False))
+        ends = np.append(ends[:, blank], [cells.lower, cells.upper], axis=1) + 0.0
+        tight = np.append(tight[:, blank], [cells.lower_tight, cells.upper_tight], axis=1)
+        return _closed(Spans(ends[0], ends[1], tight[0], tight[1]))
+
+    def require_linear_proof(self, query: Expression, effort: Effort) -> None:
+        """Refuse to explain a range that is narrower than any sum of figures can show."""
+        wide = Bounder(self.problem, self.system).of_query(query, effort)
+        spans = self.of_query(query, effort)
+        noise = self.noise(spans)
+        if ((spans.lower > wide.lower + noise) | (spans.upper < wide.upper - noise)).any():
+            raise InputError(
+                f"The range of {query.text} rests on ruling out choices of label or cell one by "
+                "one, so no sum of figures proves it. bounds gives the range itself."
+            )
+
+    def _over(self, polytope: Polytope, essential: Mask) -> ChoiceRanges:
+        return ChoiceRanges(polytope, essential, self.question)
+
+    def _own_parts(
+        self, unlabeled: Unlabeled, figures: Ints, effort: Effort
+    ) -> tuple[Floats, Mask]:
+        """Both ends of what some figures' labelled rows come to."""
+        formulation = self.ranges.formulation(effort.engine)
+        spare = np.zeros(self.system.count - self.system.cells)
+        own = np.append(formulation.own, spare.astype(int) - 1)[figures]
+        gains, losses = (
+            np.append(unlabeled.most_in_reach(each), spare)[figures]
+            for each in (unlabeled.amounts.upper, -unlabeled.amounts.lower)
+        )
+        spans = self.ranges.relaxed.of_columns(figures, effort)
+        goals = picker(np.where(own < 0, figures, own), len(formulation.space.whole))
+        lower, upper = add_down(spans.lower, -gains), -add_down(-spans.upper, -losses)
+        return self._narrowed(goals, lower, upper, effort)
+
+    def _amounts(self, unlabeled: Unlabeled, lots: Lots, effort: Effort) -> tuple[Floats, Mask]:
+        """Both ends of each record's missing measure. The first of its kind stands for it."""
+        formulation = self.ranges.formulation(effort.engine)
+        space, brought = formulation.space.polytope, formulation.brought
+        leader = _leaders(unlabeled)[np.isnan(unlabeled.amounts.printed)]
+        chosen, which = np.unique(lots.of_record[leader], return_inverse=True)
+        options = np.flatnonzero(np.isin(lots.lot, chosen) & (brought >= 0))
+        goal, columns = np.searchsorted(chosen, lots.lot[options]), brought[options]
+        goals = matrix_of(goal, columns, 1.0, (len(chosen), space.shape[1]))
+        least, most = np.zeros((2, len(chosen)))
+        np.minimum.at(least, goal, space.lower[columns])
+        np.maximum.at(most, goal, space.upper[columns])
+        lower, upper = lots.lower[chosen], lots.upper[chosen]
+        ends, tight = np.stack([lower, upper]), np.ones((2, len(chosen)), dtype=bool)
+        free = lower < upper
+        ends[:, free], tight[:, free] = self._narrowed(
+            goals[free], lower.clip(least)[free], upper.clip(max=most)[free], effort
+        )
+        return ends[:, which], tight[:, which]
+
+    def _narrowed(
+        self, goals: Matrix, lower: Floats, upper: Floats, effort: Effort
+    ) -> tuple[Floats, Mask]:
+        if not len(lower):
+            return np.empty((2, 0)), np.empty((2, 0), dtype=bool)
+        both = stacked([goals, -goals], goals.shape[1])
+        floor, tight = self.ranges.raised(both, np.append(lower, -upper), effort)
+        return floor.reshape(2, -1) * [[1], [-1]], tight.reshape(2, -1)
+
+
+def _leaders(unlabeled: Unlabeled) -> Ints:
+    """For each record, the first that has the same cells and limits."""
+    kinds = find_lots(unlabeled, np.isnan(unlabeled.amounts.printed))
+    return kinds.first[kinds.of_record]
+
+
+def _lots(unlabeled: Unlabeled) -> Lots:
+    """Lots in which one record of each kind with a missing measure has columns of its own."""
+    leads = _leaders(unlabeled) == np.arange(len(unlabeled.rows))
+    return find_lots(unlabeled, leads & np.isnan(unlabeled.amounts.printed))
+
+
+def _closed(spans: Spans) -> Spans:
+    """A range of one value cannot be narrowed, whatever is known of the choices."""
+    single = spans.lower == spans.upper
+    return Spans(spans.lower, spans.upper, spans.lower_tight | single, spans.upper_tight | single)

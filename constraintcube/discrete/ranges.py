@@ -1,0 +1,183 @@
+"""Ranges over every discrete choice: those of the relaxation, narrowed by integer programs."""
+
+import time
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from ..bounds.objectives import Pieces
+from ..bounds.ranges import Effort, LinearRanges, Ranges
+from ..linear.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Matrix,
+    entry_rows,
+    mask_of,
+    widened,
+)
+from ..linear.exactness import GRAIN, add_down, fractional, least, off_grid
+from ..linear.polytope import Polytope
+from ..solving.engine import Engine
+from .conflicts import impasse_error
+from .formulation import Formulation, NoChoice, Question, formulate, refuse_unlimited
+from .milp import TOLERANCE, search, unit_of
+from .mixed_integer import Switched
+
+TIME_LIMIT = 10.0  # seconds of integer programs for one question, unless the user gives another
+REACHED = 1e-6  # how near a point must come to a floor, relative to its size
+KEPT = 50  # points remembered for each block
+
+
+class ChoiceRanges(Ranges):
+    """``Ranges`` whose ``tight`` means that some choice reaches the bound.
+
+    The floor of a goal is the sum of its floors over the independent blocks. In a block with a
+    choice the LP's floor stands until an integer program has proved a higher one.
+    """
+
+    def __init__(self, polytope: Polytope, essential: Mask, question: Question) -> None:
+        super().__init__(polytope, essential)
+        self.relaxed, self._question = LinearRanges(polytope, essential), question
+        self._formulation: Formulation | None = None
+        self._margin = True  # whether to allow for the solver's tolerance
+
+    def formulation(self, engine: Engine) -> Formulation:
+        """The choices, stated once."""
+        if self._formulation is None:
+            found = formulate(self._question, engine, ranges=self.relaxed)
+            refuse_unlimited(self._question.problem, found)
+            try:
+                parts = found.blocks()
+            except NoChoice:
+                raise impasse_error(self._question, engine) from None
+            self._blocks = [_Block(part.space, part.columns) for part in parts]
+            self._block_of = np.full(len(found.space.whole), len(parts))  # the last is the rest
+            for at, part in enumerate(parts):
+                self._block_of[part.columns] = at
+            self._formulation = found
+        return self._formulation
+
+    @property
+    def possible(self) -> bool:
+        """Whether some choice is known to meet the constraints."""
+        return self._formulation is not None and all(block.points for block in self._blocks)
+
+    def without_margin(self, engine: Engine) -> ChoiceRanges:
+        """These ranges, but with the integer programs' values as they come."""
+        self.formulation(engine)
+        bare = copy(self)
+        bare._margin = False
+        return bare
+
+    def floors(self, matrix: Matrix, effort: Effort) -> tuple[Floats, Mask]:
+        return self.raised(matrix, np.full(matrix.shape[0], -np.inf), effort)
+
+    def raised(self, matrix: Matrix, known: Floats, effort: Effort) -> tuple[Floats, Mask]:
+        """Floors, given some that are ``known``, of goals that may use auxiliary columns."""
+        space, count = self.formulation(effort.engine).space.polytope, matrix.shape[0]
+        rest, width = len(self._blocks), self.whole.shape[1]
+        split = Pieces.of(matrix, self._block_of)
+        pieces, owner, block = split.matrix, split.goal, split.block
+        pieces.sum_duplicates()
+        floor, tight = least(pieces, space.lower, space.upper), block == rest
+        plain = ~mask_of(entry_rows(pieces)[pieces.indices >= width], len(owner))
+        floor[plain], tight[plain] = self.relaxed.floors(widened(pieces[plain], width), effort)
+        only = np.bincount(owner, minlength=count)[owner] == 1
+        floor[only] = np.maximum(floor[only], known[owner[only]])
+        tight &= block == rest
+
+        # Other solvers stop short of the optimum by default, which would void the guarantee.
+        engine = effort.engine.default().within(TIME_LIMIT)
+        waiting = [at for at in np.flatnonzero(block < rest).tolist() if effort.refine]
+        if effort.refine:
+            self._check(engine)
+        for done, at in enumerate(waiting):
+            share = _share(engine, len(waiting) - done)
+            floor[at], tight[at] = self._blocks[block[at]].floor(
+                pieces, at, floor[at], share, margin=self._margin
+            )
+        total, tight = split.joined(floor, tight)
+        return np.maximum(total, known), tight
+
+    def _check(self, engine: Engine) -> None:
+        """Find a point in each block: without one, no range of any block means anything."""
+        unchecked = [block for block in self._blocks if not block.points]
+        for done, block in enumerate(unchecked):
+            share = _share(engine, len(unchecked) - done + 1)
+            if (allowed := share.time_left) < 1.5 * block.failed_in:
+                continue
+            outcome = search(block.space, np.zeros(len(block.columns)), share)
+            if outcome.impossible:
+                raise impasse_error(self._question, engine)
+            if outcome.point is not None:
+                block.points.append(outcome.point)
+            else:
+                block.failed_in = allowed
+
+
+def _share(engine: Engine, left: int) -> Engine:
+    """An engine for one of several searches, so that a hard one does not starve the others."""
+    return replace(engine, deadline=time.time() + engine.time_left / min(left, 4))
+
+
+class _Block:
+    """An independent part of the choices, with the points and the floors found in it."""
+
+    def __init__(self, space: Switched, columns: Ints) -> None:
+        self.space, self.columns = space, columns
+        self.points: list[Floats] = []
+        self.failed_in = 0.0  # the seconds in which no point was found
+        self._found: dict[tuple[bytes, bytes, bool], tuple[float, bool]] = {}
+        polytope = space.polytope
+        unit, error = unit_of(space), float(polytope.error.sum())
+        self._doubt = TOLERANCE * unit + error  # how far an optimum may be off
+        self._near = 2 * (TOLERANCE * min(unit, 1.0) + error)  # and still be called tight
+        limits = np.append(polytope.row_lower, polytope.row_upper)
+        self._on_grid = not (polytope.error.any() or off_grid(limits).any())
+
+    def floor(
+        self, goals: Matrix, at: int, floor: float, engine: Engine, *, margin: bool
+    ) -> tuple[float, bool]:
+        """The floor of one of the goals, raised if time allows, and whether a point reaches it."""
+        span = slice(*goals.indptr[at : at + 2])
+        places, factors = np.searchsorted(self.columns, goals.indices[span]), goals.data[span]
+        key = places.tobytes(), factors.tobytes(), margin
+        if key in self._found:
+            return max(floor, self._found[key][0]), self._found[key][1]
+        if not self.points:
+            return floor, False
+        largest, finished = float(np.abs(factors).max()), True
+
+        def reaches(value: float) -> bool:
+            return value <= floor or value - floor <= REACHED * abs(value) + self._near * largest
+
+        best = min(float(point[places] @ factors) for point in self.points)
+        if not reaches(best):
+            cost = np.zeros(len(self.columns))
+            cost[places] = factors
+            outcome = search(self.space, cost, engine)
+            best, finished = min(best, outcome.value), outcome.finished
+            if outcome.point is not None:
+                self.points = [outcome.point, *self.points[: KEPT - 1]]
+            if finished and outcome.point is not None:
+                exact = self._on_grid and not fractional(factors).any()
+                doubt = self._doubt * largest + 1e-13 * abs(best)
+                floor = max(floor, _safe(best, doubt, exact=exact, margin=margin))
+        if finished:
+            self._found[key] = floor, reaches(best)
+        return floor, reaches(best)
+
+
+def _safe(value: float, doubt: float, *, exact: bool, margin: bool) -> float:
+    """A floor from an integer program's optimum, which has no certificate and a tolerance.
+
+    Where the data lie on the grid of eighths, a value that is all but on it is taken to be so.
+    """
+    if np.isinf(value):
+        return value
+    nearest = round(value * GRAIN) / GRAIN
+    if abs(value - nearest) <= doubt < 1 / (4 * GRAIN) and (exact or not (margin or nearest)):
+        return nearest
+    return float(add_down(np.array(value), np.array(-doubt))) if margin else value

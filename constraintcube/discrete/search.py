@@ -1,0 +1,116 @@
+"""Make the cheapest choice that meets the totals, or else misses them least, level by level."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import SolverError
+from ..linear.arrays import Floats, matrix_of
+from ..linear.propagation import Infeasible
+from ..linear.system import EXACT, REQUIRED
+from ..solving.engine import Engine
+from .conflicts import impasse_error
+from .formulation import Formulation, NoChoice, Question, formulate
+from .milp import TOLERANCE, Outcome, search, unit_of
+from .mixed_integer import Part, Switched
+
+TIME_LIMIT = 60.0  # seconds, unless the user gives another
+GENEROUS = 16  # times the largest figure
+PACK = 100  # columns; below this an integer program's overhead outweighs its work
+
+# Given a formulation, a strategy gives a point of it, or raises NoChoice or OutOfTime.
+type Strategy = Callable[[Formulation, Engine], Floats]
+
+
+class OutOfTime(Exception):
+    """No choice was found in the time allowed, though there may be one."""
+
+
+def decide(
+    question: Question, strategy: Strategy, engine: Engine, *, reconcile: bool
+) -> tuple[Formulation, Floats]:
+    """A point that meets every constraint if there is one, and else bends those that may."""
+    system, engine = question.system, engine.within(TIME_LIMIT)
+    used = system.has_limits()
+    used[question.alternatives.figures] = True
+    levels = np.unique(system.level[used[system.cells :]])
+    bending = levels[levels > (REQUIRED if reconcile else EXACT)].tolist()
+    with suppress(*(Infeasible, NoChoice, OutOfTime) if bending else (NoChoice,)):
+        return _attempt(question, strategy, share(engine, 0.4 if bending else 0.9), [])
+    if bending:
+        with suppress(NoChoice):
+            return _attempt(question, strategy, share(engine, 0.9), bending)
+    raise impasse_error(question.freed(system.totals_where(np.isin(system.level, bending))), engine)
+
+
+def share(engine: Engine, part: float) -> Engine:
+    """An engine with a part of the time that is left."""
+    return replace(engine, deadline=time.time() + part * engine.time_left)
+
+
+def timeout_error(what: str) -> SolverError:
+    """The error for a search that neither found a choice nor ruled one out."""
+    return SolverError(
+        f"No {what} that meets the totals was found in time, though there may be one. Allow a "
+        "longer time_limit, give the totals a tolerance, or pass reconcile=True for the nearest."
+    )
+
+
+def _attempt(
+    question: Question, strategy: Strategy, engine: Engine, bending: list[int]
+) -> tuple[Formulation, Floats]:
+    """An estimate needs only some point, so amounts with no limit get a generous one at first."""
+    cap = GENEROUS * question.size
+    capped = formulate(question, engine, bending=bending, cap=cap)
+    try:
+        return capped, strategy(capped, engine)
+    except NoChoice:
+        exact = formulate(question, engine, bending=bending)
+        if np.array_equal(*(each.space.polytope.matrix.indptr for each in (capped, exact))):
+            raise
+    return exact, strategy(exact, engine)
+
+
+def by_blocks(
+    formulation: Formulation, solve: Callable[[Part, Engine], Floats], engine: Engine
+) -> Floats:
+    """A point of a formulation from one of each block."""
+    point = formulation.space.polytope.lower.copy()
+    blocks = formulation.blocks(PACK)
+    for done, part in enumerate(blocks):
+        point[part.columns] = solve(part, share(engine, 1 / min(len(blocks) - done, 2)))
+    return point
+
+
+def in_turn(space: Switched, costs: list[Floats], engine: Engine) -> Outcome:
+    """Minimise each cost among the points that are best for those before it.
+
+    Once time runs out the last point found stands.
+    """
+    best = Outcome(None, np.inf, False)
+    wanted = [cost for cost in costs[:-1] if cost.any()] + costs[-1:]
+    for at, cost in enumerate(wanted):
+        outcome = search(space, cost, share(engine, 1 / min(len(wanted) - at, 2)))
+        if outcome.point is None:
+            return best if at else outcome
+        best, space = outcome, held_to(space, cost, outcome.value)
+    return best
+
+
+def held_to(space: Switched, cost: Floats, value: float) -> Switched:
+    """The points whose cost is no more than a solver found it could be."""
+    columns = np.flatnonzero(cost)
+    row = matrix_of(0 * columns, columns, cost[columns], (1, len(cost)))
+    most = value + TOLERANCE * unit_of(space) * np.abs(cost).max(initial=0)
+    polytope = space.polytope.with_rows(row, np.array([-np.inf]), np.array([most]))
+    return replace(space, polytope=polytope)
+
+
+def point_of(outcome: Outcome) -> Floats:
+    """The outcome's point, or the reason that it has none."""
+    if outcome.point is None:
+        raise NoChoice if outcome.finished else OutOfTime
+    return outcome.point

@@ -1,0 +1,88 @@
+"""A model and a solution at a glance."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..cube.data import Cube
+from ..cube.filling import listed_rows
+from ..cube.labels import number
+from ..errors import counted
+from ..modeling.constraint import Statement, priority_name
+from ..report.wording import rounded
+from .cubes import ROWS_SHOWN, label_rows
+from .html import Amount, Row, card, note, table
+
+CONSTRAINTS_SHOWN = 14
+
+
+def model_text(cube: Cube, statements: Sequence[Statement]) -> str:
+    """The missing cells, then a line for each constraint."""
+    lines = [f"<Model of {cube.measure}: {_missing(cube)}>"]
+    constraints = _constraints(cube, statements)
+    for name, count, priority, remark in constraints[:CONSTRAINTS_SHOWN]:
+        lines.append(f"  {name}: {counted(count, 'figure')}, {priority}{remark and f'; {remark}'}")
+    if len(constraints) > CONSTRAINTS_SHOWN:
+        lines.append(f"  ... {len(constraints) - CONSTRAINTS_SHOWN:,} more")
+    return "\n".join(lines)
+
+
+def model_html(cube: Cube, statements: Sequence[Statement]) -> str:
+    """The same as a table."""
+    constraints = _constraints(cube, statements)
+    rows = [
+        (name, Amount(f"{count:,}"), priority, remark)
+        for name, count, priority, remark in constraints[:CONSTRAINTS_SHOWN]
+    ]
+    listed = table(["constraint", "figures", "priority", ""], rows, len(constraints))
+    return card(f"Model of {cube.measure}", _missing(cube), listed or note("No constraints yet."))
+
+
+def solution_html(cube: Cube, filled: pd.DataFrame, violations: pd.DataFrame, summary: str) -> str:
+    """The first filled figures, and the totals that bent most."""
+    figures, printed = listed_rows(cube)
+    blanks = np.flatnonzero(np.isnan(printed))
+    first = blanks[:ROWS_SHOWN]
+    values = filled[cube.measure].iloc[first].astype(float)
+    rows: list[Row] = [
+        (*labels, Amount(rounded(value), marked=True))
+        for labels, value in zip(label_rows(cube, figures[first]), values, strict=True)
+    ]
+    bent = [
+        (name, labels, Amount(number(target)), Amount(number(achieved)))
+        for name, labels, target, achieved, *_ in worst(violations, ROWS_SHOWN).to_numpy()
+    ]
+    return card(
+        f"Solution for {cube.measure}",
+        summary,
+        table([*map(str, cube.dims), str(cube.measure)], rows, len(blanks)),
+        table(["bent total", "labels", "target", "achieved"], bent, len(violations)),
+    )
+
+
+def worst(violations: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The totals that bent furthest, the furthest first."""
+    return violations.loc[violations["residual"].abs().nlargest(most).index]
+
+
+def _missing(cube: Cube) -> str:
+    return counted(np.count_nonzero(cube.missing), "missing cell")
+
+
+def _constraints(cube: Cube, statements: Sequence[Statement]) -> list[tuple[str, int, str, str]]:
+    """The name, number of figures and priority of each, and a remark on groups left out."""
+    figures: Counter[tuple[str, int]] = Counter()
+    remarks: dict[tuple[str, int], str] = {}
+    for statement in statements:
+        key = statement.name, statement.level
+        figures[key] += statement.rows.size
+        if lost := statement.rows.expression.groups.unmatched:
+            remarks[key] = f"{lost:,} group{'s have' if lost > 1 else ' has'} no figure"
+    printed = cube.figures.intervals.printed[cube.cell_count :]
+    published = int(np.count_nonzero(~np.isnan(printed)))
+    return [("the table's subtotals", published, "exact", "")] * bool(published) + [
+        (name, count, priority_name(level), remarks.get((name, level), ""))
+        for (name, level), count in figures.items()
+    ]

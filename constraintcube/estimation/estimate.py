@@ -1,0 +1,189 @@
+"""From a problem to an estimate: settle the totals, find a prior, pick a point, round it."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from ..conflicts.conflict import explained
+from ..conflicts.elastic import bent_figures
+from ..conflicts.hitting_set import Dropped
+from ..conflicts.reconcile import after_search, read_norm, settle
+from ..discrete.labels import choose_labels
+from ..discrete.min_max import choose_extremes, require_limits
+from ..errors import InputError, SolverError
+from ..linear.arrays import Floats
+from ..linear.propagation import Infeasible, propagate
+from ..linear.system import System
+from ..modeling.problem import Problem
+from ..priors import PRIORS, Evidence, fit_prior
+from ..solving.engine import Engine
+from ..solving.program import Kind
+from .controlled_rounding import round_cells
+from .normalised import normalise
+from .objectives import Choice, Chooser
+from .options import Options
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The value of every finest cell, and how it was reached.
+
+    ``problem`` is the one that was solved, with any labels and extremes' cells chosen, and
+    ``confidence`` has one value for each record that was unlabeled. ``doubts`` are those of a
+    learned prior.
+    """
+
+    problem: Problem
+    cells: Floats
+    method: str
+    prior: str | None
+    choice: Choice
+    settled: System
+    searches: tuple[Dropped, ...]
+    confidence: Floats | None = None
+    doubts: Floats | None = None
+
+
+def estimate(problem: Problem, options: Options, engine: Engine | None = None) -> Estimate:
+    """Fill the problem's missing cells. Constraints that cannot hold raise ``ConflictError``."""
+    engine = engine or Engine()
+    if options.method != "auto" or problem.system.lower[: problem.system.cells].min(initial=0) >= 0:
+        engine.choose(options.kind)
+    if problem.discrete:
+        return _estimate_with_choices(problem, options, engine)
+    problem, supplied = _with_prior(problem, options)
+    with explained(problem, engine, bending=bool(options.reconcile)):
+        return _estimate(problem, options, supplied, engine)
+
+
+def _estimate_with_choices(problem: Problem, options: Options, engine: Engine) -> Estimate:
+    """Choose the labels, then the extremes' cells. What is left is an ordinary problem."""
+    reconcile, confidence = bool(options.reconcile), None
+    if problem.alternatives:
+        require_limits(problem, engine)
+    if problem.pooled:
+        problem, _ = _with_prior(problem, options)
+        with explained(problem, engine, bending=reconcile):
+            problem, confidence = choose_labels(problem, engine, reconcile=reconcile)
+    problem, supplied = _with_prior(problem, options)
+
+    def relaxed(plain: Problem) -> Floats:
+        try:
+            return _estimate(plain, options, supplied, engine).cells
+        except InputError:  # shares may have no scale until an extreme gives them one
+            squares = Options("least_squares", reconcile=options.reconcile)
+            return _estimate(plain, squares, None, engine.for_side(Kind.SQUARES)).cells
+
+    if problem.alternatives:
+        with explained(problem, engine, bending=reconcile):
+            problem = choose_extremes(problem, relaxed, engine, reconcile=reconcile)
+    try:
+        found = _estimate(problem, options, supplied, engine)
+    except Infeasible:
+        raise SolverError(
+            "The labels or cells that were chosen meet the totals only within the solver's "
+            "tolerance, or clash with zeros in the prior. Give the totals a tolerance."
+        ) from None
+    # Another choice might have let fewer figures be given up.
+    searches = tuple(
+        replace(each, proven=False, tied=None) if len(each.figures) else each
+        for each in found.searches
+    )
+    return replace(found, searches=searches, confidence=confidence)
+
+
+def _with_prior(problem: Problem, options: Options) -> tuple[Problem, Floats | None]:
+    """The user's own prior, if any, and the problem with the zeros that it holds."""
+    supplied = _supplied_prior(problem, options)
+    if supplied is None or not options.relative:
+        return problem, supplied
+    zeros, system = (supplied == 0) & problem.cube.missing, problem.system
+    if problem.pooled:  # a cell that is missing only for the records' sake may have a value
+        zeros &= ((system.lower <= 0) & (system.upper >= 0))[: system.cells]
+    return problem.with_zeros(np.flatnonzero(zeros)), supplied
+
+
+def _estimate(
+    problem: Problem, options: Options, supplied: Floats | None, engine: Engine
+) -> Estimate:
+    cube, system = problem.cube, problem.system
+    norm = read_norm(options.reconcile)
+    settled, engine = settle(system, norm, engine), after_search(engine, norm)
+    chooser = Chooser(settled.compromise, engine)
+    prior, prior_name, doubts = _prior(problem, options, supplied, chooser)
+
+    method = options.method
+    if method == "least_squares":
+        choice = chooser.squares(prior, relative=options.relative)
+        cells = choice.solve(engine)
+    else:
+        try:
+            method = "cross_entropy" if method == "auto" else method
+            choice = chooser.entropy(prior)
+            if options.normalised:
+                choice, cells = normalise(choice, prior, cube.missing, engine)
+            else:
+                cells = choice.solve(engine)
+        except Infeasible:
+            columns = chooser.view.columns
+            if (prior[columns] > 0).all() and (chooser.view.polytope.lower >= 0).all():
+                raise
+            # The signs may be all that is in the way; if not, this raises too.
+            method, choice = "least_squares", chooser.squares(prior, relative=False)
+            cells = choice.solve(engine.for_side(Kind.SQUARES))
+            if options.method != "auto":
+                raise InputError(
+                    f"{options.method} keeps the sign of each cell's prior, and these totals "
+                    "need other signs. Use least_squares, or a prior with the right signs."
+                ) from None
+    if cube.integer:
+        bent = bent_figures(system, chooser.system, system.values(cells))
+        cells = round_cells(system, chooser.system, cells, cube.figures.sums.keys, bent, engine)
+    return Estimate(
+        problem, cells, method, prior_name, choice, chooser.system, settled.searches, doubts=doubts
+    )
+
+
+def _supplied_prior(problem: Problem, options: Options) -> Floats | None:
+    prior, cube = options.prior, problem.cube
+    if prior is None or (isinstance(prior, str) and prior in PRIORS):
+        return None
+    if isinstance(prior, str) and prior not in cube.frame.columns:
+        raise InputError(
+            f"prior={prior!r} is neither a column of the table nor one of {', '.join(PRIORS)}."
+        )
+    values = cube.per_cell(prior, "The prior", needed=None if problem.pooled else cube.missing)
+    if options.method != "least_squares" and (values < 0).any():
+        barred = (values < 0) & cube.missing & (problem.system.lower[: len(values)] >= 0)
+        if barred.any():
+            raise InputError(
+                f"The prior is negative for {cube.name(int(np.argmax(barred)))}, which cannot "
+                "be. Correct it, or pass lower=None to the cube if cells can be negative."
+            )
+    return values
+
+
+def _prior(
+    problem: Problem, options: Options, supplied: Floats | None, chooser: Chooser
+) -> tuple[Floats, str | None, Floats | None]:
+    cube, system = problem.cube, chooser.system
+    if supplied is not None:
+        return supplied, "supplied", None
+    if options.method == "max_entropy":
+        return np.ones(cube.cell_count), None, None
+    if options.prior is None and not options.relative:
+        return np.zeros(cube.cell_count), None, None
+    if not chooser.pinned.polytope.shape[1]:  # nothing is left to choose
+        return np.where(chooser.system.upper[: system.cells] < 0, -1.0, 1.0), None, None
+
+    @cache
+    def ranges() -> tuple[Floats, Floats]:
+        lower, upper = system.lower, system.upper
+        with suppress(Infeasible):
+            lower, upper, _ = propagate(system.local().polytope)
+        return lower[: system.cells], upper[: system.cells]
+
+    fitted = fit_prior(cube, options.prior or "auto", Evidence(system, ranges))
+    return fitted.values, fitted.name, fitted.doubts

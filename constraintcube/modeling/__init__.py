@@ -1,0 +1,1 @@
+"""The modelling language: expressions and constraints, and their compilation to a problem."""

@@ -1,0 +1,381 @@
+"""Expressions over a cube's cells: linear ones, their extremes and their ratios."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from ..cube.groups import Groups, align
+from ..cube.labelled import Labelled, is_number, read_labelled
+from ..cube.labels import number
+from ..display.algebra import algebra, listed
+from ..errors import InputError, listing
+from ..linear.arrays import EPS, Floats, Ints, Matrix, entries_of, scaled_rows
+from .constraint import Constraint, Rows
+
+if TYPE_CHECKING:
+    from ..cube.data import Cube
+
+
+class Expression(ABC):
+    """A quantity computed from a cube's cells: one number, or one for each group."""
+
+    __array_ufunc__ = None  # so that NumPy and pandas leave `series <= expression` to us
+    __pandas_priority__ = 5000
+
+    cube: Cube
+    groups: Groups
+    text: str
+
+    @abstractmethod
+    def evaluate(self, cells: Floats) -> Floats:
+        """The value of each group, given the value of every finest cell."""
+
+    @abstractmethod
+    def _plus(self, other: Linear) -> Expression: ...
+
+    @abstractmethod
+    def _times(self, factor: Labelled, *, divide: bool = False) -> Expression: ...
+
+    @abstractmethod
+    def _compared(self, sense: str, other: Linear) -> Constraint: ...
+
+    def between(self, lower: Any, upper: Any) -> Constraint:
+        """The constraint that each group lies from ``lower`` to ``upper``, both included."""
+        both: Constraint = (self >= lower) & (self <= upper)
+        return replace(both, text=f"{_text(lower)} <= {self.text} <= {_text(upper)}")
+
+    def __add__(self, other: Any) -> Any:
+        if not isinstance(other, Linear) and isinstance(other, Expression):
+            return other._plus(self._linear(self))._named(f"{self.text} + {other.text}")
+        return self._plus(self._linear(other))._named(f"{self.text} + {_text(other)}")
+
+    def __radd__(self, other: Any) -> Any:
+        return (self + other)._named(f"{_text(other)} + {self.text}")
+
+    def __pos__(self) -> Any:
+        return self
+
+    def __neg__(self) -> Any:
+        return (self * -1)._named(f"-{_factor(self)}")
+
+    def __sub__(self, other: Any) -> Any:
+        negated = -(other if isinstance(other, Expression) else self._linear(other))
+        return (self + negated)._named(f"{self.text} - {_factor(other)}")
+
+    def __rsub__(self, other: Any) -> Any:
+        return (-self + other)._named(f"{_text(other)} - {_factor(self)}")
+
+    def __mul__(self, other: Any) -> Any:
+        if isinstance(other, Expression):
+            raise InputError("Two expressions cannot be multiplied: constraints must be linear.")
+        return self._times(self._figures(other))._named(f"{_text(other)} * {_factor(self)}")
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Any) -> Any:
+        text = f"{_factor(self)} / {_factor(other, '+-*/')}"
+        if isinstance(other, Expression):
+            top, bottom = self._linear(self)._paired(self._linear(other))
+            return Ratio(self.cube, top.groups, text, top, bottom)
+        divisor = self._figures(other)
+        if not divisor.values.all():
+            raise InputError(f"{text} divides by zero.")
+        return self._times(divisor, divide=True)._named(text)
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return self._linear(other) / self
+
+    def __eq__(self, other: Any) -> Constraint:  # type: ignore[override]
+        return self._constraint("==", other)
+
+    def __le__(self, other: Any) -> Constraint:
+        return self._constraint("<=", other)
+
+    def __ge__(self, other: Any) -> Constraint:
+        return self._constraint(">=", other)
+
+    def __lt__(self, other: Any) -> Constraint:
+        raise InputError("Strict comparisons and != are not constraints. Use ==, <= or >=.")
+
+    __gt__ = __ne__ = __lt__  # type: ignore[assignment]
+    __hash__ = object.__hash__
+
+    def _constraint(self, sense: str, other: Any) -> Constraint:
+        if isinstance(other, Extreme | Ratio):
+            mirrored = {"<=": ">=", ">=": "<="}.get(sense, sense)
+            constraint = other._compared(mirrored, self._linear(self))
+        else:
+            constraint = self._compared(sense, self._linear(other, limit=sense))
+        return replace(constraint, text=f"{self.text} {sense} {_text(other)}")
+
+    def _figures(self, data: Any, limit: str = "") -> Labelled:
+        """Numbers to combine with this expression. Only a limit may be infinite."""
+        figures = read_labelled(data, self.cube.axes, self.groups, "The figure")
+        allowed = {"<=": np.inf, ">=": -np.inf}.get(limit, np.nan)
+        if (np.isinf(figures.values) & (figures.values != allowed)).any():
+            raise InputError(f"A figure used with {self.text} is infinite.")
+        for axis, codes in zip(figures.groups.axes, figures.groups.codes, strict=True):
+            ours = self.groups.codes_on(axis)
+            if ours is None and limit == "==":
+                raise InputError(
+                    f"The figures are given by {axis.name}, but {self.text} is not. "
+                    f"Add {axis.name!r} to by=."
+                )
+            if ours is None:
+                continue
+            # A figure for a subtotal that is no group would be dropped without a word.
+            stray = np.setdiff1d(codes, ours)
+            if ours.max() < len(axis.labels):
+                stray = stray[stray >= len(axis.labels)]
+            if limit and len(stray):
+                raise InputError(
+                    f"{self.text} has no group for {axis.name} {listing(axis.take(stray))}. "
+                    f"Drop those figures, or group with by={{{axis.name!r}: figures.index}}."
+                )
+        return figures
+
+    def _linear(self, other: Any, limit: str = "") -> Linear:
+        if isinstance(other, Expression):
+            if other.cube is not self.cube:
+                raise InputError("These expressions come from two different cubes.")
+            if not isinstance(other, Linear):
+                raise InputError(f"{other.text} is not linear, and cannot be combined this way.")
+            return other
+        figures = self._figures(other, limit)
+        size = figures.groups.size
+        nothing = sparse.csr_array((size, self.cube.cell_count))
+        ones = np.ones(size)
+        return Linear(
+            self.cube, figures.groups, "", nothing, ones, figures.values, figures.precision
+        )
+
+    def _named(self, text: str) -> Any:
+        return replace(self, text=text)  # type: ignore[type-var]
+
+    def _heading(self) -> str:
+        keys = f", {self.groups.size:,} groups by {', '.join(self.groups.names)}"
+        return f"<Expression {self.text}{keys if self.groups.axes else ''}>"
+
+    def __repr__(self) -> str:
+        return listed(self._heading(), self.groups, self._line)
+
+    @abstractmethod
+    def _line(self, group: int) -> str: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Linear(Expression):
+    """``matrix @ cells / divisor + constant``. The divisor keeps an average's terms whole."""
+
+    cube: Cube
+    groups: Groups
+    text: str
+    matrix: Matrix
+    divisor: Floats
+    constant: Floats
+    precision: float = EPS
+
+    def evaluate(self, cells: Floats) -> Floats:
+        values: Floats = self.matrix @ cells / self.divisor + self.constant
+        return values
+
+    def take(self, places: Ints, groups: Groups) -> Linear:
+        """The chosen rows, under new labels."""
+        if len(places) == len(self.divisor) and (places == np.arange(len(places))).all():
+            return replace(self, groups=groups)
+        return replace(
+            self,
+            groups=groups,
+            matrix=self.matrix[places],
+            divisor=self.divisor[places],
+            constant=self.constant[places],
+        )
+
+    def between(self, lower: Any, upper: Any) -> Constraint:
+        both = super().between(lower, upper)
+        low, high = both.rows
+        # Two limits on the same quantities are one figure each, and bend or count as one.
+        if low.expression.matrix is not high.expression.matrix:
+            return both
+        if len(crossed := np.flatnonzero(low.lower > high.upper)):
+            at = crossed[0]
+            raise InputError(
+                f"between({number(low.lower[at])}, {number(high.upper[at])}) has its lower limit "
+                f"above its upper one, for {self.text} {self.groups.describe(at)}".rstrip()
+            )
+        return replace(both, rows=(replace(low, upper=high.upper),))
+
+    def _paired(self, other: Linear) -> tuple[Linear, Linear]:
+        groups, ours, theirs = align(self.groups, other.groups)
+        return self.take(ours, groups), other.take(theirs, groups)
+
+    def _plus(self, other: Linear) -> Linear:
+        ours, theirs = self._paired(other)
+        return ours._plus_rowwise(theirs)
+
+    def _plus_rowwise(self, other: Linear) -> Linear:
+        matrix, divisor = self.matrix, self.divisor
+        if other.matrix.nnz:
+            same = divisor == other.divisor
+            ours, theirs = np.where(same, 1.0, other.divisor), np.where(same, 1.0, divisor)
+            matrix = scaled_rows(matrix, ours) + scaled_rows(other.matrix, theirs)
+            divisor = divisor * ours
+        constant, precision = self.constant + other.constant, max(self.precision, other.precision)
+        return replace(self, matrix=matrix, divisor=divisor, constant=constant, precision=precision)
+
+    def _times(self, factor: Labelled, *, divide: bool = False) -> Linear:
+        groups, ours, theirs = align(self.groups, factor.groups)
+        precision = max(self.precision, factor.precision)
+        rows = replace(self.take(ours, groups), precision=precision)
+        return rows._times_rowwise(factor.values[theirs], divide=divide)
+
+    def _times_rowwise(self, values: Floats, *, divide: bool = False) -> Linear:
+        if divide:
+            matrix, divisor = scaled_rows(self.matrix, np.sign(values)), self.divisor * abs(values)
+            return replace(self, matrix=matrix, divisor=divisor, constant=self.constant / values)
+        matrix = scaled_rows(self.matrix, values)
+        if not values.all():
+            matrix = matrix.copy()
+            matrix.eliminate_zeros()
+        return replace(self, matrix=matrix, constant=self.constant * values)
+
+    def _compared(self, sense: str, other: Linear) -> Constraint:
+        ours, theirs = self._paired(other)
+        return Constraint(self.cube, "", (ours._against(sense, theirs),))
+
+    def _against(self, sense: str, other: Linear) -> Rows:
+        """Row by row. The other side's constant is the figure; its cells move to this side."""
+        figure, size = other.constant, len(other.constant)
+        cells_only = replace(other, constant=np.zeros(size))._times_rowwise(np.full(size, -1.0))
+        return Rows(
+            self._plus_rowwise(cells_only),
+            np.full(size, -np.inf) if sense == "<=" else figure,
+            np.full(size, np.inf) if sense == ">=" else figure,
+        )
+
+    def _line(self, group: int) -> str:
+        return algebra(self, group)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Extreme(Expression):
+    """The largest or smallest of each group's candidates."""
+
+    cube: Cube
+    groups: Groups
+    text: str
+    largest: bool
+    candidates: Linear  # group after group; an absent zero is a candidate with no cell
+    starts: Ints  # where each group's candidates begin, and where the last one's end
+
+    @property
+    def owner(self) -> Ints:
+        """The group of each candidate."""
+        return np.repeat(np.arange(self.groups.size), np.diff(self.starts))
+
+    def pick(self, values: Floats) -> Floats:
+        """Each group's extreme, given one value per candidate."""
+        extreme = np.maximum if self.largest else np.minimum
+        return extreme.reduceat(values, self.starts[:-1])
+
+    def evaluate(self, cells: Floats) -> Floats:
+        return self.pick(self.candidates.evaluate(cells))
+
+    def _spread(self, other: Groups) -> tuple[Extreme, Ints]:
+        """This expression on the aligned groups, and each candidate's group in ``other``."""
+        groups, ours, theirs = align(self.groups, other)
+        count = self.starts[-1]
+        spans = sparse.csr_array((np.ones(count), np.arange(count), self.starts))
+        places, counts = entries_of(spans, ours)
+        candidates = self.candidates.take(places, groups[np.repeat(np.arange(len(ours)), counts)])
+        starts = np.append(0, np.cumsum(counts))
+        spread = replace(self, groups=groups, candidates=candidates, starts=starts)
+        return spread, np.repeat(theirs, counts)
+
+    def _plus(self, other: Linear) -> Extreme:
+        spread, theirs = self._spread(other.groups)
+        added = other.take(theirs, spread.candidates.groups)
+        return replace(spread, candidates=spread.candidates._plus_rowwise(added))
+
+    def _times(self, factor: Labelled, *, divide: bool = False) -> Extreme:
+        if (factor.values < 0).any() and (factor.values > 0).any():
+            raise InputError(f"{self.text} cannot be multiplied by figures of both signs.")
+        spread, theirs = self._spread(factor.groups)
+        candidates = spread.candidates._times_rowwise(factor.values[theirs], divide=divide)
+        largest = self.largest != bool((factor.values < 0).any())
+        return replace(spread, candidates=candidates, largest=largest)
+
+    def _compared(self, sense: str, other: Linear) -> Constraint:
+        spread, theirs = self._spread(other.groups)
+        limit = other.take(theirs, spread.candidates.groups)
+        # max <= c is said of every candidate, max >= c of at least one, and max == c is both.
+        every, some = ("<=", ">=") if self.largest else (">=", "<=")
+        rows = [spread.candidates._against(every, limit)] if sense != some else []
+        if sense != every:
+            rows.append(replace(spread.candidates._against(some, limit), starts=spread.starts))
+        return Constraint(self.cube, "", tuple(rows))
+
+    def _line(self, group: int) -> str:
+        start, end = self.starts[group : group + 2]
+        terms = [algebra(self.candidates, at) for at in range(start, min(end, start + 6))]
+        more = f", ... {end - start - 6:,} more" if end - start > 6 else ""
+        return f"{'max' if self.largest else 'min'}({', '.join(terms)}{more})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ratio(Expression):
+    """One linear expression over another, such as a share."""
+
+    cube: Cube
+    groups: Groups
+    text: str
+    top: Linear
+    bottom: Linear
+
+    def evaluate(self, cells: Floats) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.top.evaluate(cells) / self.bottom.evaluate(cells)
+
+    def _over(self, top: Linear) -> Ratio:
+        top, bottom = top._paired(self.bottom)
+        return replace(self, groups=top.groups, top=top, bottom=bottom)
+
+    def _bottom_times(self, figures: Linear) -> Linear:
+        if figures.matrix.nnz:
+            raise InputError(f"{self.text} is a ratio, and combines only with numbers.")
+        return self.bottom._times(Labelled(figures.groups, figures.constant, figures.precision))
+
+    def _plus(self, other: Linear) -> Ratio:
+        return self._over(self.top._plus(self._bottom_times(other)))
+
+    def _times(self, factor: Labelled, *, divide: bool = False) -> Ratio:
+        return self._over(self.top._times(factor, divide=divide))
+
+    def _compared(self, sense: str, other: Linear) -> Constraint:
+        # top / bottom <= r is top <= r * bottom only while the bottom cannot be negative.
+        matrix = self.bottom.matrix
+        lowest = self.cube.figures.intervals.lower[matrix.indices]
+        if (
+            sense != "=="
+            and min(a.min(initial=0) for a in (matrix.data, lowest, self.bottom.constant)) < 0
+        ):
+            raise InputError(f"The divisor in {self.text} may be negative. Multiply it out.")
+        return self.top._compared(sense, self._bottom_times(other))
+
+    def _line(self, group: int) -> str:
+        return f"({algebra(self.top, group)}) / ({algebra(self.bottom, group)})"
+
+
+def _text(operand: Any) -> str:
+    if isinstance(operand, Expression):
+        return operand.text
+    return number(float(operand)) if is_number(operand) else "figures"
+
+
+def _factor(operand: Any, weaker: str = "+-") -> str:
+    """The operand's text, in parentheses if it holds an operator that binds less tightly."""
+    text = _text(operand)
+    return f"({text})" if any(f" {sign} " in text for sign in weaker) else text
