@@ -60,7 +60,7 @@ def ours(model: cc.Model, method: str, prior: object) -> tuple[float, np.ndarray
 
 def by_cvxpy(model: cc.Model, method: str, prior: object) -> tuple[float, str, np.ndarray]:
     """The same rows over the missing cells, divided by the mean prior as Clarabel needs."""
-    view = model.problem.system.flat()
+    view = model.problem.system.cell_form()
     rows = view.polytope.rows(np.diff(view.polytope.matrix.indptr) > 0)
     centre = model.cube.per_cell(prior, "prior")[view.columns]
     unit, equal = centre.mean(), rows.row_lower == rows.row_upper

@@ -39,7 +39,7 @@ class PlainLP:
 
     def __init__(self, model: cc.Model) -> None:
         system = model.problem.system.hard()
-        whole = system.local(repeats=False).polytope
+        whole = system.sparse_form(repeats=False).polytope
         self.unknown, self.constants = whole.lower < whole.upper, whole.lower
         free = whole.fixing(~self.unknown, whole.lower)
         self.lp = free.rows(np.diff(free.matrix.indptr) > 0)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .bounds.ranges import Effort
-from .conflicts.conflict import explained
+from .bounds.ranges import RangeOptions
+from .conflicts.conflict import raising_conflicts
 from .cube.data import Cube
 from .cube.inputs import free_name, numbers
 from .errors import InputError, listing
@@ -87,8 +87,8 @@ def audit(
     share, own = _protection(cube, protection, hidden)
     if not (isinstance(margin, Real) and margin >= 0):
         raise InputError(f"margin must be a number that is not negative, not {margin!r}.")
-    effort = Effort(Engine.of(backend, solver, executor, time_limit), True, progress)
-    with explained(model.problem, effort.engine):
+    effort = RangeOptions(Engine.of(backend, solver, executor, time_limit), True, progress)
+    with raising_conflicts(model.problem, effort.engine):
         spans = model.bounder.of_figures(hidden, effort)
     lower, upper, truth = spans.lower, spans.upper, _per_figure(cube, cube.truth)[hidden]
     if cube.unlabeled is not None:  # nobody knows the value of a cell that a record may be in

@@ -5,9 +5,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from .bounds.queries import Bounder
+from .bounds.queries import RangeSolver
 from .errors import InputError, SolverError
-from .estimation import Options, estimate
+from .estimation import SolveOptions, estimate
 from .linear.arrays import scaled_rows, stacked, with_data
 from .modeling.expression import Expression, Linear
 from .solution import Solution
@@ -29,7 +29,7 @@ class Export:
             Use ``expression`` for anything in the table's own labels and units.
     """
 
-    def __init__(self, bounder: Bounder, options: Options, backend: str) -> None:
+    def __init__(self, bounder: RangeSolver, options: SolveOptions, backend: str) -> None:
         self._bounder, self._backend = bounder, backend
         self._estimate = estimate(bounder.problem, options)
         choice = self._estimate.choice

@@ -4,18 +4,18 @@ from functools import cached_property
 from typing import Any
 
 from .bounds.explain import Explanation, explain
-from .bounds.queries import Bounder
-from .bounds.ranges import Effort
-from .conflicts.conflict import explained
+from .bounds.queries import RangeSolver
+from .bounds.ranges import RangeOptions
+from .conflicts.conflict import raising_conflicts
 from .conflicts.diagnosis import Diagnosis, diagnose
 from .cube.data import Cube
 from .discrete.diagnosis import diagnose_choices
-from .discrete.queries import ChoiceBounder, bounder_for
+from .discrete.queries import MilpRangeSolver, range_solver_for
 from .display.models import model_html, model_text
 from .errors import InputError
-from .estimation import Options, estimate
+from .estimation import SolveOptions, estimate
 from .export import Export
-from .modeling.constraint import Constraint, Statement, read_statements
+from .modeling.constraint import AddedConstraint, Constraint, added_constraints
 from .modeling.expression import Expression
 from .modeling.problem import Problem, compile_problem
 from .solution import Solution
@@ -29,7 +29,7 @@ class Model:
         if not isinstance(cube, Cube):
             raise InputError(f"A model is made from a Cube, not {type(cube).__name__}.")
         self.cube = cube
-        self._statements: list[Statement] = []
+        self._statements: list[AddedConstraint] = []
         for constraint in cube.implied:
             self.add(constraint)
 
@@ -52,7 +52,7 @@ class Model:
                 a level never gives way to a later one. ``"required"`` never bends at all.
             weight: What a residual costs within its level; a number or a Series.
         """
-        self._statements += read_statements(
+        self._statements += added_constraints(
             self.cube, constraint, name, tolerance, priority, weight
         )
         for stale in ("problem", "bounder"):
@@ -86,7 +86,7 @@ class Model:
             executor: A ``concurrent.futures.Executor`` or Dask client for independent blocks.
             time_limit: Seconds. A search then returns its best so far; a solver raises.
         """
-        options = Options(method, prior, normalize, scale, reconcile)
+        options = SolveOptions(method, prior, normalize, scale, reconcile)
         engine = Engine.of(backend, solver, executor, time_limit)
         return Solution(self.bounder, estimate(self.problem, options, engine), engine)
 
@@ -112,33 +112,33 @@ class Model:
             executor: A ``concurrent.futures.Executor`` or Dask client.
             progress: Whether to show a bar; by default, on a terminal once a run is long.
         """
-        effort = Effort(Engine.of(backend, solver, executor, time_limit), refine, progress)
-        with explained(self.problem, effort.engine):
+        effort = RangeOptions(Engine.of(backend, solver, executor, time_limit), refine, progress)
+        with raising_conflicts(self.problem, effort.engine):
             return self.bounder.answer(query, effort)
 
     def explain(self, query: Expression) -> Explanation:
         """The figures that prove each side of a query's range, as sums to check by hand."""
-        with explained(self.problem, Engine()):
+        with raising_conflicts(self.problem, Engine()):
             explanation = explain(self.bounder, query, Engine())
-        if isinstance(self.bounder, ChoiceBounder):
-            self.bounder.require_linear_proof(query, Effort(Engine()))
+        if isinstance(self.bounder, MilpRangeSolver):
+            self.bounder.require_linear_proof(query, RangeOptions(Engine()))
         return explanation
 
     def diagnose(self, *, backend: str = "auto", solver: str | None = None) -> Diagnosis:
         """Whether the exact constraints pin the missing cells, leave room, or conflict."""
         engine = Engine.of(backend, solver, None, None)
-        with explained(self.problem, engine):
-            if isinstance(self.bounder, ChoiceBounder):
+        with raising_conflicts(self.problem, engine):
+            if isinstance(self.bounder, MilpRangeSolver):
                 return diagnose_choices(self.bounder, engine)
             return diagnose(self.bounder, engine)
 
     def to_cvxpy(self, method: str = "auto", **options: Any) -> Export:
         """The problem that ``solve`` would solve, as a ``cvxpy.Problem`` to extend."""
-        return Export(self.bounder, Options(method, **options), "cvxpy")
+        return Export(self.bounder, SolveOptions(method, **options), "cvxpy")
 
     def to_pyomo(self, method: str = "auto", **options: Any) -> Export:
         """The problem that ``solve`` would solve, as a Pyomo ``ConcreteModel`` to extend."""
-        return Export(self.bounder, Options(method, **options), "pyomo")
+        return Export(self.bounder, SolveOptions(method, **options), "pyomo")
 
     @cached_property
     def problem(self) -> Problem:
@@ -146,9 +146,9 @@ class Model:
         return compile_problem(self.cube, self._statements)
 
     @cached_property
-    def bounder(self) -> Bounder:
+    def bounder(self) -> RangeSolver:
         """What is known of the ranges, kept until a constraint is added."""
-        return bounder_for(self.problem)
+        return range_solver_for(self.problem)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"cube": self.cube, "_statements": list(self._statements)}

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .bounds.queries import Bounder, Range
-from .bounds.ranges import Effort
-from .conflicts.conflict import explained, find_conflicts
-from .conflicts.elastic import bent_figures, noise_in
+from .bounds.queries import Range, RangeSolver
+from .bounds.ranges import RangeOptions
+from .conflicts.conflict import find_conflicts, raising_conflicts
+from .conflicts.elastic import noise_in, violated_figures
 from .cube.filling import fill_table, listed_rows, row_ranges
 from .cube.grid import refuse_excess
 from .cube.inputs import free_name
-from .discrete.queries import ChoiceBounder, conditional_bounder
+from .discrete.queries import MilpRangeSolver, conditional_range_solver
 from .display.models import solution_html
 from .errors import InputError, counted, suggestion
 from .estimation import Estimate
@@ -68,7 +68,7 @@ class Info:
 class Solution:
     """What ``Model.solve`` returns. It does not change when the model does."""
 
-    def __init__(self, bounder: Bounder, estimate: Estimate, engine: Engine) -> None:
+    def __init__(self, bounder: RangeSolver, estimate: Estimate, engine: Engine) -> None:
         self.problem: Problem = estimate.problem if bounder.problem.discrete else bounder.problem
         self.cube, self.cells = bounder.problem.cube, estimate.cells
         self._bounder, self._estimate = bounder, estimate
@@ -178,8 +178,8 @@ class Solution:
 
         These ranges hold only if the reconciled totals are true. They are not guaranteed.
         """
-        effort = Effort(Engine.of(backend, solver, executor, time_limit), refine, progress)
-        with explained(self.problem, effort.engine):
+        effort = RangeOptions(Engine.of(backend, solver, executor, time_limit), refine, progress)
+        with raising_conflicts(self.problem, effort.engine):
             return self._conditional.answer(query, effort)
 
     def with_bounds(
@@ -197,13 +197,13 @@ class Solution:
         If exact totals were bent, the first two are ``conditional_lower`` and
         ``conditional_upper``. The options are those of ``Model.bounds``.
         """
-        effort = Effort(Engine.of(backend, solver, executor, time_limit), refine, progress)
+        effort = RangeOptions(Engine.of(backend, solver, executor, time_limit), refine, progress)
         table, (figures, printed) = self.table.copy(), listed_rows(self.problem.cube)
         blank = np.isnan(printed)
         bounder = self._strongest
-        with explained(self.problem, effort.engine):
+        with raising_conflicts(self.problem, effort.engine):
             if by_row := self.cube.unlabeled is not None:
-                assert isinstance(bounder, ChoiceBounder)
+                assert isinstance(bounder, MilpRangeSolver)
                 spans = bounder.of_blanks(self.problem.cube.figures.added, effort)
             else:
                 spans = bounder.of_figures(figures[blank], effort)
@@ -260,8 +260,8 @@ class Solution:
                 raise InputError("rows and columns are for the heat map. Select with where=.")
             filled = cube.missing & mask_of(cube.sum(where).matrix.indices, cube.cell_count)
             cells = largest(self.cells, filled, most)
-            effort = Effort(Engine.of("auto", None, None, time_limit), refine, None)
-            with explained(self.problem, effort.engine):
+            effort = RangeOptions(Engine.of("auto", None, None, time_limit), refine, None)
+            with raising_conflicts(self.problem, effort.engine):
                 spans = self._strongest.of_figures(cells, effort)
             amounts = self.cells[cells], spans.lower, spans.upper
             picture = RangeChart(cube, cells, *amounts, int(filled.sum()), self.conditional, where)
@@ -328,7 +328,7 @@ class Solution:
         )
 
     @property
-    def _strongest(self) -> Bounder:
+    def _strongest(self) -> RangeSolver:
         """Guaranteed ranges where there are any, and else conditional ones."""
         return self._conditional if self.conditional else self._bounder
 
@@ -346,12 +346,12 @@ class Solution:
 
     @cached_property
     def _bent(self) -> Mask:
-        return bent_figures(self.problem.system, self._estimate.settled, self._values)
+        return violated_figures(self.problem.system, self._estimate.settled, self._values)
 
     @cached_property
-    def _conditional(self) -> Bounder:
+    def _conditional(self) -> RangeSolver:
         bent, values = self._bent, self._values
         if self._bounder.problem.discrete:
-            return conditional_bounder(self._bounder.problem, self.cells, np.flatnonzero(bent))
+            return conditional_range_solver(self._bounder.problem, self.cells, np.flatnonzero(bent))
         system = self.problem.system.limited(bent, values[bent], values[bent])
-        return Bounder(self.problem, system.admitting(values) if bent.any() else system)
+        return RangeSolver(self.problem, system.admitting(values) if bent.any() else system)

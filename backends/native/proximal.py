@@ -37,7 +37,7 @@ def proximal(
         return _settle(system, polytope, distance, start, 0.1, 0.0, deadline)
     # Narrow limits on the weighted columns stall a long journey, so it is made without them.
     box = np.where(flat, polytope.lower, -np.inf), np.where(flat, polytope.upper, np.inf)
-    start = _settle(system, polytope.boxed(*box), distance, start, 0.1, narrowest, deadline)
+    start = _settle(system, polytope.with_bounds(*box), distance, start, 0.1, narrowest, deadline)
     if start.status is Status.TIME_LIMIT:
         return start
     return _settle(system, polytope, distance, start, 1e-2, 0.0, deadline)

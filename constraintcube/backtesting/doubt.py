@@ -18,7 +18,7 @@ def doubts_of(cube: Cube, estimate: Estimate) -> tuple[Floats, Floats]:
     cells = _rule_of_thumb(cube, estimate.cells) if estimate.doubts is None else estimate.doubts
     variances = np.where(cube.missing, cells**2, 0.0)
     before = np.sqrt(np.append(variances, system.sizes(variances)))
-    polytope = system.local(repeats=False).polytope
+    polytope = system.sparse_form(repeats=False).polytope
     free = (polytope.lower < polytope.upper) & (before > 0)
     # A total has no doubt of its own: it takes that of its parts, through its row.
     own = before * np.where(np.arange(len(before)) < system.cells, 1.0, 30.0)

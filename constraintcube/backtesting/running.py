@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..cube.data import Cube
 from ..errors import ConstraintCubeError, InputError, suggestion
-from ..estimation import Estimate, Options, estimate
+from ..estimation import Estimate, SolveOptions, estimate
 from ..linear.arrays import Floats, Ints, Mask
 from ..linear.exactness import fractional
 from ..model import Model
@@ -66,7 +66,7 @@ def backtest(
         reconcile, backend, solver: As for ``solve``, for every candidate.
     """
     _check(model, share, repeats, seed)
-    default = Options(reconcile=reconcile)
+    default = SolveOptions(reconcile=reconcile)
     rivals = _options(CANDIDATES if candidates is None else candidates, reconcile)
     model, engine = copy.copy(model), Engine.of(backend, solver, None, None)
     cube, real = model.cube, estimate(model.problem, default, engine)
@@ -159,7 +159,9 @@ def _misses(trial: Trial, found: Estimate) -> Floats:
     return np.array([values, after, figures >= cube.cell_count, errors])[:, loose]
 
 
-def _options(candidates: Mapping[str, Mapping[str, Any]], reconcile: Any) -> dict[str, Options]:
+def _options(
+    candidates: Mapping[str, Mapping[str, Any]], reconcile: Any
+) -> dict[str, SolveOptions]:
     if not isinstance(candidates, Mapping) or not all(
         isinstance(arguments, Mapping) for arguments in candidates.values()
     ):
@@ -167,7 +169,7 @@ def _options(candidates: Mapping[str, Mapping[str, Any]], reconcile: Any) -> dic
             "candidates is a dict from names to arguments for solve, such as "
             "{'last year': {'prior': 'previous'}}."
         )
-    allowed = [field.name for field in fields(Options)]
+    allowed = [field.name for field in fields(SolveOptions)]
     for name, arguments in candidates.items():
         if name in (DEFAULT, *BASELINES):
             raise InputError(f"{name!r} is always tried. Give the candidate another name.")
@@ -176,7 +178,8 @@ def _options(candidates: Mapping[str, Mapping[str, Any]], reconcile: Any) -> dic
                 f"The candidate {name!r} cannot set {key!r}. {suggestion(key, allowed)}"
             )
     return {
-        name: Options(**{"reconcile": reconcile, **given}) for name, given in candidates.items()
+        name: SolveOptions(**{"reconcile": reconcile, **given})
+        for name, given in candidates.items()
     }
 
 

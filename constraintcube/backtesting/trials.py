@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..cube.data import Cube
-from ..cube.limits import Intervals
+from ..cube.limits import CellLimits
 from ..linear.arrays import Floats, Ints, mask_of
 from ..model import Model
 from ..priors.hiding import draw_cells, find_edge, find_shapes, giveaways, odds_of_hiding
@@ -86,7 +86,7 @@ def hiding(cube: Cube, figures: Ints, lower: Floats, upper: Floats) -> Cube:
     table, hidden = cube.figures.intervals, copy.copy(cube)
     printed, low, high = table.printed.copy(), table.lower.copy(), table.upper.copy()
     printed[figures], low[figures], high[figures] = np.nan, lower, upper
-    hidden.figures = replace(cube.figures, intervals=Intervals(printed, low, high))
+    hidden.figures = replace(cube.figures, intervals=CellLimits(printed, low, high))
     hidden.printed = np.where(np.isin(cube.figures.of_row, figures), np.nan, cube.printed)
     hidden.integer = False
     vars(hidden).pop("missing", None)

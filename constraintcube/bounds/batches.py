@@ -7,26 +7,26 @@ from functools import partial
 import numpy as np
 
 from ..linear.arrays import Floats, Ints, Mask, Matrix, entries_of
-from ..linear.blocks import Pack, pack_blocks
+from ..linear.blocks import BlockBatch, batch_blocks
 from ..linear.polytope import Polytope
 from ..solving.engine import Engine
 from ..solving.program import Kind
-from ..solving.progress import Watch
+from ..solving.progress import Progress
 from ..solving.workers import core_count, run_tasks
 from . import holding, network, projection
-from .obbt import Sweeper
-from .objectives import Goals, Outcome
+from .obbt import LpTightener
+from .objectives import BoundResult, Objectives
 
 PACK = 500  # columns; an LP's overhead is worth about this many
 SLICE = 200  # goals that make it worth opening a pack a second time
 THREADS_FROM = 3_000_000  # goals times columns; below it, threads only queue for the GIL
 
-type Way = Callable[[Goals, Engine, Watch], Outcome]
+type Way = Callable[[Objectives, Engine, Progress], BoundResult]
 # Given a pack's number, how many goals it has and whether a warm solver can be kept for it.
 type Plan = Callable[[int, int, bool], Way | None]
 
 
-class Packs:
+class BatchScheduler:
     """Each method takes rows to minimise, each within one block, and a valid floor for each. It
     returns the floors as far as it could raise them, and which are tight.
 
@@ -35,9 +35,9 @@ class Packs:
 
     def __init__(self, polytope: Polytope, row_block: Ints, block: Ints, doubtful: Mask) -> None:
         self._polytope, self._row_block, self._block = polytope, row_block, block
-        self._packs: list[Pack] = []
+        self._packs: list[BlockBatch] = []
         self._pack_of, self._place = np.full((2, len(block)), -1)
-        self._sweepers: dict[tuple[int, str, str | None], Sweeper] = {}
+        self._sweepers: dict[tuple[int, str, str | None], LpTightener] = {}
         self._add(doubtful[block])
         self._unchecked = set(range(len(self._packs)))
 
@@ -47,7 +47,7 @@ class Packs:
         return not self._unchecked
 
     def by_flows(
-        self, matrix: Matrix, floor: Floats, engine: Engine, watch: Watch
+        self, matrix: Matrix, floor: Floats, engine: Engine, watch: Progress
     ) -> tuple[Floats, Mask]:
         """For single columns in networks, or nearly so. A named solver does the work itself."""
         wanted = engine.backend == "auto" and engine.solver is None
@@ -68,7 +68,7 @@ class Packs:
         return self._spread(plan, matrix, floor, engine, watch, least_slice=20 * SLICE)
 
     def by_projection(
-        self, matrix: Matrix, floor: Floats, engine: Engine, watch: Watch
+        self, matrix: Matrix, floor: Floats, engine: Engine, watch: Progress
     ) -> tuple[Floats, Mask]:
         """For single columns that reach their floors."""
 
@@ -79,16 +79,16 @@ class Packs:
         return self._spread(plan, matrix, floor, engine, watch, least_slice=len(floor) + 1)
 
     def by_lp(
-        self, matrix: Matrix, floor: Floats, engine: Engine, watch: Watch
+        self, matrix: Matrix, floor: Floats, engine: Engine, watch: Progress
     ) -> tuple[Floats, Mask]:
         """For any rows."""
 
         def plan(at: int, count: int, keep: bool) -> Way:
             key = (at, engine.backend, engine.solver)
             if not keep:
-                return Sweeper(self._packs[at]).minimise
+                return LpTightener(self._packs[at]).minimise
             if key not in self._sweepers:
-                self._sweepers[key] = Sweeper(self._packs[at])
+                self._sweepers[key] = LpTightener(self._packs[at])
             return self._sweepers[key].minimise
 
         if (self._pack_of[matrix.indices] < 0).any():
@@ -98,7 +98,7 @@ class Packs:
     def _add(self, columns: Mask) -> None:
         if columns.any():
             block = np.where(columns, self._block, -1)
-            for pack in pack_blocks(self._polytope, self._row_block, block, PACK):
+            for pack in batch_blocks(self._polytope, self._row_block, block, PACK):
                 self._pack_of[pack.columns] = len(self._packs)
                 self._place[pack.columns] = np.arange(len(pack.columns))
                 self._packs.append(pack)
@@ -109,7 +109,7 @@ class Packs:
         matrix: Matrix,
         floor: Floats,
         engine: Engine,
-        watch: Watch,
+        watch: Progress,
         least_slice: int,
     ) -> tuple[Floats, Mask]:
         """Give each pack its goals; one with more than a worker's share gets them in slices."""
@@ -132,7 +132,9 @@ class Packs:
                     local = type(matrix)(
                         (matrix.data[stored], *places), shape=(len(share), len(pack.columns))
                     )
-                    goals = Goals(local, pack.column_block[self._place[lead[share]]], floor[share])
+                    goals = Objectives(
+                        local, pack.column_block[self._place[lead[share]]], floor[share]
+                    )
                     tasks.append((way, goals, worker, watch.muted() if remote else watch))
                     shares.append((at, share))
 

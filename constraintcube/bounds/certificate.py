@@ -30,7 +30,7 @@ FAR = 1e3  # times the largest limit: as far as a vertex is taken to lie along a
 
 def certify(polytope: Polytope, goals: Matrix, duals: Matrix) -> Floats:
     """A lower bound for each row of ``goals``, from the same row of ``duals``."""
-    wide, count, owner = polytope.widened(), goals.shape[0], entry_rows(duals)
+    wide, count, owner = polytope.with_roundoff(), goals.shape[0], entry_rows(duals)
     multipliers, factor = _snapped(duals.data, owner, count)
     limit = np.where(multipliers > 0, wide.row_lower[duals.indices], wide.row_upper[duals.indices])
     multipliers[np.isinf(limit)] = 0

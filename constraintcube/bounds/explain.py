@@ -15,8 +15,8 @@ from ..solving.engine import Engine
 from ..solving.feasibility import feasible_point
 from ..solving.program import Program, Result, Status
 from .exact import Term, combine, constant_term, exact, exact_multipliers, least_terms, sum_lines
-from .queries import Bounder
-from .ranges import Effort
+from .queries import RangeSolver
+from .ranges import RangeOptions
 
 NEARBY = 10_000  # entries of the rows among which a shorter proof is sought
 
@@ -56,12 +56,12 @@ class Explanation:
     __repr__ = __str__
 
 
-def explain(bounder: Bounder, query: Expression, engine: Engine) -> Explanation:
+def explain(bounder: RangeSolver, query: Expression, engine: Engine) -> Explanation:
     """Prove both sides of a single linear expression. Raises ``Infeasible``."""
     if not isinstance(query, Linear) or query.groups.size != 1:
         raise InputError("explain takes one sum, average or cell, or a linear combination of them.")
-    problem, known = bounder.problem, bounder.of_query(query, Effort(engine))
-    polytope = problem.system.hard().local().polytope
+    problem, known = bounder.problem, bounder.of_query(query, RangeOptions(engine))
+    polytope = problem.system.hard().sparse_form().polytope
     terms = combine(query.matrix, {0: 1 / exact(float(query.divisor[0]))})
     proofs = []
     for sign, end in ((1, known.lower[0]), (-1, known.upper[0])):
@@ -73,7 +73,7 @@ def explain(bounder: Bounder, query: Expression, engine: Engine) -> Explanation:
         used = [replace(term, factor=sign * term.factor) for term in least_terms(problem, factors)]
         if constant := float(query.constant[0]):
             used.append(constant_term("the constant in the query", Fraction(1), constant))
-        doubt = problem.system.doubt
+        doubt = problem.system.roundoff
         allowance = sum(abs(float(factor)) * doubt[at] for at, factor in factors.items())
         proofs.append(Proof(float(sum(t.amount for t in used)), tuple(used), float(allowance)))
     labels = f"[{query.groups.describe(0)}]" if query.groups.axes else ""
@@ -125,7 +125,7 @@ def _solve(polytope: Polytope, cost: Floats, engine: Engine) -> Result:
     """An optimal or unbounded result, on rows that are known to hold but for rounding."""
     result = engine.open(Program(polytope, cost)).attempt()
     if result.status not in (Status.OPTIMAL, Status.UNBOUNDED):
-        anchored = polytope.anchored(feasible_point(polytope, engine))
+        anchored = polytope.through_point(feasible_point(polytope, engine))
         result = engine.open(Program(anchored, cost)).attempt()
     if result.status not in (Status.OPTIMAL, Status.UNBOUNDED):
         raise SolverError(f"The solver reports {result.status.value} while seeking a proof.")

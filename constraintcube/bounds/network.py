@@ -19,17 +19,17 @@ from ..linear.arrays import (
     finite_size,
     mask_of,
     matrix_of,
-    picker,
+    selection_matrix,
     with_data,
 )
-from ..linear.blocks import Pack
+from ..linear.blocks import BlockBatch
 from ..linear.exactness import off_grid
 from ..linear.polytope import Polytope
 from ..solving.engine import Engine
 from ..solving.feasibility import is_witness
-from ..solving.progress import Watch
+from ..solving.progress import Progress
 from .certificate import certify
-from .objectives import Goals, Outcome
+from .objectives import BoundResult, Objectives
 
 WORTH_LOADING = 5_000  # goals for which LPs would take longer than loading the compiled loop
 BATCH = 2_000  # goals between looks at the clock
@@ -41,7 +41,7 @@ def is_loaded() -> bool:
     return f"{__package__}.augmenting" in sys.modules
 
 
-def crossing(pack: Pack) -> Mask:
+def crossing(pack: BlockBatch) -> Mask:
     """The columns that cannot be arcs."""
     matrix, width = pack.polytope.matrix, pack.polytope.shape[1]
     weighted = mask_of(matrix.indices[np.abs(matrix.data) != 1], width)
@@ -55,13 +55,13 @@ class Network:
     The nodes are the rows, then a root that stands in where a column has only one entry.
     """
 
-    pack: Pack
+    pack: BlockBatch
     signs: Floats
     tails: Ints
     heads: Ints
 
     @classmethod
-    def of(cls, pack: Pack) -> Network | None:
+    def of(cls, pack: BlockBatch) -> Network | None:
         """The pack as a network, if it is one."""
         if crossing(pack).any():
             return None
@@ -87,8 +87,8 @@ class Network:
         return cls(pack, signs, *ends)
 
     def minimise(
-        self, goals: Goals, engine: Engine, watch: Watch, within: Polytope | None = None
-    ) -> Outcome:
+        self, goals: Objectives, engine: Engine, watch: Progress, within: Polytope | None = None
+    ) -> BoundResult:
         """Goals that are single columns or their negatives, with the columns' limits as floors.
 
         If the network is only a part of a polytope, the floors are those ``within`` that.
@@ -96,10 +96,10 @@ class Network:
         polytope, count = self.pack.polytope, len(goals.floor)
         floor, tight = goals.floor.copy(), np.zeros(count, dtype=bool)
         if engine.time_left <= 0:
-            return Outcome(floor, tight, False)
+            return BoundResult(floor, tight, False)
         flow = _Flow(self)
         if not is_witness(polytope, flow.point()):
-            return Outcome(floor, tight, False)  # an LP will tell a conflict from rounding
+            return BoundResult(floor, tight, False)  # an LP will tell a conflict from rounding
         darts = flow.dart_of[goals.matrix.indices + flow.arcs * (goals.matrix.data > 0)]
         done = 0
         while done < count and engine.time_left > 0 and not watch.stopped:
@@ -117,7 +117,7 @@ class Network:
                 floor[stuck] = np.maximum(floor[stuck], valid)
             done += len(batch)
             watch.advance(np.count_nonzero(tight[batch]))
-        return Outcome(floor, tight, True)
+        return BoundResult(floor, tight, True)
 
     def _duals(self, cuts: Ints, sizes: Ints, blocks: Ints) -> Matrix:
         """Potentials of 1 on one side of each cut, less the root's, within the goal's block."""
@@ -133,7 +133,7 @@ class Network:
             shifts = matrix_of(
                 owner[root], blocks[owner[root]], side[root], (len(sizes), self.pack.blocks)
             )
-            duals = (duals - shifts @ picker(row_block, self.pack.blocks).T).tocsr()
+            duals = (duals - shifts @ selection_matrix(row_block, self.pack.blocks).T).tocsr()
         return with_data(duals, duals.data * self.signs[duals.indices])
 
 

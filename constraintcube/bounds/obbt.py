@@ -20,25 +20,25 @@ from ..linear.arrays import (
     matrix_of,
     sums_by,
 )
-from ..linear.blocks import Pack
+from ..linear.blocks import BlockBatch
 from ..linear.exactness import power_of_two
 from ..linear.polytope import Polytope
 from ..solving.engine import Engine, Session
 from ..solving.feasibility import feasible_point, is_witness, quick_point
 from ..solving.program import Program, Result, Status
-from ..solving.progress import Watch
+from ..solving.progress import Progress
 from ..solving.scaling import LINEAR_MAGNITUDE
 from .certificate import certify
-from .objectives import Goals, Outcome
+from .objectives import BoundResult, Objectives
 
 REACHED = 1e-9  # how near a point must come to a floor, relative to its size
 SOLVED = 1e-6  # how near a certificate must come to its LP's value
 
 
-class Sweeper:
+class LpTightener:
     """A pack in a solver that stays warm. Each block is scaled by its own power of two."""
 
-    def __init__(self, pack: Pack) -> None:
+    def __init__(self, pack: BlockBatch) -> None:
         self.pack = pack
         self._session: Session | None = None
         self._point: Floats | None = None
@@ -48,22 +48,22 @@ class Sweeper:
         size[size == 0] = 1
         self._unit = power_of_two(size / size.clip(1, LINEAR_MAGNITUDE))
 
-    def minimise(self, goals: Goals, engine: Engine, watch: Watch) -> Outcome:
+    def minimise(self, goals: Objectives, engine: Engine, watch: Progress) -> BoundResult:
         """Each goal's floor, raised as far as time allows, and whether it is tight."""
         floor, done = goals.floor.copy(), np.zeros(len(goals.floor), dtype=bool)
         if not len(floor) and quick_point(self.pack.polytope) is not None:
-            return Outcome(floor, done, True)
+            return BoundResult(floor, done, True)
         if self._point is None and not self._start(engine):
-            return Outcome(floor, done, False)
+            return BoundResult(floor, done, False)
         if np.isinf(floor).any():
             done[self._endless(goals, engine, watch)] = True
         run = _Run(goals, self._noise(goals), done, watch)
         run.visit(self._point)
         self._push(run, engine)
         self._solve_singly(run, engine)
-        return Outcome(run.floor, run.tight, True)
+        return BoundResult(run.floor, run.tight, True)
 
-    def _noise(self, goals: Goals) -> Floats:
+    def _noise(self, goals: Objectives) -> Floats:
         """How far the solver's tolerance and the rows' errors may move each goal."""
         pack = self.pack
         doubt = np.bincount(pack.row_block, pack.polytope.error, pack.blocks)
@@ -75,14 +75,14 @@ class Sweeper:
         polytope = self.pack.polytope
         # Errors that a solver cannot see would only turn its equations into narrow ranges.
         seen = polytope.error > 1e-9 * self._unit[self.pack.row_block]
-        stated = replace(polytope, error=polytope.error * seen).widened()
+        stated = replace(polytope, error=polytope.error * seen).with_roundoff()
         result = self._open(stated, engine)
         if result.status is Status.TIME_LIMIT:
             return False
         if result.status is not Status.OPTIMAL or not is_witness(polytope, result.point):
             point = feasible_point(polytope, engine)
             if result.status is not Status.OPTIMAL:
-                result = Result(self._open(stated.anchored(point), engine).status, point)
+                result = Result(self._open(stated.through_point(point), engine).status, point)
         self._point = result.point
         return True
 
@@ -104,7 +104,7 @@ class Sweeper:
             return result
         return replace(result, point=result.point * self._across)
 
-    def _endless(self, goals: Goals, engine: Engine, watch: Watch) -> Ints:
+    def _endless(self, goals: Objectives, engine: Engine, watch: Progress) -> Ints:
         """The goals that fall for ever: those that fall along some direction of recession."""
         polytope, chosen = self.pack.polytope, np.flatnonzero(np.isinf(goals.floor))
         rows = (np.where(np.isinf(e), e, 0.0) for e in (polytope.row_lower, polytope.row_upper))
@@ -113,7 +113,7 @@ class Sweeper:
         falling = goals[chosen]
         enough = -SOLVED * largest_in_rows(falling.matrix)
         # A point that reaches this floor ends the search, and a certificate raises it to zero.
-        floor, tight, _ = Sweeper(replace(self.pack, polytope=cone)).minimise(
+        floor, tight, _ = LpTightener(replace(self.pack, polytope=cone)).minimise(
             replace(falling, floor=enough), engine, watch.muted()
         )
         undecided = ~tight & (floor == enough)
@@ -172,7 +172,7 @@ class Sweeper:
 class _Run:
     """What is known of some goals so far."""
 
-    def __init__(self, goals: Goals, noise: Floats, done: Mask, watch: Watch) -> None:
+    def __init__(self, goals: Objectives, noise: Floats, done: Mask, watch: Progress) -> None:
         self.goals, self.watch, self._noise = goals, watch, noise
         self.floor, self.tight, self.open = goals.floor.copy(), done, ~done
         self._owner = entry_rows(goals.matrix)

@@ -11,18 +11,18 @@ from ..linear.exactness import sums_down
 
 
 @dataclass(frozen=True)
-class Goals:
+class Objectives:
     """Rows to minimise, each within one block of a pack, with a valid *floor* for each."""
 
     matrix: Matrix
     block: Ints
     floor: Floats
 
-    def __getitem__(self, chosen: Ints) -> Goals:
-        return Goals(self.matrix[chosen], self.block[chosen], self.floor[chosen])
+    def __getitem__(self, chosen: Ints) -> Objectives:
+        return Objectives(self.matrix[chosen], self.block[chosen], self.floor[chosen])
 
 
-class Outcome(NamedTuple):
+class BoundResult(NamedTuple):
     """Each goal's floor, whether it is tight, and whether the pack was shown to have a point."""
 
     floor: Floats
@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pieces:
+class SplitObjectives:
     """One row of ``matrix`` for each goal and each block that it touches."""
 
     matrix: Matrix
@@ -43,7 +43,7 @@ class Pieces:
     goals: int
 
     @classmethod
-    def of(cls, goals: Matrix, block_of: Ints) -> Pieces:
+    def of(cls, goals: Matrix, block_of: Ints) -> SplitObjectives:
         """The pieces of each row of a matrix, given the block of each column."""
         rows, blocks = entry_rows(goals), block_of[goals.indices]
         order = np.lexsort((blocks, rows))

@@ -12,13 +12,13 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..linear.arrays import Floats, Ints, Matrix, scaled_rows, with_data
-from ..linear.blocks import Pack
+from ..linear.blocks import BlockBatch
 from ..linear.polytope import Polytope
 from ..solving.engine import Engine
 from ..solving.feasibility import is_witness
 from ..solving.program import Entropy, Program, Status
-from ..solving.progress import Watch
-from .objectives import Goals, Outcome
+from ..solving.progress import Progress
+from .objectives import BoundResult, Objectives
 
 MOST_ROWS = 8_000  # the inverse of A D A' is dense
 KEEP_WHOLE = 5_000  # columns up to which the projection matrix is kept, and not made by rows
@@ -27,21 +27,23 @@ ROUNDS = 30
 NEAR = 1e-9  # of a column's width
 
 
-def suits(pack: Pack, goals: int) -> bool:
+def suits(pack: BlockBatch, goals: int) -> bool:
     """Whether there are enough goals to pay for the projection, and a box to start from."""
     polytope, (height, width) = pack.polytope, pack.polytope.shape
     bounded = np.isfinite(polytope.lower).all() and np.isfinite(polytope.upper).all()
     return bool(bounded and pack.blocks <= 2 and height <= MOST_ROWS and 100 <= width <= goals)
 
 
-def reach_limits(pack: Pack, goals: Goals, engine: Engine, watch: Watch) -> Outcome:
+def reach_limits(
+    pack: BlockBatch, goals: Objectives, engine: Engine, watch: Progress
+) -> BoundResult:
     """Which goals, each a column or its negative, reach their floors."""
     polytope = pack.polytope.shifted(pack.polytope.lower)
     matrix, widths, width = polytope.matrix, polytope.upper, polytope.shape[1]
     sides = goals.matrix.indices + width * (goals.matrix.data < 0)
     reached = np.zeros(2 * width, dtype=bool)  # each column's lower limit, then its upper
     if (centre := _centre(polytope, engine)) is None:
-        return Outcome(goals.floor, reached[sides], False)
+        return BoundResult(goals.floor, reached[sides], False)
     # Moves are measured in a unit that shrinks towards a column's limits.
     unit = np.sqrt(centre * (widths - centre) / widths + 1e-12 * widths)
     rows_of = _projection(with_data(matrix, matrix.data * unit[matrix.indices]))
@@ -62,7 +64,7 @@ def reach_limits(pack: Pack, goals: Goals, engine: Engine, watch: Watch) -> Outc
             reached[:width] |= move <= limits[:width] + near
             reached[width:] |= move >= limits[width:] - near
     watch.advance(np.count_nonzero(reached[sides]))
-    return Outcome(goals.floor, reached[sides], True)
+    return BoundResult(goals.floor, reached[sides], True)
 
 
 def _centre(polytope: Polytope, engine: Engine) -> Floats | None:

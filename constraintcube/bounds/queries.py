@@ -18,9 +18,9 @@ from ..linear.arrays import (
     Matrix,
     finite_size,
     matrix_of,
-    picker,
+    pad_columns,
     scaled_rows,
-    widened,
+    selection_matrix,
 )
 from ..linear.exactness import add_down, divide_down, fractional, fractional_rows, product_down
 from ..linear.polytope import Polytope
@@ -28,7 +28,7 @@ from ..linear.system import System
 from ..modeling.expression import Expression, Extreme, Linear, Ratio
 from ..modeling.problem import Problem
 from ..solving.program import Kind
-from .ranges import Effort, LinearRanges, Ranges, Spans
+from .ranges import Intervals, LinearRanges, RangeOptions, Ranges
 from .ratio import ratio_range
 
 
@@ -55,7 +55,7 @@ class Range(_Ends):
         return f"Range(lower={self.lower!r}, upper={self.upper!r}{loose})"
 
 
-class Bounder:
+class RangeSolver:
     """Answers questions about one system of a problem, and remembers. Raises ``Infeasible``."""
 
     def __init__(self, problem: Problem, system: System) -> None:
@@ -64,7 +64,7 @@ class Bounder:
     @cached_property
     def ranges(self) -> Ranges:
         """The ranges over all figures."""
-        polytope = self.system.local().polytope
+        polytope = self.system.sparse_form().polytope
         basis = self.problem.cube.figures.sums.basis
         added = np.ones(polytope.shape[0] - len(basis), dtype=bool)
         return self._over(polytope, np.insert(basis, self.system.subtotals, added))
@@ -75,7 +75,7 @@ class Bounder:
     def _over(self, polytope: Polytope, essential: Mask) -> Ranges:
         return LinearRanges(polytope, essential)
 
-    def answer(self, query: Expression | None, effort: Effort) -> pd.DataFrame | Range:
+    def answer(self, query: Expression | None, effort: RangeOptions) -> pd.DataFrame | Range:
         """A frame for the hidden figures or a grouped query, and a ``Range`` for a scalar one."""
         effort.engine.choose(Kind.LINEAR)
         if query is None:
@@ -86,21 +86,21 @@ class Bounder:
             return _frame(query.groups, spans)
         return Range(float(spans.lower[0]), float(spans.upper[0]), bool(spans.tight[0]))
 
-    def of_figures(self, figures: Any, effort: Effort) -> Spans:
+    def of_figures(self, figures: Any, effort: RangeOptions) -> Intervals:
         """The ranges of some of the table's figures."""
         spans = self.ranges.of_columns(figures, effort)
         if not self._whole:
             return spans
         return _inward(spans, np.True_, lambda at: self.problem.cube.name(figures[at]))
 
-    def noise(self, spans: Spans) -> Floats:
+    def noise(self, spans: Intervals) -> Floats:
         """The width up to which each range is one value, but for floating-point error."""
         sizes = finite_size(spans.lower, spans.upper)
         doubt = np.minimum(100 * self.system.error.max(initial=0), 1e-3 * sizes + 1e-3)
         noise: Floats = 1e-9 * sizes.clip(max=1e3) + doubt
         return noise
 
-    def of_query(self, query: Expression, effort: Effort) -> Spans:
+    def of_query(self, query: Expression, effort: RangeOptions) -> Intervals:
         """The range of each group of an expression."""
         if not isinstance(query, Expression) or query.cube is not self.problem.cube:
             raise InputError("A query is an expression of the model's cube, such as cube.sum().")
@@ -119,7 +119,7 @@ class Bounder:
         printed = cube.figures.intervals.printed[: cube.cell_count]
         return cube.integer and not fractional(printed[~cube.missing]).any()
 
-    def _linear(self, query: Linear, effort: Effort) -> Spans:
+    def _linear(self, query: Linear, effort: RangeOptions) -> Intervals:
         spans = self.ranges.of_rows(query.matrix, effort)
         if self._whole:
             spans = _inward(spans, ~fractional_rows(query.matrix), lambda _: query.text)
@@ -127,12 +127,14 @@ class Bounder:
         negated = add_down(divide_down(-spans.upper, query.divisor), -query.constant)
         return replace(spans, lower=lower + 0.0, upper=0.0 - negated)
 
-    def _extreme(self, query: Extreme, effort: Effort) -> Spans:
+    def _extreme(self, query: Extreme, effort: RangeOptions) -> Intervals:
         """The most that a maximum can be is the most of any candidate. The least is the least t
         with t >= every candidate, which takes an LP. A minimum is a maximum, negated."""
         if not query.largest:
             spans = self._extreme(-query, effort)
-            return Spans(0.0 - spans.upper, 0.0 - spans.lower, spans.upper_tight, spans.lower_tight)
+            return Intervals(
+                0.0 - spans.upper, 0.0 - spans.lower, spans.upper_tight, spans.lower_tight
+            )
         each = self._linear(query.candidates, effort)
         lower, upper = query.pick(each.lower), query.pick(each.upper)
         reaches = each.upper_tight & (each.upper == upper[query.owner])
@@ -141,7 +143,7 @@ class Bounder:
         if effort.refine and not lower_tight.all():
             rivals = np.flatnonzero(each.upper > lower[query.owner])
             lower, lower_tight = self._least_maximum(query, rivals, lower, upper, effort)
-        spans = Spans(lower + 0.0, upper, lower_tight, upper_tight)
+        spans = Intervals(lower + 0.0, upper, lower_tight, upper_tight)
         parts = query.candidates
         plain = not (fractional(parts.matrix.data).any() or fractional(parts.constant).any())
         if self._whole and plain and (parts.divisor == 1).all():
@@ -149,20 +151,21 @@ class Bounder:
         return spans
 
     def _least_maximum(
-        self, query: Extreme, rivals: Ints, lower: Floats, upper: Floats, effort: Effort
+        self, query: Extreme, rivals: Ints, lower: Floats, upper: Floats, effort: RangeOptions
     ) -> tuple[Floats, Mask]:
         whole, count = self.ranges.whole, query.groups.size
         height, width = whole.shape
         candidates = query.candidates.take(rivals, query.candidates.groups[rivals])
-        rows = picker(width + query.owner[rivals], width + count, candidates.divisor)
-        rows -= widened(candidates.matrix, width + count)
+        rows = selection_matrix(width + query.owner[rivals], width + count, candidates.divisor)
+        rows -= pad_columns(candidates.matrix, width + count)
         limits = product_down(
-            picker(np.arange(len(rivals)), len(rivals), candidates.divisor), candidates.constant
+            selection_matrix(np.arange(len(rivals)), len(rivals), candidates.divisor),
+            candidates.constant,
         )
         extended = whole.with_columns(matrix_of([], [], 1.0, (height, count)), lower, upper)
         extended = extended.with_rows(rows, limits, np.full(len(rivals), np.inf))
         essential = np.append(self.ranges.essential, np.ones(len(rivals), dtype=bool))
-        tops = picker(width + np.arange(count), width + count)
+        tops = selection_matrix(width + np.arange(count), width + count)
         return self._over(extended, essential).floors(tops, effort)
 
 
@@ -170,7 +173,7 @@ def _terms(expression: Linear) -> Matrix:
     return scaled_rows(expression.matrix, 1 / expression.divisor)
 
 
-def _inward(spans: Spans, whole: Mask | np.bool_, name: Any) -> Spans:
+def _inward(spans: Intervals, whole: Mask | np.bool_, name: Any) -> Intervals:
     """Round to the whole numbers inside. The ends are already safe, so no margin is needed."""
     lower = np.where(whole, np.ceil(spans.lower), spans.lower) + 0.0
     upper = np.where(whole, np.floor(spans.upper), spans.upper) + 0.0
@@ -184,7 +187,7 @@ def _inward(spans: Spans, whole: Mask | np.bool_, name: Any) -> Spans:
     return replace(spans, lower=lower, upper=upper)
 
 
-def _frame(groups: Groups, spans: Spans) -> pd.DataFrame:
+def _frame(groups: Groups, spans: Intervals) -> pd.DataFrame:
     frame = groups.frame()
     for name, values in (("lower", spans.lower), ("upper", spans.upper), ("tight", spans.tight)):
         frame[free_name(name, frame.columns)] = values

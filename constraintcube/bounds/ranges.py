@@ -15,23 +15,23 @@ from ..linear.arrays import (
     absolute,
     finite_size,
     mask_of,
-    picker,
+    pad_columns,
+    selection_matrix,
     stacked,
-    widened,
 )
 from ..linear.blocks import find_blocks
 from ..linear.exactness import add_down, fractional_rows, least, product_down
 from ..linear.polytope import Polytope
 from ..linear.system import System
 from ..solving.engine import Engine
-from ..solving.progress import Watch
-from .batches import Packs
-from .objectives import Pieces
+from ..solving.progress import Progress
+from .batches import BatchScheduler
+from .objectives import SplitObjectives
 from .reduction import reduce
 
 
 @dataclass(frozen=True)
-class Spans:
+class Intervals:
     """Intervals, and for each side whether no LP could narrow it."""
 
     lower: Floats
@@ -46,7 +46,7 @@ class Spans:
 
 
 @dataclass(frozen=True)
-class Effort:
+class RangeOptions:
     """How hard to try, and whether to show it."""
 
     engine: Engine
@@ -61,18 +61,18 @@ class Ranges(ABC):
         self.whole, self.essential = polytope, essential
 
     @abstractmethod
-    def floors(self, matrix: Matrix, effort: Effort) -> tuple[Floats, Mask]:
+    def floors(self, matrix: Matrix, effort: RangeOptions) -> tuple[Floats, Mask]:
         """A lower bound for each row of a matrix over the columns, and its tightness."""
 
-    def of_columns(self, columns: Ints, effort: Effort) -> Spans:
+    def of_columns(self, columns: Ints, effort: RangeOptions) -> Intervals:
         """The range of some of the columns."""
-        return self.of_rows(picker(columns, self.whole.shape[1]), effort)
+        return self.of_rows(selection_matrix(columns, self.whole.shape[1]), effort)
 
-    def of_rows(self, matrix: Matrix, effort: Effort) -> Spans:
+    def of_rows(self, matrix: Matrix, effort: RangeOptions) -> Intervals:
         """The range of each row of a matrix over the columns."""
         floor, tight = self.floors(stacked([matrix, -matrix], self.whole.shape[1]), effort)
         (lower, negated), both = np.split(floor, 2), np.split(tight, 2)
-        return Spans(lower + 0.0, 0.0 - negated, *both)
+        return Intervals(lower + 0.0, 0.0 - negated, *both)
 
 
 class LinearRanges(Ranges):
@@ -92,10 +92,10 @@ class LinearRanges(Ranges):
         self._tree: Mask = tree | (entries == 0)
         self._floor = np.append(small.lower, -small.upper)  # of each column, then its negative
         self._tight = np.tile(self._tree[self._block], 2)
-        self._packs = Packs(small, row_block, self._block, ~self._tree)
+        self._packs = BatchScheduler(small, row_block, self._block, ~self._tree)
         self._lock = threading.Lock()
 
-    def of_columns(self, columns: Ints, effort: Effort) -> Spans:
+    def of_columns(self, columns: Ints, effort: RangeOptions) -> Intervals:
         back, width = self._back[columns], len(self._block)
         live = back.sign != 0
         with self._lock:
@@ -105,11 +105,11 @@ class LinearRanges(Ranges):
         rising = back.sign[live] > 0
         tight[0, live] = self._tight[back.column[live] + width * ~rising]
         tight[1, live] = self._tight[back.column[live] + width * rising]
-        return Spans(lower, upper, *tight)
+        return Intervals(lower, upper, *tight)
 
-    def floors(self, matrix: Matrix, effort: Effort) -> tuple[Floats, Mask]:
-        matrix, width = widened(matrix, self.whole.shape[1]), len(self._block)
-        split = Pieces.of(matrix @ self._linear_part, self._block)
+    def floors(self, matrix: Matrix, effort: RangeOptions) -> tuple[Floats, Mask]:
+        matrix, width = pad_columns(matrix, self.whole.shape[1]), len(self._block)
+        split = SplitObjectives.of(matrix @ self._linear_part, self._block)
         pieces = split.matrix
         single, first = np.diff(pieces.indptr) == 1, pieces.indptr[:-1]
         side = pieces.indices[first] + width * (pieces.data[first] < 0)
@@ -118,7 +118,7 @@ class LinearRanges(Ranges):
             floor = least(pieces, self._floor[:width], -self._floor[width:])
             tight = single & self._tight[side]
             if effort.refine and not single.all():
-                with Watch(int((~single).sum()), effort.progress) as watch:
+                with Progress(int((~single).sum()), effort.progress) as watch:
                     found = self._packs.by_lp(pieces[~single], floor[~single], effort.engine, watch)
                 floor[~single], tight[~single] = found
         total, tight = split.joined(floor, tight)
@@ -128,19 +128,21 @@ class LinearRanges(Ranges):
             total -= odd * 4 * EPS * (absolute(matrix) @ (absolute(self._linear_part) @ sizes))
         return total, tight
 
-    def _refine_sides(self, sides: Ints, effort: Effort) -> None:
+    def _refine_sides(self, sides: Ints, effort: RangeOptions) -> None:
         width = len(self._block)
         sides = np.flatnonzero(mask_of(sides, 2 * width) & ~self._tight & effort.refine)
         if not len(sides) and self._packs.checked:
             return
-        with Watch(len(sides), effort.progress) as watch:
+        with Progress(len(sides), effort.progress) as watch:
             for way in (self._packs.by_flows, self._packs.by_projection, self._packs.by_lp):
-                goals = picker(sides % max(width, 1), width, np.where(sides < width, 1.0, -1.0))
+                goals = selection_matrix(
+                    sides % max(width, 1), width, np.where(sides < width, 1.0, -1.0)
+                )
                 self._floor[sides], tight = way(goals, self._floor[sides], effort.engine, watch)
                 self._tight[sides], sides = tight, sides[~tight]
 
 
 def ranges_of(system: System) -> LinearRanges:
     """The ranges of a system's figures. Raises ``Infeasible``."""
-    polytope = system.local(repeats=False).polytope
+    polytope = system.sparse_form(repeats=False).polytope
     return LinearRanges(polytope, np.ones(polytope.shape[0], dtype=bool))

@@ -8,7 +8,7 @@ from above reach its root in a few rounds, and each round is an ordinary guarant
 import numpy as np
 
 from ..linear.arrays import Floats, Mask, Matrix, finite_size, scaled_rows
-from .ranges import Effort, Ranges, Spans
+from .ranges import Intervals, RangeOptions, Ranges
 
 ROUNDS = 120
 CLOSE = 1e-9
@@ -16,7 +16,7 @@ CLOSE = 1e-9
 type Affine = tuple[Matrix, Floats]
 
 
-def ratio_range(ranges: Ranges, top: Affine, bottom: Affine, effort: Effort) -> Spans:
+def ratio_range(ranges: Ranges, top: Affine, bottom: Affine, effort: RangeOptions) -> Intervals:
     """Over the points where the bottom is not zero. It is endless if the bottom changes sign."""
     spans = ranges.of_rows(bottom[0], effort)
     low, high = spans.lower + bottom[1], spans.upper + bottom[1]
@@ -30,7 +30,7 @@ def ratio_range(ranges: Ranges, top: Affine, bottom: Affine, effort: Effort) -> 
         signed = scaled_rows(top[0], side), side * top[1]
         sides.append(_least(ranges, signed, bottom, low.clip(0), high, usable, effort))
     (lower, lower_tight), (negated, upper_tight) = sides
-    return Spans(lower + 0.0, 0.0 - negated, lower_tight, upper_tight)
+    return Intervals(lower + 0.0, 0.0 - negated, lower_tight, upper_tight)
 
 
 def _least(
@@ -40,7 +40,7 @@ def _least(
     low: Floats,
     high: Floats,
     usable: Mask,
-    effort: Effort,
+    effort: RangeOptions,
 ) -> tuple[Floats, Mask]:
     count = len(low)
     valid, tight = np.full(count, -np.inf), usable.copy()

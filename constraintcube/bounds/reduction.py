@@ -46,7 +46,7 @@ def reduce(polytope: Polytope, essential: Mask) -> Reduced:
         if turn == PASSES or (turn and not merged):
             break
         lower, upper, moving = propagate(polytope)
-        polytope = polytope.boxed(lower, upper)
+        polytope = polytope.with_bounds(lower, upper)
     return Reduced(_detach_narrow(polytope), back, essential, moving)
 
 
@@ -61,7 +61,7 @@ def _detach_narrow(polytope: Polytope) -> Polytope:
     )
     if not narrow.any():
         return polytope
-    moved = polytope.detaching(narrow, polytope.lower)
+    moved = polytope.substitute(narrow, polytope.lower)
     detached = replace(moved, error=moved.error + polytope.sizes @ np.where(narrow, width, 0.0))
     if detached.breaks_empty_row():
         raise Infeasible

@@ -10,12 +10,12 @@ import numpy as np
 from ..bounds.exact import Term, combine, exact, exact_multipliers, least_terms, sum_lines
 from ..cube.labels import number
 from ..errors import ConflictError, ConstraintCubeError, SolverError
-from ..linear.arrays import Matrix, absolute, picker
+from ..linear.arrays import Matrix, absolute, selection_matrix
 from ..linear.propagation import Infeasible
 from ..linear.system import EXACT, System
 from ..modeling.problem import Problem
 from ..solving.engine import Engine
-from .iis import Clash, find_clashes
+from .iis import FarkasRay, find_iis
 from .rounding import rounding_hint
 
 MOST = 1_000  # conflicts that are sought
@@ -74,12 +74,14 @@ class Conflict:
 
 def find_conflicts(problem: Problem, system: System, engine: Engine) -> list[Conflict]:
     """The conflicts of a system made from the problem's, the largest gap first."""
-    clashes = find_clashes(system, engine, MOST)
+    clashes = find_iis(system, engine, MOST)
     if not clashes:
         return []
     totals = np.unique(np.concatenate([clash.totals for clash in clashes]))
     at = totals - system.cells
-    rows = picker(totals, system.count, system.divisor[at]) - system.expand(system.parts[at])
+    rows = selection_matrix(totals, system.count, system.divisor[at]) - system.expand(
+        system.parts[at]
+    )
     conflicts = []
     for clash in clashes:
         factors = _factors(system, rows[np.searchsorted(totals, clash.totals)], clash)
@@ -87,7 +89,7 @@ def find_conflicts(problem: Problem, system: System, engine: Engine) -> list[Con
     return sorted(conflicts, key=lambda conflict: -conflict.gap)
 
 
-def _factors(system: System, rows: Matrix, clash: Clash) -> dict[int, Fraction]:
+def _factors(system: System, rows: Matrix, clash: FarkasRay) -> dict[int, Fraction]:
     """The clash as a sum of figures that is zero, with the largest total's factor 1."""
     divisor = system.divisor[clash.totals - system.cells]
     lead = np.argmax(np.abs(clash.factors * divisor))
@@ -108,7 +110,7 @@ def describe_conflicts(conflicts: Sequence[Conflict]) -> str:
 
 
 @contextmanager
-def explained(problem: Problem, engine: Engine, *, bending: bool = False) -> Iterator[None]:
+def raising_conflicts(problem: Problem, engine: Engine, *, bending: bool = False) -> Iterator[None]:
     """Turn the finding that there is no solution into an error that says why."""
     try:
         yield

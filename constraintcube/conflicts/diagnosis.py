@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..bounds.queries import Bounder
-from ..bounds.ranges import Effort
+from ..bounds.queries import RangeSolver
+from ..bounds.ranges import RangeOptions
 from ..display.html import block, card
 from ..errors import counted
 from ..linear.arrays import Mask
@@ -66,7 +66,7 @@ class Diagnosis:
         return card(*heading.split(" ", 1), block(conflicts))
 
 
-def diagnose(bounder: Bounder, engine: Engine) -> Diagnosis:
+def diagnose(bounder: RangeSolver, engine: Engine) -> Diagnosis:
     """Look for conflicts; failing those, count the cells that are pinned."""
     problem, system = bounder.problem, bounder.system
     missing = problem.cube.missing
@@ -74,7 +74,7 @@ def diagnose(bounder: Bounder, engine: Engine) -> Diagnosis:
     if conflicts := find_conflicts(problem, system, engine):
         hint = rounding_hint(problem, [conflict.terms for conflict in conflicts], engine)
         return Diagnosis("over", *counts, 0, conflicts, hint)
-    spans = bounder.of_figures(np.flatnonzero(missing), Effort(engine))
+    spans = bounder.of_figures(np.flatnonzero(missing), RangeOptions(engine))
     pinned = int(np.count_nonzero(spans.upper - spans.lower <= bounder.noise(spans)))
     return Diagnosis("ideal" if pinned == counts[0] else "under", *counts, pinned, [])
 

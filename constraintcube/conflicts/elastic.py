@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..linear.arrays import EPS, Floats, Ints, Mask, mask_of, picker
+from ..linear.arrays import EPS, Floats, Ints, Mask, mask_of, selection_matrix
 from ..linear.system import EXACT, System
 from ..solving.engine import Engine
 from ..solving.minimise import Optimum, minimise
@@ -14,7 +14,7 @@ PUSHED = 1e-6  # a reduced cost this far below the largest is rounding
 
 
 @dataclass(frozen=True)
-class Wish:
+class Targets:
     """Figures, the interval wanted for each, and what it costs to leave it."""
 
     figures: Ints
@@ -28,14 +28,16 @@ class Wish:
 
 
 @dataclass(frozen=True)
-class Compromise:
+class Relaxation:
     """The best compromises, as a system, and one value for every figure that meets it."""
 
     system: System
     witness: Floats | None = None
 
 
-def bend(start: Compromise, wish: Wish, engine: Engine, *, squares: bool) -> Compromise:
+def minimise_violation(
+    start: Relaxation, wish: Targets, engine: Engine, *, squares: bool
+) -> Relaxation:
     """Narrow a system to the points that come closest to a wish.
 
     Each wished figure is split into a part within the wanted interval and a residual d, and the
@@ -44,7 +46,7 @@ def bend(start: Compromise, wish: Wish, engine: Engine, *, squares: bool) -> Com
     described by intervals again, and no later stage can trade against this one.
     """
     system, figures, count = start.system, wish.figures, start.system.count
-    base = wish.granted(system).local(repeats=False).polytope
+    base = wish.granted(system).sparse_form(repeats=False).polytope
     down, up = _room(system.lower[figures], wish.lower), _room(system.upper[figures], wish.upper)
     if squares:
         owner, low, high = figures, down, up
@@ -54,7 +56,7 @@ def bend(start: Compromise, wish: Wish, engine: Engine, *, squares: bool) -> Com
         owner = np.tile(figures, 2)
         low, high = np.append(0 * wish.weight, down), np.append(up, 0 * wish.weight)
         objective = {"cost": np.concatenate([np.zeros(count), wish.weight, -wish.weight])}  # type: ignore[dict-item]
-    polytope = base.with_columns(base.matrix @ picker(owner, count).T, low, high)
+    polytope = base.with_columns(base.matrix @ selection_matrix(owner, count).T, low, high)
     program = Program(polytope, **objective)  # type: ignore[arg-type]
 
     witness = start.witness
@@ -69,7 +71,7 @@ def bend(start: Compromise, wish: Wish, engine: Engine, *, squares: bool) -> Com
     cells = per_figure(optimum.point)[: system.cells]
     values = system.values(cells.clip(system.lower[: system.cells], system.upper[: system.cells]))
     residuals = optimum.point[count:]
-    bent = np.abs(residuals) > (noise_in(values) + system.doubt)[owner]
+    bent = np.abs(residuals) > (noise_in(values) + system.roundoff)[owner]
     narrowed = wish.granted(system)
     if bent.any():
         to_lower, to_upper = _held(program, optimum)
@@ -82,7 +84,7 @@ def bend(start: Compromise, wish: Wish, engine: Engine, *, squares: bool) -> Com
         narrowed = system.limited(np.arange(count), per_figure(lower), per_figure(upper))
     cells = values[: system.cells]
     values = system.values(cells.clip(narrowed.lower[: len(cells)], narrowed.upper[: len(cells)]))
-    return Compromise(narrowed.admitting(values), values)
+    return Relaxation(narrowed.admitting(values), values)
 
 
 def noise_in(values: Floats) -> Floats:
@@ -93,7 +95,7 @@ def noise_in(values: Floats) -> Floats:
     )
 
 
-def bent_figures(original: System, settled: System, values: Floats) -> Mask:
+def violated_figures(original: System, settled: System, values: Floats) -> Mask:
     """Which figures were let out of their intervals, and did leave them."""
     gap = np.maximum(original.lower - values, values - original.upper)
     let_out = (settled.lower < original.lower) | (settled.upper > original.upper)
@@ -101,7 +103,7 @@ def bent_figures(original: System, settled: System, values: Floats) -> Mask:
     let_out[original.cells :] |= (original.level > EXACT) & (gap > 1e-6 * np.abs(values))[
         original.cells :
     ]
-    return let_out & (gap > noise_in(values) + original.doubt)
+    return let_out & (gap > noise_in(values) + original.roundoff)
 
 
 def _room(limit: Floats, wanted: Floats) -> Floats:

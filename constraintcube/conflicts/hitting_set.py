@@ -16,8 +16,8 @@ from ..linear.polytope import Polytope
 from ..linear.propagation import Infeasible
 from ..solving.engine import Engine
 from ..solving.program import Kind, Program, Status
-from .elastic import Compromise, Wish, bend, noise_in
-from .iis import find_clashes
+from .elastic import Relaxation, Targets, minimise_violation, noise_in
+from .iis import find_iis
 
 TIME_LIMIT = 30.0  # seconds, unless the user gives another
 TIE_LIMIT = 10.0  # and then to find whether another set is as cheap
@@ -36,10 +36,10 @@ class Dropped:
     tied: bool | None
 
 
-def drop_fewest(start: Compromise, wish: Wish, engine: Engine) -> Dropped:
+def drop_fewest(start: Relaxation, wish: Targets, engine: Engine) -> Dropped:
     """The cheapest set of wished figures without which the others can hold."""
     # Least absolute residuals are sparse, and so give an answer to fall back on.
-    nearest = bend(start, wish, engine.unhurried(), squares=False)
+    nearest = minimise_violation(start, wish, engine.unhurried(), squares=False)
     assert nearest.witness is not None
     values = nearest.witness[wish.figures]
     residuals = np.maximum(wish.lower - values, values - wish.upper)
@@ -67,7 +67,7 @@ def drop_fewest(start: Compromise, wish: Wish, engine: Engine) -> Dropped:
 
 
 class _Search:
-    def __init__(self, start: Compromise, wish: Wish, favoured: Mask, engine: Engine) -> None:
+    def __init__(self, start: Relaxation, wish: Targets, favoured: Mask, engine: Engine) -> None:
         self.system, self.wish, self.engine = wish.granted(start.system), wish, engine
         self.conflicts: list[Ints] = []  # each as positions in the wish
         self._sizes = finite_size(wish.lower, wish.upper)
@@ -77,7 +77,7 @@ class _Search:
     def add_conflicts(self, dropped: Mask) -> bool:
         """Whether conflicts remain without these figures. They are noted."""
         figures = self.wish.figures
-        clashes = find_clashes(self.system.freed(figures[dropped]), self.engine, AT_ONCE)
+        clashes = find_iis(self.system.freed(figures[dropped]), self.engine, AT_ONCE)
         for clash in clashes:
             members = np.flatnonzero(np.isin(figures, clash.totals))
             if not len(members):

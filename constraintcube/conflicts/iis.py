@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..bounds.ranges import Effort, ranges_of
+from ..bounds.ranges import RangeOptions, ranges_of
 from ..linear.arrays import Floats, Ints, Matrix, entries_of, mask_of, matrix_of, sums_by
 from ..linear.blocks import find_blocks
 from ..linear.margins import unequal_margins
@@ -25,7 +25,7 @@ DUST = 1e-9  # multipliers this far below the largest are rounding
 
 
 @dataclass(frozen=True)
-class Clash:
+class FarkasRay:
     """Totals that conflict, with the limits of their cells. A positive factor marks a total
     whose lower limit is too high for the rest, and a negative one an upper limit too low."""
 
@@ -33,21 +33,21 @@ class Clash:
     factors: Floats
 
 
-def find_clashes(system: System, engine: Engine, most: int) -> list[Clash]:
+def find_iis(system: System, engine: Engine, most: int) -> list[FarkasRay]:
     """Up to ``most`` clashes, with at least one for each trouble spot."""
-    found: dict[bytes, Clash] = {}
+    found: dict[bytes, FarkasRay] = {}
     known = (system.lower == system.upper) & (np.arange(system.count) < system.cells)
     added = np.arange(system.cells + system.subtotals, system.count)
     if len(added := added[system.has_limits(added)]):
-        sums = unequal_margins(system.flat(added, known).polytope)[:most]
+        sums = unequal_margins(system.cell_form(added, known).polytope)[:most]
         for start, end in pairwise(sums.indptr):
-            clash = Clash(added[sums.indices[start:end]], sums.data[start:end])
+            clash = FarkasRay(added[sums.indices[start:end]], sums.data[start:end])
             found[clash.totals.tobytes()] = clash
         system = system.freed(added[sums.indices])
     for spots_of in (_traced_spots, _elastic_spots):
         while len(found) < most and (spots := spots_of(system, engine, most - len(found))):
             before, candidates = len(found), np.unique(np.concatenate(spots))
-            view = system.flat(candidates, known)
+            view = system.cell_form(candidates, known)
             for spot in spots:
                 for clash in _irreducible(view, np.searchsorted(candidates, spot), engine):
                     found.setdefault(clash.totals.tobytes(), clash)
@@ -62,7 +62,9 @@ def find_clashes(system: System, engine: Engine, most: int) -> list[Clash]:
 def is_feasible(system: System, engine: Engine) -> bool:
     """Whether the figures can all hold."""
     try:
-        ranges_of(system).of_columns(np.empty(0, dtype=int), Effort(engine.default().unhurried()))
+        ranges_of(system).of_columns(
+            np.empty(0, dtype=int), RangeOptions(engine.default().unhurried())
+        )
     except Infeasible:
         return False
     return True
@@ -70,7 +72,7 @@ def is_feasible(system: System, engine: Engine) -> bool:
 
 def _traced_spots(system: System, engine: Engine, most: int) -> list[Ints]:
     """Sets of totals that propagation finds at odds. It is quick, and finds most."""
-    whole = system.local().polytope
+    whole = system.sparse_form().polytope
     spots = traced_rows(whole.fixing(whole.lower == whole.upper, whole.lower), most)
     if not spots:
         return []
@@ -83,7 +85,7 @@ def _elastic_spots(system: System, engine: Engine, most: int) -> list[Ints]:
     """Sets of totals that each hold a conflict, by an LP that lets every sum give."""
     if is_feasible(system, engine):
         return []
-    whole = system.local(repeats=False).polytope
+    whole = system.sparse_form(repeats=False).polytope
     polytope = whole.fixing(whole.lower == whole.upper, whole.lower)
     violation, duals = violations_by_block(polytope, engine.unhurried())
     if not violation.any():
@@ -106,20 +108,20 @@ def _totals_in(sums: Matrix, system: System) -> list[Ints]:
     return np.split(sums.indices, sums.indptr[1:-1])
 
 
-def _irreducible(view: View, rows: Ints, engine: Engine) -> Iterator[Clash]:
+def _irreducible(view: View, rows: Ints, engine: Engine) -> Iterator[FarkasRay]:
     """Clashes among some rows that have no total in common."""
     polytope = view.polytope
     empty = np.diff(polytope.matrix.indptr)[rows] == 0
     low, high = polytope.row_lower[rows], polytope.row_upper[rows]
     for row in rows[empty & (np.maximum(low, -high) > polytope.error[rows])]:
-        yield Clash(view.rows[[row]], np.array([1.0 if polytope.row_lower[row] > 0 else -1.0]))
+        yield FarkasRay(view.rows[[row]], np.array([1.0 if polytope.row_lower[row] > 0 else -1.0]))
     rows = rows[~empty]
     while len(rows):
         nearest = least_violation(_part(polytope, rows), engine, evenly=True)
         if nearest.feasible:
             return
         member = np.abs(nearest.duals) > DUST * np.abs(nearest.duals).max()
-        yield Clash(view.rows[rows[member]], nearest.duals[member])
+        yield FarkasRay(view.rows[rows[member]], nearest.duals[member])
         rows = rows[~member]
 
 

@@ -9,17 +9,17 @@ from ..errors import InputError, suggestion
 from ..linear.arrays import Ints, Mask, mask_of
 from ..linear.system import EXACT, System
 from ..solving.engine import Engine
-from .elastic import Compromise, Wish, bend
+from .elastic import Relaxation, Targets, minimise_violation
 from .hitting_set import Dropped, drop_fewest
 
 NORMS = ("least_squares", "least_absolute", "fewest")
 
 
 @dataclass(frozen=True)
-class Settled:
+class Reconciled:
     """What is left to choose from, and what each search for the fewest figures found."""
 
-    compromise: Compromise
+    compromise: Relaxation
     searches: tuple[Dropped, ...] = ()
 
 
@@ -32,11 +32,11 @@ def read_norm(reconcile: Any) -> str | None:
     return str(reconcile)
 
 
-def settle(system: System, norm: str | None, engine: Engine) -> Settled:
+def reconcile_totals(system: System, norm: str | None, engine: Engine) -> Reconciled:
     """Bend exact totals if there is a norm; move rounded figures; then take each soft level."""
-    state = Settled(Compromise(system.hard()))
+    state = Reconciled(Relaxation(system.hard()))
     if norm and len(exact := system.totals_where(system.level == EXACT)):
-        state = Settled(Compromise(state.compromise.system.freed(exact)))
+        state = Reconciled(Relaxation(state.compromise.system.freed(exact)))
         state = _grant(state, _wish(system, exact), norm, engine)
     soft = mask_of(system.totals_where(system.level > EXACT), system.count)
     steady = after_search(engine, norm)
@@ -52,21 +52,23 @@ def after_search(engine: Engine, norm: str | None) -> Engine:
     return engine.unhurried() if norm == "fewest" else engine
 
 
-def _wish(system: System, totals: Ints) -> Wish:
+def _wish(system: System, totals: Ints) -> Targets:
     weight = system.weight[totals - system.cells]
-    return Wish(totals, system.lower[totals], system.upper[totals], weight)
+    return Targets(totals, system.lower[totals], system.upper[totals], weight)
 
 
-def _grant(state: Settled, wish: Wish, norm: str, engine: Engine) -> Settled:
+def _grant(state: Reconciled, wish: Targets, norm: str, engine: Engine) -> Reconciled:
     start = state.compromise
     if norm != "fewest":
-        return replace(state, compromise=bend(start, wish, engine, squares=norm == NORMS[0]))
+        return replace(
+            state, compromise=minimise_violation(start, wish, engine, squares=norm == NORMS[0])
+        )
     dropped = drop_fewest(start, wish, engine)
     kept = wish.granted(start.system).freed(dropped.figures)
-    return Settled(Compromise(kept), (*state.searches, dropped))
+    return Reconciled(Relaxation(kept), (*state.searches, dropped))
 
 
-def _centre(state: Settled, original: System, among: Mask, engine: Engine) -> Settled:
+def _centre(state: Reconciled, original: System, among: Mask, engine: Engine) -> Reconciled:
     """Move rounded and toleranced figures as little as possible from what was stated."""
     if original.stated_lower is original.lower:
         return state
@@ -80,5 +82,7 @@ def _centre(state: Settled, original: System, among: Mask, engine: Engine) -> Se
         stated[figures].clip(now.lower[figures], now.upper[figures])
         for stated in (original.stated_lower, original.stated_upper)
     )
-    wish = Wish(figures, low, high, np.ones(len(figures)))
-    return replace(state, compromise=bend(state.compromise, wish, engine, squares=True))
+    wish = Targets(figures, low, high, np.ones(len(figures)))
+    return replace(
+        state, compromise=minimise_violation(state.compromise, wish, engine, squares=True)
+    )

@@ -22,7 +22,7 @@ from .groups import Groups
 from .hierarchy import build_dimension
 from .inputs import as_frame, as_names, column_of, long_form, name_rows, numbers, precision
 from .labelled import read_labelled
-from .limits import default_limits, read_intervals
+from .limits import default_limits, read_limits
 from .unlabeled import Unlabeled, check_option, gather_unlabeled
 
 type Where = Mapping[Any, Any] | None
@@ -120,7 +120,7 @@ class Cube:
             if not found.size:
                 raise InputError(f"{name} has no labels but totals, or the table has no rows.")
             if name in once:
-                found = replace(found, apart=int(found.codes([once[name]])[0]))
+                found = replace(found, distinct_total=int(found.codes([once[name]])[0]))
             dimensions.append(found)
             codes.append(nodes)
         self.dimensions = tuple(dimensions)
@@ -132,7 +132,7 @@ class Cube:
         self.grid = Grid(dimensions)
         finest = np.all([c < d.size for c, d in zip(codes, dimensions, strict=True)], axis=0)
         self.limits = default_limits(lower, upper)
-        rows = read_intervals(
+        rows = read_limits(
             table,
             self.printed,
             finest,
@@ -238,9 +238,11 @@ class Cube:
     def implied(self) -> list[Constraint]:
         """The constraints that ``distinct_totals`` stands for."""
         constraints = []
-        for dimension in (dimension for dimension in self.dimensions if dimension.apart >= 0):
+        for dimension in (
+            dimension for dimension in self.dimensions if dimension.distinct_total >= 0
+        ):
             name, others = dimension.name, [dim for dim in self.dims if dim != dimension.name]
-            total = self.sum({name: [dimension.labels[dimension.apart]]}, by=others)
+            total = self.sum({name: [dimension.labels[dimension.distinct_total]]}, by=others)
             constraints += [self.max(by=others) <= total, total <= self.sum(by=others)]
         return constraints
 

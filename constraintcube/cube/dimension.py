@@ -62,7 +62,7 @@ class Dimension(Axis):
     # children in a grouping, they add up to it.
     parents: tuple[Ints, ...] = ()
     levels: tuple[Axis, ...] = ()
-    apart: int = -1  # a leaf that counts units once, and so is left out of sums over the rest
+    distinct_total: int = -1  # a leaf that counts units once, and is left out of sums
 
     @property
     def size(self) -> int:

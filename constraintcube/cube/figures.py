@@ -9,10 +9,10 @@ import pandas as pd
 
 from ..errors import InputError, listing
 from ..linear.arrays import Floats, Ints, Mask, inverse
-from .grid import Finder, Grid, refuse_excess
+from .grid import Grid, KeyIndex, refuse_excess
 from .inputs import name_rows
-from .limits import Intervals, merge_repeats
-from .subtotals import Sums, choose_sums, find_family
+from .limits import CellLimits, merge_repeats
+from .subtotals import SubtotalRows, choose_sums, link_parents
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Figures:
     """
 
     cells: int
-    sums: Sums
-    intervals: Intervals
+    sums: SubtotalRows
+    intervals: CellLimits
     of_row: Ints  # the figure of each row of the table
     added: Ints  # absent cells that count as missing, which results list after the rows
 
@@ -40,7 +40,7 @@ def gather_figures(
     grid: Grid,
     keys: Ints,
     finest: Mask,
-    rows: Intervals,
+    rows: CellLimits,
     *,
     absent: Any,
     duplicates: str | None,
@@ -54,7 +54,7 @@ def gather_figures(
     of_row: Ints | slice = slice(len(keys))
     if duplicates not in (None, "sum", "same"):
         raise InputError(f"duplicates is 'sum', 'same' or None, not {duplicates!r}.")
-    if not Finder(keys, grid.size).distinct:
+    if not KeyIndex(keys, grid.size).distinct:
         of_row, keys, rows = _without_repeats(frame, grid, keys, rows, duplicates)
         merged = np.empty(len(keys), dtype=bool)
         merged[of_row] = finest
@@ -69,7 +69,7 @@ def gather_figures(
     def arranged() -> tuple[Ints | slice, Any]:
         above = np.flatnonzero(~finest)
         order = np.append(np.flatnonzero(finest), above) if len(above) else slice(None)
-        return order, find_family(grid, keys[order], keys[above])
+        return order, link_parents(grid, keys[order], keys[above])
 
     order, family = arranged()
     subtotals = np.flatnonzero(~finest)
@@ -85,7 +85,7 @@ def gather_figures(
         raise _unexplained(grid, keys[finest])
     if spare is not None and len(spare := np.setdiff1d(spare, keys)):
         zeros = np.zeros(len(spare))
-        rows = Intervals(*(np.append(e, zeros) for e in (rows.printed, rows.lower, rows.upper)))
+        rows = CellLimits(*(np.append(e, zeros) for e in (rows.printed, rows.lower, rows.upper)))
         keys, finest = np.append(keys, spare), np.append(finest, zeros == 0)
         cells += len(spare)
         order, family = arranged()
@@ -99,8 +99,8 @@ def gather_figures(
 
 
 def _without_repeats(
-    frame: pd.DataFrame, grid: Grid, keys: Ints, rows: Intervals, how: str | None
-) -> tuple[Ints, Ints, Intervals]:
+    frame: pd.DataFrame, grid: Grid, keys: Ints, rows: CellLimits, how: str | None
+) -> tuple[Ints, Ints, CellLimits]:
     of_row, distinct = pd.factorize(keys)
     if how is None:
         repeated = np.flatnonzero(np.bincount(of_row) > 1)
@@ -129,7 +129,7 @@ def _absent_cells(
         return np.empty(0, np.int64), np.empty(0), np.empty(0)
     refuse_excess(grid.finest - len(present), "Listing the combinations that have no row")
     keys = grid.first_finest(grid.finest)
-    keys = keys[Finder(present, grid.size)(keys) < 0]
+    keys = keys[KeyIndex(present, grid.size)(keys) < 0]
     if meaning is not None:
         return keys, np.full(len(keys), meaning[0]), np.full(len(keys), meaning[1])
     low, high = np.array([_meaning(said, limits) for said in _ask(grid, keys, absent)]).T

@@ -9,7 +9,7 @@ from ..linear.arrays import Floats, Ints, Mask
 from ..linear.exactness import add_down, fractional
 from .data import Cube
 from .inputs import free_name
-from .limits import Intervals
+from .limits import CellLimits
 
 
 def listed_rows(cube: Cube) -> tuple[Ints, Floats]:
@@ -48,7 +48,7 @@ def row_ranges(cube: Cube, lower: Floats, upper: Floats) -> tuple[Floats, Floats
 
 
 def part_ranges(
-    rows: Intervals, figures: Ints, lower: Floats, upper: Floats
+    rows: CellLimits, figures: Ints, lower: Floats, upper: Floats
 ) -> tuple[Floats, Floats]:
     """The ranges of rows that add up to their figures. Any ranges past the last row are kept."""
     count, lower, upper = len(figures), lower.copy(), upper.copy()
@@ -65,11 +65,11 @@ def part_ranges(
     return lower, upper
 
 
-def _shared(rows: Intervals, figures: Ints, totals: Floats, *, whole: bool) -> Floats:
+def _shared(rows: CellLimits, figures: Ints, totals: Floats, *, whole: bool) -> Floats:
     """Rows that add up to one figure share what it has beyond them, by the room that each has."""
 
     def per_figure(values: Any) -> Floats:
-        return np.bincount(figures, values)[figures]  # type: ignore[return-value]
+        return np.bincount(figures, values)[figures]
 
     blank = np.isnan(rows.printed)
     start = np.where(blank, np.clip(0.0, rows.lower, rows.upper), rows.printed)

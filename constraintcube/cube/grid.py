@@ -72,7 +72,7 @@ class Grid:
         )
 
 
-class Finder:
+class KeyIndex:
     """Finds keys among a set of them: by a table where the grid is small, else by hashing."""
 
     def __init__(self, keys: Ints, grid_size: int) -> None:

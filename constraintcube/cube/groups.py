@@ -113,7 +113,7 @@ def pair_up(left: Groups, right: Groups) -> tuple[Ints, Ints]:
     ours, theirs = keys[: left.size], keys[left.size :]
     counts = np.bincount(theirs, minlength=keys.max() + 1)
     partners = counts[ours]
-    refuse_excess(partners.sum(), "Pairing these groups")
+    refuse_excess(int(partners.sum()), "Pairing these groups")
     first = (np.cumsum(counts) - counts)[ours] - (np.cumsum(partners) - partners)
     places = np.arange(partners.sum()) + np.repeat(first, partners)
     return np.repeat(np.arange(left.size), partners), np.argsort(theirs, kind="stable")[places]

@@ -14,19 +14,19 @@ from .labels import number
 
 
 @dataclass(frozen=True)
-class Intervals:
+class CellLimits:
     """Figures as printed (NaN where hidden), and the interval that each is known to lie in."""
 
     printed: Floats
     lower: Floats
     upper: Floats
 
-    def __getitem__(self, places: Ints | Mask | slice) -> Intervals:
-        return Intervals(self.printed[places], self.lower[places], self.upper[places])
+    def __getitem__(self, places: Ints | Mask | slice) -> CellLimits:
+        return CellLimits(self.printed[places], self.lower[places], self.upper[places])
 
-    def followed_by(self, lower: Floats, upper: Floats) -> Intervals:
+    def followed_by(self, lower: Floats, upper: Floats) -> CellLimits:
         """These figures, then hidden ones with the given limits."""
-        return Intervals(
+        return CellLimits(
             np.append(self.printed, np.full(len(lower), np.nan)),
             np.append(self.lower, lower),
             np.append(self.upper, upper),
@@ -58,7 +58,7 @@ def default_limits(lower: Any, upper: Any) -> tuple[float, float]:
     return low, high
 
 
-def read_intervals(
+def read_limits(
     frame: pd.DataFrame,
     printed: Floats,
     finest: Mask,
@@ -67,7 +67,7 @@ def read_intervals(
     upper: Any,
     rounding: Any,
     rounding_mode: str,
-) -> Intervals:
+) -> CellLimits:
     """Limits for the hidden rows; the printed value, give or take rounding, for the others."""
     floor, ceiling = default_limits(lower, upper)
     hidden = np.isnan(printed)
@@ -84,7 +84,7 @@ def read_intervals(
     if rounding_mode not in ("nearest", "random"):
         raise InputError(f"rounding_mode is 'nearest' or 'random', not {rounding_mode!r}.")
     if rounding is None:
-        return Intervals(printed, np.where(hidden, low, printed), np.where(hidden, high, printed))
+        return CellLimits(printed, np.where(hidden, low, printed), np.where(hidden, high, printed))
     if not isinstance(general := _general(rounding), str | Real):
         raise InputError(f"rounding must be a unit or a column of units, not {general!r}.")
     same = 0.0 if isinstance(general, str) else float(general)
@@ -94,18 +94,18 @@ def read_intervals(
     reach = unit if rounding_mode == "random" else unit / 2
     # A printed value under the limit of missing cells shows that the limit is not for it.
     clip = np.where(printed >= low, low, np.where((printed >= 0) & (low >= 0), 0.0, -np.inf))
-    return Intervals(
+    return CellLimits(
         printed,
         np.where(hidden, low, np.maximum(printed - reach, clip)),
         np.where(hidden, high, printed + reach),
     )
 
 
-def merge_repeats(rows: Intervals, figure: Ints, count: int, how: str) -> tuple[Intervals, Mask]:
+def merge_repeats(rows: CellLimits, figure: Ints, count: int, how: str) -> tuple[CellLimits, Mask]:
     """One interval per figure from its repeated rows, and the figures whose rows disagree."""
     if how == "sum":
         parts = (rows.printed, rows.lower, rows.upper)
-        return Intervals(*(sums_by(figure, part, count) for part in parts)), np.zeros(count, bool)
+        return CellLimits(*(sums_by(figure, part, count) for part in parts)), np.zeros(count, bool)
 
     def extreme(pick: np.ufunc, values: Floats) -> Floats:
         merged = np.full(count, np.nan)
@@ -115,7 +115,7 @@ def merge_repeats(rows: Intervals, figure: Ints, count: int, how: str) -> tuple[
     printed = extreme(np.fmax, rows.printed)
     lower, upper = extreme(np.fmax, rows.lower), extreme(np.fmin, rows.upper)
     disagree = (printed > extreme(np.fmin, rows.printed)) | (lower > upper)
-    return Intervals(printed, lower, upper), disagree
+    return CellLimits(printed, lower, upper), disagree
 
 
 def _general(argument: Any) -> Any:

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..linear.arrays import Ints, Mask, Matrix, grouping, mask_of, matrix_of, stacked
-from .grid import Finder, Grid
+from .grid import Grid, KeyIndex
 
 
 @dataclass(frozen=True)
-class Family:
+class ParentLinks:
     """The figures that were given, then those implied between them, and who is whose child."""
 
     keys: Ints
@@ -30,7 +30,7 @@ class Family:
 
 
 @dataclass(frozen=True)
-class Sums:
+class SubtotalRows:
     """``parts`` has one row for each subtotal; ``repeats`` has its other ways of splitting.
 
     ``basis`` marks one of these rows for each subtotal, in the parts and then the repeats: its
@@ -44,13 +44,13 @@ class Sums:
     basis: Mask
 
 
-def find_family(grid: Grid, keys: Ints, subtotals: Ints) -> Family:
+def link_parents(grid: Grid, keys: Ints, subtotals: Ints) -> ParentLinks:
     """Link every figure to its parents, adding the subtotals that have no row of their own."""
     given = len(keys)
     if not len(subtotals):
-        return Family(keys, given, [])
+        return ParentLinks(keys, given, [])
     steps = [_steps_up(grid, at, subtotals) for at in range(len(grid.dimensions))]
-    finder = Finder(keys, grid.size)
+    finder = KeyIndex(keys, grid.size)
 
     def above(some: Ints, at: int) -> list[Ints]:
         """For each grouping, the keys of the parents. A key that has none stays as it is."""
@@ -69,12 +69,12 @@ def find_family(grid: Grid, keys: Ints, subtotals: Ints) -> Family:
                 wanted = np.concatenate(above(front, at))
                 if len(front := np.unique(wanted[finder(wanted) < 0])):
                     keys = np.append(keys, front)
-                    finder = Finder(keys, grid.size)
+                    finder = KeyIndex(keys, grid.size)
         links = link()
-    return Family(keys, given, links)
+    return ParentLinks(keys, given, links)
 
 
-def choose_sums(family: Family, cells: int, unknown: Mask) -> Sums:
+def choose_sums(family: ParentLinks, cells: int, unknown: Mask) -> SubtotalRows:
     """Define each subtotal by the split with the fewest unknowns, and drop unneeded figures.
 
     The first ``cells`` figures are finest. An implied figure is kept only if a definition needs it.
@@ -83,7 +83,9 @@ def choose_sums(family: Family, cells: int, unknown: Mask) -> Sums:
     if not family.parents:
         nothing = stacked([], count)
         parts = matrix_of([], [], 1.0, (totals, count))
-        return Sums(family.keys, parts, nothing, np.empty(0, int), np.ones(totals, dtype=bool))
+        return SubtotalRows(
+            family.keys, parts, nothing, np.empty(0, int), np.ones(totals, dtype=bool)
+        )
     burden = np.append(unknown + 1e-6, np.full(count - family.given, 1e6))
     splits = stacked([grouping(parents - cells, totals) for parents in family.parents], count)
     costs = (splits @ burden).reshape(len(family.parents), totals)
@@ -101,14 +103,16 @@ def choose_sums(family: Family, cells: int, unknown: Mask) -> Sums:
         return chosen[best], chosen[repeated]
 
     if count == family.given:
-        return Sums(family.keys, parts, splits[others], owner[others], np.append(*basis(others)))
+        return SubtotalRows(
+            family.keys, parts, splits[others], owner[others], np.append(*basis(others))
+        )
 
     kept = np.arange(count) < family.given
     while (needed := (parts.T @ kept[cells:].astype(float) > 0) & ~kept).any():
         kept |= needed
     others &= kept[owner] & (splits @ (~kept).astype(float) == 0)
     renumbered, (of_parts, of_repeats) = np.cumsum(kept) - 1, basis(others)
-    return Sums(
+    return SubtotalRows(
         family.keys[kept],
         parts[kept[cells:]][:, kept],
         splits[others][:, kept],

@@ -21,17 +21,17 @@ from ..linear.arrays import (
     entries_of,
     mask_of,
     matrix_of,
-    picker,
+    selection_matrix,
     stacked,
     sums_by,
 )
 from ..linear.exactness import add_down, off_grid, sum_error
 from .dimension import Dimension
 from .figures import Figures, gather_figures
-from .grid import Finder, Grid, refuse_excess
+from .grid import Grid, KeyIndex, refuse_excess
 from .inputs import name_rows
 from .labels import factorize, show
-from .limits import Intervals
+from .limits import CellLimits
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +42,13 @@ class Unlabeled:
     pattern: Ints  # of each record
     reach: Matrix  # patterns by cells: 1 where the pattern's records could belong
     blank: Mask  # patterns by dimensions
-    table: Intervals  # of every row of the table
-    own: Intervals  # of every figure, if no record belongs to it
+    table: CellLimits  # of every row of the table
+    own: CellLimits  # of every figure, if no record belongs to it
     vacant: Mask  # the cells that a record could belong to and that have no labelled row
     alone: bool  # whether a cell takes one record at most
 
     @cached_property
-    def amounts(self) -> Intervals:
+    def amounts(self) -> CellLimits:
         """The measure of each record."""
         return self.table[self.rows]
 
@@ -97,7 +97,7 @@ def gather_unlabeled(
     grid: Grid,
     codes: list[Ints],
     finest: Mask,
-    rows: Intervals,
+    rows: CellLimits,
     *,
     absent: Any,
     duplicates: str | None,
@@ -132,7 +132,7 @@ def gather_unlabeled(
         limits=limits,
         spare=np.unique(found.keys[usable]),
     )
-    cells = Finder(figures.sums.keys[: figures.cells], grid.size)(found.keys[usable])
+    cells = KeyIndex(figures.sums.keys[: figures.cells], grid.size)(found.keys[usable])
     reach = matrix_of(found.owner[usable], cells, 1.0, (patterns, figures.cells))
     vacant = (mask_of(cells, figures.count) & ~mask_of(figures.of_row, figures.count))[
         : figures.cells
@@ -147,7 +147,7 @@ def gather_unlabeled(
     return replace(figures, intervals=_opened(unlabeled), of_row=of_row), unlabeled
 
 
-def _opened(unlabeled: Unlabeled) -> Intervals:
+def _opened(unlabeled: Unlabeled) -> CellLimits:
     """The figures, with each cell's limits wide enough for any records that it could take."""
     own, cells, amounts = unlabeled.own, unlabeled.cells, unlabeled.amounts
     ends = []
@@ -161,7 +161,7 @@ def _opened(unlabeled: Unlabeled) -> Intervals:
         ends.append(sign * end + 0.0)
     printed, lower, upper = own.printed.copy(), own.lower.copy(), own.upper.copy()
     printed[cells], lower[cells], upper[cells] = np.nan, *ends
-    return Intervals(printed, lower, upper)
+    return CellLimits(printed, lower, upper)
 
 
 # The finest combinations that a record with blank labels could belong to.
@@ -212,9 +212,9 @@ def _leaf_sets(frame: pd.DataFrame, dimension: Dimension, nodes: Ints) -> tuple[
     distinct, which = np.unique(given, axis=0, return_inverse=True)
     of_record = nodes.astype(np.int64)
     of_record[blank] = dimension.size + which
-    sets = [picker(leaves, dimension.size)]
+    sets = [selection_matrix(leaves, dimension.size)]
     for at, wanted in enumerate(distinct):
-        allowed: Mask = leaves != dimension.apart
+        allowed: Mask = leaves != dimension.distinct_total
         for level, code in zip(levels, wanted, strict=False):
             allowed &= (code < 0) | (level.of_leaf == code)
         if not allowed.any():

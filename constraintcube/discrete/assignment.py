@@ -8,9 +8,9 @@ import numpy as np
 from ..linear.arrays import Floats, Ints, Mask, mask_of, matrix_of
 from ..solving.engine import Engine
 from .local_search import market_of, swap_until_met
-from .milp import Outcome, search, solve_once
-from .mixed_integer import Switched
-from .records import Lots
+from .milp import MilpResult, solve_milp, solve_once
+from .mixed_integer import MixedIntegerSet
+from .records import RecordClasses
 from .search import held_to, in_turn, point_of, share
 
 SMALL = 200  # options; up to here the whole program is solved at once
@@ -40,7 +40,7 @@ class Preferences:
     rows: Ints
     totals: Ints
     room: float
-    lots: Lots
+    lots: RecordClasses
     chances: Floats
     raked: Floats
     covered: Mask
@@ -50,7 +50,9 @@ class Preferences:
         return (chances / self.lots.best(chances))[self.options].clip(1e-300)
 
 
-def assign(space: Switched, wanted: Preferences, levels: list[Floats], engine: Engine) -> Floats:
+def assign(
+    space: MixedIntegerSet, wanted: Preferences, levels: list[Floats], engine: Engine
+) -> Floats:
     """A point of the block. ``levels`` are the costs of residuals, which come before likelihood."""
     cost = np.zeros(len(space.whole))
     cost[wanted.columns] = -np.log(wanted.odds(wanted.chances))
@@ -81,7 +83,7 @@ def assign(space: Switched, wanted: Preferences, levels: list[Floats], engine: E
 
 
 def _likely_first(
-    space: Switched, wanted: Preferences, cost: Floats, engine: Engine
+    space: MixedIntegerSet, wanted: Preferences, cost: Floats, engine: Engine
 ) -> tuple[Floats | None, Floats | None]:
     """A point, if ever wider sets of options soon give one, and the last LP's counts rounded."""
     rounded, swapped = None, bool((wanted.rows < 0).all())
@@ -91,11 +93,11 @@ def _likely_first(
             continue
         counts = relaxed[wanted.columns]
         rounded = _rounded(counts, wanted)
-        outcome = search(space.limited(wanted.columns, rounded, rounded), cost, engine)
+        outcome = solve_milp(space.limited(wanted.columns, rounded, rounded), cost, engine)
         if outcome.point is None and not swapped and _tangled(wanted, counts):
             outcome, swapped = _swapped(space, wanted, rounded, cost, engine), True
         if outcome.point is None:
-            outcome = search(narrow, cost, share(engine, 0.05))
+            outcome = solve_milp(narrow, cost, share(engine, 0.05))
         if outcome.point is None and not swapped and not outcome.finished:
             outcome, swapped = _swapped(space, wanted, rounded, cost, engine), True
         if outcome.point is not None:
@@ -103,7 +105,7 @@ def _likely_first(
     return None, rounded
 
 
-def _narrowed(space: Switched, wanted: Preferences) -> Iterator[Switched]:
+def _narrowed(space: MixedIntegerSet, wanted: Preferences) -> Iterator[MixedIntegerSet]:
     """The block with only each record's likeliest cell, then with more and more options."""
     own = wanted.odds(wanted.chances)
     yield space.limited(wanted.columns[own < 1], upper=0)
@@ -119,7 +121,7 @@ def _narrowed(space: Switched, wanted: Preferences) -> Iterator[Switched]:
         count = favourites + GROWTH * max(count - favourites, SMALL // 2)
 
 
-def _near_expected(space: Switched, wanted: Preferences) -> Switched:
+def _near_expected(space: MixedIntegerSet, wanted: Preferences) -> MixedIntegerSet:
     """The block with the cells that are in much doubt held near their expected values.
 
     The likeliest assignment is not a typical one: where a label has 60% it gives that label to
@@ -140,7 +142,7 @@ def _near_expected(space: Switched, wanted: Preferences) -> Switched:
     return replace(space, polytope=space.polytope.with_rows(*rows))
 
 
-def _relaxed(space: Switched) -> Switched:
+def _relaxed(space: MixedIntegerSet) -> MixedIntegerSet:
     return replace(space, whole=np.zeros(len(space.whole), dtype=bool))
 
 
@@ -169,8 +171,8 @@ def _rounded(counts: Floats, wanted: Preferences) -> Floats:
 
 
 def _swapped(
-    space: Switched, wanted: Preferences, rounded: Floats, cost: Floats, engine: Engine
-) -> Outcome:
+    space: MixedIntegerSet, wanted: Preferences, rounded: Floats, cost: Floats, engine: Engine
+) -> MilpResult:
     free, prices = wanted.rows >= 0, -np.log(wanted.odds(wanted.raked)).clip(-50)
     market = market_of(
         wanted.lots, wanted.options[free], wanted.columns[free], prices[free], wanted.rows[free]
@@ -180,5 +182,5 @@ def _swapped(
         space, market, rounded[free], wanted.totals, wanted.room, share(engine, 0.7)
     )
     if counts is None:
-        return Outcome(None, np.inf, False)
-    return search(space.limited(market.columns, counts, counts), cost, engine)
+        return MilpResult(None, np.inf, False)
+    return solve_milp(space.limited(market.columns, counts, counts), cost, engine)

@@ -13,14 +13,14 @@ from ..errors import ConflictError, listing
 from ..linear.arrays import Ints, mask_of
 from ..linear.propagation import Infeasible
 from ..solving.engine import Engine
-from .formulation import Question, formulate
-from .milp import search
+from .formulation import DiscreteProblem, formulate
+from .milp import solve_milp
 
 TIME_LIMIT = 5.0  # seconds spent on making the set of constraints small
 
 
 @dataclass(frozen=True)
-class Impasse:
+class IntegerConflict:
     """Constraints that no choice meets. No sum proves it, so there is no ``gap``.
 
     ``records`` names the rows of the unlabeled records that the constraints cover.
@@ -54,7 +54,7 @@ def _line(term: Term) -> str:
     return with_limits(term.title if term.labels else f"({term.name})", term.lower, term.upper)
 
 
-def impasse_error(question: Question, engine: Engine) -> ConflictError:
+def integer_conflict_error(question: DiscreteProblem, engine: Engine) -> ConflictError:
     """The error for a question that has no answer, with as few constraints as time allows."""
     problem, system, every = question.problem, question.system, question.alternatives
     engine = replace(engine.default(), deadline=time.time() + TIME_LIMIT)
@@ -68,23 +68,23 @@ def impasse_error(question: Question, engine: Engine) -> ConflictError:
             if engine.time_left > 0 and _impossible(fewer := question.freed(run), engine):
                 question, needed = fewer, needed[~np.isin(needed, run)]
         step //= 2
-    impasse = Impasse(_terms(question, needed), _records(question, needed))
+    impasse = IntegerConflict(_terms(question, needed), _records(question, needed))
     advice = "Correct the figures, give them a tolerance, or let them bend with reconcile=True."
     if not len(needed):
         advice = "Pass duplicates='sum' if records may share a cell."
     return ConflictError(f"The constraints cannot all hold: {impasse}\n{advice}", [impasse])
 
 
-def _impossible(question: Question, engine: Engine) -> bool:
+def _impossible(question: DiscreteProblem, engine: Engine) -> bool:
     engine = replace(engine, deadline=time.time() + engine.time_left / 4)
     try:
         space = formulate(question, engine).space
     except Infeasible:
         return True
-    return search(space, np.zeros(len(space.whole)), engine).impossible
+    return solve_milp(space, np.zeros(len(space.whole)), engine).impossible
 
 
-def _terms(question: Question, figures: Ints) -> tuple[Term, ...]:
+def _terms(question: DiscreteProblem, figures: Ints) -> tuple[Term, ...]:
     problem, system = question.problem, question.system
     lower, upper = (end[figures] + problem.offsets[figures] for end in (system.lower, system.upper))
     kinds = np.where(figures < problem.cube.figures.count, "subtotal", "constraint").tolist()
@@ -95,7 +95,7 @@ def _terms(question: Question, figures: Ints) -> tuple[Term, ...]:
     )
 
 
-def _records(question: Question, figures: Ints) -> tuple[object, ...]:
+def _records(question: DiscreteProblem, figures: Ints) -> tuple[object, ...]:
     cube, system = question.problem.cube, question.system
     if (unlabeled := cube.unlabeled) is None:
         return ()

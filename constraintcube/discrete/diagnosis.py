@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..bounds.queries import Bounder
-from ..bounds.ranges import Effort
+from ..bounds.queries import RangeSolver
+from ..bounds.ranges import RangeOptions
 from ..conflicts.diagnosis import Diagnosis, diagnose
 from ..errors import ConflictError, InputError
 from ..solving.engine import Engine
-from .queries import ChoiceBounder
+from .queries import MilpRangeSolver
 
 
-def diagnose_choices(bounder: ChoiceBounder, engine: Engine) -> Diagnosis:
+def diagnose_choices(bounder: MilpRangeSolver, engine: Engine) -> Diagnosis:
     """The relaxation's diagnosis, corrected by what the choices rule out."""
     problem, system = bounder.problem, bounder.system
-    relaxed = diagnose(Bounder(problem, system), engine)
+    relaxed = diagnose(RangeSolver(problem, system), engine)
     pooled = slice(problem.starts[len(problem.given)], None)
     implied = np.count_nonzero(system.has_limits(pooled))
     count = relaxed.constraints - int(implied) + bounder.question.alternatives.groups
@@ -23,7 +23,7 @@ def diagnose_choices(bounder: ChoiceBounder, engine: Engine) -> Diagnosis:
     if relaxed.conflicts:
         return relaxed
     try:
-        spans = bounder.of_figures(np.flatnonzero(problem.cube.missing), Effort(engine))
+        spans = bounder.of_figures(np.flatnonzero(problem.cube.missing), RangeOptions(engine))
     except ConflictError as error:
         if not error.conflicts:
             raise

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..bounds.ranges import Effort, Ranges, ranges_of
+from ..bounds.ranges import RangeOptions, Ranges, ranges_of
 from ..errors import InputError
 from ..linear.arrays import (
     Floats,
@@ -25,34 +25,34 @@ from ..linear.arrays import (
     Matrix,
     finite_size,
     mask_of,
-    picker,
     scaled_rows,
+    selection_matrix,
     sums_by,
 )
 from ..linear.exactness import add_down, fractional
 from ..linear.polytope import Polytope
 from ..linear.system import System
-from ..modeling.disjunctions import Alternatives
+from ..modeling.disjunctions import Disjunctions
 from ..modeling.problem import Problem
 from ..solving.engine import Engine
-from .mixed_integer import Builder, Part, Switched
-from .records import Lots
+from .mixed_integer import Builder, MixedIntegerSet, Part
+from .records import RecordClasses
 
 LARGEST_M = 1e3  # times the largest figure
 
 
-class NoChoice(Exception):
+class IntegerInfeasible(Exception):
     """No choice meets the constraints, though the relaxation may."""
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
+class DiscreteProblem:
     """What is to hold: a system made from the problem's, some alternatives, and the records."""
 
     problem: Problem
     system: System
-    alternatives: Alternatives
-    lots: Lots | None
+    alternatives: Disjunctions
+    lots: RecordClasses | None
 
     @property
     def size(self) -> float:
@@ -62,19 +62,19 @@ class Question:
         stated = system.lower[totals], system.upper[totals], self.alternatives.limit
         return float(finite_size(np.concatenate([problem.cube.printed, *stated])).max() or np.inf)
 
-    def freed(self, figures: Ints) -> Question:
+    def freed(self, figures: Ints) -> DiscreteProblem:
         """The question without some totals, and without the groups of some alternatives."""
         every = self.alternatives
         dropped = mask_of(every.group[np.isin(every.figures, figures)], every.groups)
         kept = every[~dropped[every.group]]
-        return Question(self.problem, self.system.freed(figures), kept, self.lots)
+        return DiscreteProblem(self.problem, self.system.freed(figures), kept, self.lots)
 
 
 @dataclass(frozen=True, eq=False)
 class Formulation:
     """The space of a question, and which of its columns stand for what."""
 
-    space: Switched
+    space: MixedIntegerSet
     plain: int  # how many rows come before those of the choices
     taken: Ints  # n, for each option
     brought: Ints  # y, for each option; -1 where the measure is known
@@ -88,13 +88,13 @@ class Formulation:
         """The independent parts that the choices reach, without the columns that are fixed."""
         space, columns = self.space.unfixed()
         if space.polytope.breaks_empty_row():
-            raise NoChoice
+            raise IntegerInfeasible
         rows = np.arange(space.polytope.shape[0]) >= self.plain
         return [part._replace(columns=columns[part.columns]) for part in space.blocks(rows, size)]
 
 
 def formulate(
-    question: Question,
+    question: DiscreteProblem,
     engine: Engine,
     *,
     ranges: Ranges | None = None,
@@ -113,12 +113,12 @@ def formulate(
     system = question.system
     soft = np.isin(system.level, bending)
     if ranges is None:
-        base = system.local(repeats=False).polytope
+        base = system.sparse_form(repeats=False).polytope
         ranges = ranges_of(system.freed(system.totals_where(soft)))
     else:
         base = ranges.whole.rows(ranges.essential)
     # A conflict that is linear has a proof, so it is looked for first.
-    ranges.of_columns(np.empty(0, dtype=int), Effort(engine, refine=False))
+    ranges.of_columns(np.empty(0, dtype=int), RangeOptions(engine, refine=False))
     writer = _Writer(question, base, ranges, engine, cap)
     writer.bend_totals(base, soft)
     taken, brought, own, adding = writer.add_records()
@@ -157,7 +157,7 @@ def refuse_unlimited(problem: Problem, formulation: Formulation) -> None:
 
 class _Writer:
     def __init__(
-        self, question: Question, base: Polytope, ranges: Ranges, engine: Engine, cap: float
+        self, question: DiscreteProblem, base: Polytope, ranges: Ranges, engine: Engine, cap: float
     ) -> None:
         self.question, self.cap = question, cap
         self.builder = Builder(base, LARGEST_M * question.size)
@@ -220,7 +220,7 @@ class _Writer:
             return totals, totals
         terms = scaled_rows(system.parts[totals], every.sign / system.divisor[totals])
         least, sure = self._floors(terms)
-        most = -self.ranges.floors(-terms, Effort(self.engine, refine=False))[0]
+        most = -self.ranges.floors(-terms, RangeOptions(self.engine, refine=False))[0]
         # An alternative is out if it cannot hold, or if an earlier or other one always does.
         live = soft[totals] | (most >= every.limit - system.error[totals])
         always = np.flatnonzero(least >= every.stated)
@@ -257,7 +257,7 @@ class _Writer:
         opened, ends = self.question.problem.cube.figures.intervals, []
         distinct, which = np.unique(cells, return_inverse=True)
         for sign, limit, rest in ((1, lower, opened.upper), (-1, upper, opened.lower)):
-            matrix = picker(distinct, self.question.system.count, sign)
+            matrix = selection_matrix(distinct, self.question.system.count, sign)
             wanted = mask_of(which[np.isinf(limit)], len(distinct))
             room = add_down(self._floors(matrix, wanted)[0][which], -sign * rest[cells])
             end = np.maximum(sign * limit, room.clip(max=0))
@@ -266,7 +266,7 @@ class _Writer:
 
     def _floors(self, matrix: Matrix, wanted: Mask | bool = True) -> tuple[Floats, Mask]:
         """A quick lower bound for each row, and an LP's where that is endless and ``wanted``."""
-        floor, sure = self.ranges.floors(matrix, Effort(self.engine, refine=False))
+        floor, sure = self.ranges.floors(matrix, RangeOptions(self.engine, refine=False))
         if (again := np.isinf(floor) & wanted).any():
-            floor[again], sure[again] = self.ranges.floors(matrix[again], Effort(self.engine))
+            floor[again], sure[again] = self.ranges.floors(matrix[again], RangeOptions(self.engine))
         return floor, sure

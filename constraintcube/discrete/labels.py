@@ -8,11 +8,11 @@ from ..linear.arrays import Floats, Ints, entries_of, mask_of
 from ..modeling.problem import Problem, compile_problem
 from ..solving.engine import Engine
 from .assignment import Preferences, assign
-from .formulation import Formulation, Question
-from .milp import search
+from .formulation import DiscreteProblem, Formulation
+from .milp import solve_milp
 from .mixed_integer import Part
 from .probabilities import Check, find_demands, likelihoods, listed_chances, rake
-from .records import Lots, assigned, find_lots
+from .records import RecordClasses, assigned, find_record_classes
 from .search import OutOfTime, by_blocks, decide, share, timeout_error
 
 CHECKED = 5_000  # columns, up to which a solver helps to work out the confidence
@@ -55,7 +55,7 @@ def choose_labels(problem: Problem, engine: Engine, *, reconcile: bool) -> tuple
         return by_blocks(formulation, solve, engine)
 
     try:
-        question = Question(problem, system, problem.alternatives, lots)
+        question = DiscreteProblem(problem, system, problem.alternatives, lots)
         formulation, point = decide(question, strategy, engine, reconcile=reconcile)
     except OutOfTime:
         raise timeout_error("labelling") from None
@@ -86,17 +86,17 @@ def _checker(
         changed = counts.copy()
         changed[options] = others
         trial = space.limited(formulation.taken, changed, changed)
-        return not search(trial, np.zeros(len(space.whole)), hurried).impossible
+        return not solve_milp(trial, np.zeros(len(space.whole)), hurried).impossible
 
     return check
 
 
-def _lots_with_chances(problem: Problem) -> tuple[Lots, Floats]:
+def _lots_with_chances(problem: Problem) -> tuple[RecordClasses, Floats]:
     """Lots of records that also have the same chances, and the chance of each option."""
     unlabeled = problem.cube.unlabeled
     assert unlabeled is not None
     chances, starts = likelihoods(problem.cube, unlabeled)
     place = entries_of(unlabeled.reach, unlabeled.pattern)[0]
     probe = np.random.default_rng(0).random(unlabeled.reach.nnz)[place]
-    lots = find_lots(unlabeled, np.add.reduceat(np.log(chances) * probe, starts))
+    lots = find_record_classes(unlabeled, np.add.reduceat(np.log(chances) * probe, starts))
     return lots, chances[(starts[lots.first] - lots.starts)[lots.lot] + np.arange(len(lots.lot))]

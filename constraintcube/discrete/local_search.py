@@ -13,8 +13,8 @@ import numpy as np
 from ..linear.arrays import Floats, Ints, Mask, mask_of, matrix_of, sums_by
 from ..solving.engine import Engine
 from .milp import solve_once
-from .mixed_integer import Switched
-from .records import Lots
+from .mixed_integer import MixedIntegerSet
+from .records import RecordClasses
 from .search import share
 
 ROUNDS = 40
@@ -45,7 +45,9 @@ class Market:
     pattern: Ints  # of each cell
 
 
-def market_of(lots: Lots, options: Ints, columns: Ints, cost: Floats, rows: Ints) -> Market:
+def market_of(
+    lots: RecordClasses, options: Ints, columns: Ints, cost: Floats, rows: Ints
+) -> Market:
     """``rows`` is, for each option, the block's row that adds up its cell."""
     lot, height = lots.lot[options], rows.max() + 1
     distinct, cell = np.unique(lots.pattern[lot] * height + rows, return_inverse=True)
@@ -54,7 +56,12 @@ def market_of(lots: Lots, options: Ints, columns: Ints, cost: Floats, rows: Ints
 
 
 def swap_until_met(
-    space: Switched, market: Market, counts: Floats, totals: Ints, room: float, engine: Engine
+    space: MixedIntegerSet,
+    market: Market,
+    counts: Floats,
+    totals: Ints,
+    room: float,
+    engine: Engine,
 ) -> Floats | None:
     """Counts for the options with which the totals can be met, or None if none were found.
 
@@ -112,7 +119,7 @@ def _common_step(values: Floats) -> float:
 
 
 def _changes(
-    space: Switched, market: Market, step: float, prices: Floats, engine: Engine
+    space: MixedIntegerSet, market: Market, step: float, prices: Floats, engine: Engine
 ) -> tuple[Floats, Floats] | None:
     """Counts, and the cheapest steps for each cell to gain so that the totals hold.
 
@@ -130,13 +137,13 @@ def _changes(
     whole, switch = (np.append(mask, signs == 0) for mask in (space.whole, space.switch))
     cost = np.append(np.zeros(width), np.where(allowed, prices[owner], 0.0))
     cost[market.columns] = market.cost
-    trading = Switched(polytope, whole, switch, space.links)
+    trading = MixedIntegerSet(polytope, whole, switch, space.links)
     if (point := solve_once(trading, cost, share(engine, 0.1)).point) is None:
         return None
     counts, gained = point[market.columns], point[width:]
     if np.abs(gained - np.rint(gained)).max() > 1e-4:
         stepping = np.append(space.switch, signs != 0)
-        exact = Switched(polytope, whole | stepping, stepping, space.links)
+        exact = MixedIntegerSet(polytope, whole | stepping, stepping, space.links)
         exact = exact.limited(market.columns, counts, counts)
         if (point := solve_once(exact, cost, share(engine, 0.03)).point) is not None:
             gained = point[width:]

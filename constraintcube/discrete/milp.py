@@ -16,7 +16,7 @@ from ..linear.polytope import Polytope
 from ..solving.engine import Engine
 from ..solving.feasibility import is_witness
 from ..solving.program import Program, Result, Status
-from .mixed_integer import Switched
+from .mixed_integer import MixedIntegerSet
 
 TOLERANCE = 2e-6  # in the solver's units: twice the gap at which it calls an answer optimal
 LARGEST_STEP = 2.0**10  # the most that one switch moves a row, in the solver's units
@@ -24,7 +24,7 @@ LARGEST_WHOLE = 2.0**30  # amounts past this are not kept whole
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MilpResult:
     """The best point found, if any, and its value. ``finished`` says that none is better."""
 
     point: Floats | None
@@ -37,7 +37,7 @@ class Outcome:
         return self.finished and self.point is None
 
 
-def unit_of(space: Switched) -> float:
+def unit_of(space: MixedIntegerSet) -> float:
     """What 1 stands for in the solver, in the columns that are not whole."""
     polytope = space.polytope
     step = polytope.sizes.data[space.switch[polytope.matrix.indices]].max(initial=0)
@@ -49,18 +49,18 @@ def unit_of(space: Switched) -> float:
     return float(power_of_two(amounts if 0 < amounts < 1 else max(size / LARGEST_STEP, 1.0)))
 
 
-def search(space: Switched, cost: Floats, engine: Engine) -> Outcome:
+def solve_milp(space: MixedIntegerSet, cost: Floats, engine: Engine) -> MilpResult:
     """The least cost, as far as the engine's time allows. Its value is -inf if it has none."""
     best, value, finished = None, np.inf, True
     slack = TOLERANCE / 2 * np.abs(cost).max(initial=0)
-    branches: list[tuple[float, Iterator[Switched]]] = [(-np.inf, iter([space]))]
+    branches: list[tuple[float, Iterator[MixedIntegerSet]]] = [(-np.inf, iter([space]))]
     while branches:
         floor, nodes = branches[-1]
         if floor >= value - slack or (node := next(nodes, None)) is None:
             branches.pop()
             continue
         if engine.time_left <= 0:
-            return Outcome(best, value, False)
+            return MilpResult(best, value, False)
         result = solve_once(node, cost, engine)
         if result.status is Status.INFEASIBLE:
             continue
@@ -70,13 +70,17 @@ def search(space: Switched, cost: Floats, engine: Engine) -> Outcome:
             if endless.any():
                 branches.append((floor, _either(node, links[endless][0])))
                 continue
-            some = search(node, 0 * cost, engine) if cost.any() else Outcome(None, np.inf, False)
+            some = (
+                solve_milp(node, 0 * cost, engine)
+                if cost.any()
+                else MilpResult(None, np.inf, False)
+            )
             relaxed = replace(node, whole=np.zeros(len(cost), dtype=bool))
             # If there is a point at all, the relaxation's rays are the problem's own.
             if some.point is not None and (
                 solve_once(relaxed, cost, engine).status is Status.UNBOUNDED
             ):
-                return Outcome(some.point, -np.inf, True)
+                return MilpResult(some.point, -np.inf, True)
             finished &= some.impossible
             continue
         finished &= result.status is Status.OPTIMAL
@@ -86,10 +90,10 @@ def search(space: Switched, cost: Floats, engine: Engine) -> Outcome:
             best, value = result.point, reached
         else:
             branches.append((reached, further))
-    return Outcome(best, value, finished)
+    return MilpResult(best, value, finished)
 
 
-def solve_once(space: Switched, cost: Floats, engine: Engine) -> Result:
+def solve_once(space: MixedIntegerSet, cost: Floats, engine: Engine) -> Result:
     """A solver's own answer, with no branching and no check."""
     small, columns = space.unfixed()
     polytope, point = small.polytope, space.polytope.lower.copy()
@@ -111,7 +115,7 @@ def solve_once(space: Switched, cost: Floats, engine: Engine) -> Result:
 
 def _scaled(polytope: Polytope, scales: Floats, unit: float) -> Polytope:
     # Errors that a solver cannot see would only turn its equations into narrow ranges.
-    wide = replace(polytope, error=polytope.error * (polytope.error > 1e-8 * unit)).widened()
+    wide = replace(polytope, error=polytope.error * (polytope.error > 1e-8 * unit)).with_roundoff()
     if unit == 1:
         return wide
     matrix = with_data(wide.matrix, wide.matrix.data * scales[wide.matrix.indices])
@@ -120,7 +124,7 @@ def _scaled(polytope: Polytope, scales: Floats, unit: float) -> Polytope:
     return Polytope(*rows, wide.lower / scales, wide.upper / scales, wide.error)
 
 
-def _branches(node: Switched, point: Floats) -> Iterator[Switched] | None:
+def _branches(node: MixedIntegerSet, point: Floats) -> Iterator[MixedIntegerSet] | None:
     """Parts of a node that leave out a false answer and nothing else; None if it is true."""
     polytope, links = node.polytope, node.open_links()
     free = np.flatnonzero(node.switch & (polytope.lower < polytope.upper))
@@ -134,12 +138,12 @@ def _branches(node: Switched, point: Floats) -> Iterator[Switched] | None:
     return None if is_witness(polytope, closed) else _around(node, free, point)
 
 
-def _either(node: Switched, link: Ints) -> Iterator[Switched]:
+def _either(node: MixedIntegerSet, link: Ints) -> Iterator[MixedIntegerSet]:
     yield node.limited(link[0], lower=1)
     yield node.limited(link[0], upper=0)
 
 
-def _around(node: Switched, free: Ints, point: Floats) -> Iterator[Switched]:
+def _around(node: MixedIntegerSet, free: Ints, point: Floats) -> Iterator[MixedIntegerSet]:
     """This very choice with its switches fixed, then the choices that fall short of it."""
     yield node.limited(free, point[free], point[free])
     for column in free[point[free] > node.polytope.lower[free]]:

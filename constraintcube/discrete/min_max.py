@@ -8,10 +8,10 @@ import numpy as np
 
 from ..linear.arrays import Floats, Ints, finite_size, inverse
 from ..linear.propagation import Infeasible
-from ..modeling.disjunctions import NO_ALTERNATIVES
+from ..modeling.disjunctions import NO_DISJUNCTIONS
 from ..modeling.problem import Problem
 from ..solving.engine import Engine
-from .formulation import Formulation, Question, formulate, refuse_unlimited
+from .formulation import DiscreteProblem, Formulation, formulate, refuse_unlimited
 from .mixed_integer import Part
 from .search import OutOfTime, by_blocks, decide, in_turn, point_of, timeout_error
 
@@ -21,7 +21,7 @@ def require_limits(problem: Problem, engine: Engine) -> None:
     system, every = problem.system, problem.alternatives
     with suppress(Infeasible):  # a conflict is reported, or reconciled, in its turn
         soft = np.unique(system.level[system.level > 0]).tolist()
-        question = Question(problem, system, every, None)
+        question = DiscreteProblem(problem, system, every, None)
         refuse_unlimited(problem, formulate(question, engine, bending=soft))
 
 
@@ -33,7 +33,7 @@ def choose_extremes(
     ``relaxed`` gives the cells of the estimate that leaves the alternatives out.
     """
     system, every = problem.system, problem.alternatives
-    plain = replace(problem, alternatives=NO_ALTERNATIVES)
+    plain = replace(problem, alternatives=NO_DISJUNCTIONS)
     gaps = every.shortfalls(system.values(relaxed(plain)))
     size = finite_size(every.stated, gaps).max() or 1.0
     # Ties go to the cell that is first by its labels, so that row order changes nothing.
@@ -61,7 +61,7 @@ def choose_extremes(
         return by_blocks(formulation, solve, engine)
 
     try:
-        question = Question(problem, system, every, None)
+        question = DiscreteProblem(problem, system, every, None)
         formulation, point = decide(question, strategy, engine, reconcile=reconcile)
     except OutOfTime:
         raise timeout_error("choice of cells for the extremes") from None

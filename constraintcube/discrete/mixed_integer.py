@@ -13,7 +13,7 @@ from ..linear.arrays import (
     entry_rows,
     mask_of,
     matrix_of,
-    picker,
+    selection_matrix,
     stacked,
 )
 from ..linear.blocks import find_blocks
@@ -21,7 +21,7 @@ from ..linear.polytope import Polytope
 
 
 @dataclass(frozen=True)
-class Switched:
+class MixedIntegerSet:
     """The points of a polytope that are whole where they must be, and that respect the *links*.
 
     A link is a switch and an amount, and says that the amount is zero if the switch is. Where
@@ -34,21 +34,21 @@ class Switched:
     switch: Mask
     links: Ints  # one row for each: the switch, then the amount
 
-    def boxed(self, lower: Floats, upper: Floats) -> Switched:
+    def with_bounds(self, lower: Floats, upper: Floats) -> MixedIntegerSet:
         """The same with other limits, and with the amounts of closed switches at zero."""
         off = self.links[upper[self.links[:, 0]] == 0, 1]
         if len(off):
             lower, upper = lower.copy(), upper.copy()
             lower[off] = upper[off] = 0
-        return replace(self, polytope=self.polytope.boxed(lower, upper))
+        return replace(self, polytope=self.polytope.with_bounds(lower, upper))
 
-    def limited(self, columns: Any, lower: Any = None, upper: Any = None) -> Switched:
+    def limited(self, columns: Any, lower: Any = None, upper: Any = None) -> MixedIntegerSet:
         """The same with other limits on some columns."""
         ends = [self.polytope.lower.copy(), self.polytope.upper.copy()]
         for end, value in zip(ends, (lower, upper), strict=True):
             if value is not None:
                 end[columns] = value
-        return self.boxed(*ends)
+        return self.with_bounds(*ends)
 
     def open_links(self) -> Ints:
         """The links that the limits do not already settle."""
@@ -56,7 +56,7 @@ class Switched:
         switch, amount = self.links.T
         return self.links[(lower[switch] == 0) & (lower[amount] < upper[amount])]  # type: ignore[no-any-return]
 
-    def unfixed(self) -> tuple[Switched, Ints]:
+    def unfixed(self) -> tuple[MixedIntegerSet, Ints]:
         """What is left without the fixed columns, and which columns those are."""
         polytope = self.polytope
         fixed = polytope.lower == polytope.upper
@@ -69,7 +69,7 @@ class Switched:
         Those with fewer than ``size`` columns are packed together, to less than twice that.
         """
         polytope, (height, width) = self.polytope, self.polytope.shape
-        ties = picker(self.links[:, 0], width) + picker(self.links[:, 1], width)
+        ties = selection_matrix(self.links[:, 0], width) + selection_matrix(self.links[:, 1], width)
         count, row_block, block = find_blocks(stacked([polytope.matrix, ties], width))
         row_block = row_block[:height]
         widths = np.bincount(block, minlength=count) * mask_of(row_block[rows], count)
@@ -84,18 +84,18 @@ class Switched:
             parts.append(Part(self._on(polytope.rows(down).columns(across), across), down, across))
         return parts
 
-    def _on(self, polytope: Polytope, columns: Ints) -> Switched:
+    def _on(self, polytope: Polytope, columns: Ints) -> MixedIntegerSet:
         place = np.full(len(self.whole), -1)
         place[columns] = np.arange(len(columns))
         links = place[self.open_links()]
         links = links[(links >= 0).all(axis=1)]
-        return Switched(polytope, self.whole[columns], self.switch[columns], links)
+        return MixedIntegerSet(polytope, self.whole[columns], self.switch[columns], links)
 
 
 class Part(NamedTuple):
     """An independent part of a space, and where its rows and columns come from."""
 
-    space: Switched
+    space: MixedIntegerSet
     rows: Ints
     columns: Ints
 
@@ -164,7 +164,7 @@ class Builder:
             self.put(rows, amounts[needed])
             self.put(rows, switches[needed], -factor[needed])
 
-    def finish(self) -> Switched:
+    def finish(self) -> MixedIntegerSet:
         """All that was added."""
 
         def joined(parts: Any) -> list[Any]:
@@ -177,4 +177,6 @@ class Builder:
         switch = mask_of(np.concatenate(self._switches), self.width)
         whole = switch | mask_of(np.concatenate(self._whole), self.width)
         polytope = Polytope(matrix, low, high, lower, upper, error)
-        return Switched(polytope, whole, switch, np.concatenate(self._links)).boxed(lower, upper)
+        return MixedIntegerSet(polytope, whole, switch, np.concatenate(self._links)).with_bounds(
+            lower, upper
+        )

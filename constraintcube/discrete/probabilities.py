@@ -21,14 +21,14 @@ from ..linear.arrays import (
     Matrix,
     entries_of,
     mask_of,
-    picker,
+    selection_matrix,
     stacked,
     with_data,
 )
 from ..linear.blocks import find_blocks
 from ..linear.exactness import enclose
 from ..modeling.problem import Problem
-from .records import Lots
+from .records import RecordClasses
 
 SLACK = 1e-3  # the variance, in records squared, with which raking meets a total
 STEPS = 150
@@ -52,7 +52,7 @@ class Demands:
         return replace(self, lower=self.lower.clip(max=reached), upper=self.upper.clip(reached))
 
 
-def find_demands(problem: Problem, lots: Lots) -> Demands:
+def find_demands(problem: Problem, lots: RecordClasses) -> Demands:
     """What the totals ask of the records, leaving out those that any assignment meets alike."""
     system, unlabeled = problem.system, problem.cube.unlabeled
     assert unlabeled is not None
@@ -60,9 +60,9 @@ def find_demands(problem: Problem, lots: Lots) -> Demands:
     totals = totals[system.has_limits(totals)]
     under = system.cells_under(totals)
     least, most = enclose(under, *unlabeled.base)
-    lower = system.lower[totals] - system.doubt[totals] - most
-    upper = system.upper[totals] + system.doubt[totals] - least
-    factors = (under @ picker(lots.cell, system.cells).T).tocsr()
+    lower = system.lower[totals] - system.roundoff[totals] - most
+    upper = system.upper[totals] + system.roundoff[totals] - least
+    factors = (under @ selection_matrix(lots.cell, system.cells).T).tocsr()
     low, high = lots.lower[lots.lot[factors.indices]], lots.upper[lots.lot[factors.indices]]
     ends = factors.data * low, factors.data * high
     small, large = np.minimum(*ends), np.maximum(*ends)
@@ -77,7 +77,9 @@ def find_demands(problem: Problem, lots: Lots) -> Demands:
     widths = np.tile(system.upper[totals] - system.lower[totals], len(parts))
     if unlabeled.alone:
         ones = np.ones(len(unlabeled.cells))
-        parts.append((picker(lots.cell, system.cells).T.tocsr()[unlabeled.cells], 0 * ones, ones))
+        parts.append(
+            (selection_matrix(lots.cell, system.cells).T.tocsr()[unlabeled.cells], 0 * ones, ones)
+        )
     matrices, lowers, uppers = zip(*parts, strict=True)
     matrix = stacked(list(matrices), len(lots.cell))
     lower, upper = np.concatenate(lowers), np.concatenate(uppers)
@@ -90,7 +92,7 @@ def find_demands(problem: Problem, lots: Lots) -> Demands:
     return Demands(matrix[kept], lower[kept], upper[kept], room)
 
 
-def rake(chances: Floats, lots: Lots, demands: Demands) -> Floats:
+def rake(chances: Floats, lots: RecordClasses, demands: Demands) -> Floats:
     """The chances nearest to the given ones under which the demands hold on average.
 
     They are ``chances * exp(matrix.T @ y)``, normalised, for the y that minimises the dual. A
@@ -107,7 +109,7 @@ def rake(chances: Floats, lots: Lots, demands: Demands) -> Floats:
     below, above = np.isfinite(demands.lower), np.isfinite(demands.upper) & ~equal
     rows = np.append(np.flatnonzero(below), np.flatnonzero(above))
     factor = np.repeat([1.0, -1.0], [below.sum(), above.sum()]) / unit[rows]
-    matrix = (picker(rows, len(unit), factor) @ demands.matrix).tocsr()
+    matrix = (selection_matrix(rows, len(unit), factor) @ demands.matrix).tocsr()
     wanted = np.append(demands.lower[below], demands.upper[above]) * factor
     penalty, logs, count = SLACK * (size[rows] * factor) ** 2, np.log(chances), lots.count[lots.lot]
 
@@ -138,9 +140,9 @@ def _capped(matrix: Matrix, needed: Floats) -> Matrix:
     return with_data(matrix, matrix.data.clip(max=np.repeat(enough, np.diff(matrix.indptr))))
 
 
-def _variance(matrix: Matrix, lots: Lots, chances: Floats) -> Floats:
+def _variance(matrix: Matrix, lots: RecordClasses, chances: Floats) -> Floats:
     """The variance of each row, if every record draws its option by these chances."""
-    means = matrix @ picker(lots.lot, len(lots.count), chances)
+    means = matrix @ selection_matrix(lots.lot, len(lots.count), chances)
     spread = matrix.power(2) @ (chances * lots.count[lots.lot]) - means.power(2) @ lots.count
     return spread.clip(0)  # type: ignore[no-any-return]
 
@@ -228,7 +230,7 @@ type Check = Callable[[Ints, Floats], bool]
 
 
 def listed_chances(
-    chances: Floats, raked: Floats, lots: Lots, demands: Demands, check: Check | None
+    chances: Floats, raked: Floats, lots: RecordClasses, demands: Demands, check: Check | None
 ) -> Floats:
     """The raked chances, with exact ones in each block of records that can be listed.
 
@@ -236,7 +238,9 @@ def listed_chances(
     the last word on the assignments that are left, if they are few.
     """
     matrix, posterior = demands.matrix, raked.copy()
-    count, row_block, block = find_blocks((abs(matrix) @ picker(lots.lot, len(lots.count))).tocsr())
+    count, row_block, block = find_blocks(
+        (abs(matrix) @ selection_matrix(lots.lot, len(lots.count))).tocsr()
+    )
     sizes = np.diff(lots.starts, append=len(lots.lot))
     if check is not None and lots.count @ np.log(sizes) <= np.log(CHECKS):
         count, row_block, block = 1, 0 * row_block, 0 * block

@@ -5,35 +5,44 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..bounds.queries import Bounder
-from ..bounds.ranges import Effort, Spans
+from ..bounds.queries import RangeSolver
+from ..bounds.ranges import Intervals, RangeOptions
 from ..cube.filling import part_ranges
 from ..cube.unlabeled import Unlabeled
 from ..errors import InputError
-from ..linear.arrays import Floats, Ints, Mask, Matrix, finite_size, matrix_of, picker, stacked
+from ..linear.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Matrix,
+    finite_size,
+    matrix_of,
+    selection_matrix,
+    stacked,
+)
 from ..linear.exactness import add_down
 from ..linear.polytope import Polytope
 from ..linear.system import EXACT, System
-from ..modeling.disjunctions import Alternatives
+from ..modeling.disjunctions import Disjunctions
 from ..modeling.expression import Expression, Ratio
 from ..modeling.problem import Problem
-from .formulation import Question
-from .ranges import TIME_LIMIT, ChoiceRanges
-from .records import Lots, find_lots
+from .formulation import DiscreteProblem
+from .ranges import TIME_LIMIT, MilpRanges
+from .records import RecordClasses, find_record_classes
 
 RATIO_MARGIN = 1e-5  # a ratio's allowance for the integer programs' tolerance
 
 
-def bounder_for(problem: Problem) -> Bounder:
+def range_solver_for(problem: Problem) -> RangeSolver:
     """Who answers for the problem's exact constraints."""
     system, every = problem.system.hard(), problem.alternatives
     exact = every[every.levels(system) <= EXACT] if every else every
     if problem.pooled or exact:
-        return ChoiceBounder(problem, system, exact)
-    return Bounder(problem, system)
+        return MilpRangeSolver(problem, system, exact)
+    return RangeSolver(problem, system)
 
 
-def conditional_bounder(problem: Problem, cells: Floats, bent: Ints) -> Bounder:
+def conditional_range_solver(problem: Problem, cells: Floats, bent: Ints) -> RangeSolver:
     """Who answers for all the constraints, with the ``bent`` figures as the cells have them."""
     system, every = problem.system, problem.alternatives
     values, bent = system.values(cells), np.setdiff1d(bent, every.figures)
@@ -42,39 +51,39 @@ def conditional_bounder(problem: Problem, cells: Floats, bent: Ints) -> Bounder:
     missed = np.full(every.groups, np.inf)
     np.minimum.at(missed, every.group, every.limit - every.sign * values[every.figures])
     limit = every.limit - missed.clip(0)[every.group] * (1 + 1e-9)
-    return ChoiceBounder(problem, system, replace(every, limit=limit))
+    return MilpRangeSolver(problem, system, replace(every, limit=limit))
 
 
-class ChoiceBounder(Bounder):
+class MilpRangeSolver(RangeSolver):
     """Its ranges hold for every choice. They are ``tight`` where some choice reaches both ends."""
 
-    ranges: ChoiceRanges
+    ranges: MilpRanges
 
-    def __init__(self, problem: Problem, system: System, alternatives: Alternatives) -> None:
+    def __init__(self, problem: Problem, system: System, alternatives: Disjunctions) -> None:
         super().__init__(problem, system)
         unlabeled = problem.cube.unlabeled
         lots = None if unlabeled is None else _lots(unlabeled)
-        self.question = Question(problem, system, alternatives, lots)
+        self.question = DiscreteProblem(problem, system, alternatives, lots)
 
-    def of_figures(self, figures: Ints, effort: Effort) -> Spans:
+    def of_figures(self, figures: Ints, effort: RangeOptions) -> Intervals:
         return _closed(super().of_figures(figures, effort))
 
-    def of_query(self, query: Expression, effort: Effort) -> Spans:
+    def of_query(self, query: Expression, effort: RangeOptions) -> Intervals:
         if not isinstance(query, Ratio):
             return _closed(super().of_query(query, effort))
         # A ratio is the root of a floor, which must be able to be zero. So the floors get no
         # margin, and the root does; the relaxation's own range keeps its ends exact.
-        relaxed, bare = Bounder(self.problem, self.system), copy(self)
+        relaxed, bare = RangeSolver(self.problem, self.system), copy(self)
         relaxed.ranges = self.ranges.relaxed
         wide = relaxed.of_query(query, effort)
         bare.ranges = self.ranges.without_margin(effort.engine)
         hurried = replace(effort, engine=effort.engine.within(TIME_LIMIT))
-        spans = Bounder.of_query(bare, query, hurried)
+        spans = RangeSolver.of_query(bare, query, hurried)
         lower = spans.lower - RATIO_MARGIN * finite_size(spans.lower).clip(1e-3)
         upper = spans.upper + RATIO_MARGIN * finite_size(spans.upper).clip(1e-3)
         return replace(spans, lower=lower.clip(wide.lower), upper=upper.clip(max=wide.upper))
 
-    def of_blanks(self, added: Ints, effort: Effort) -> Spans:
+    def of_blanks(self, added: Ints, effort: RangeOptions) -> Intervals:
         """The range of the measure in each row that lacks one, then of some absent cells."""
         cube, lots = self.problem.cube, self.question.lots
         unlabeled, of_row = cube.unlabeled, cube.figures.of_row
@@ -98,11 +107,11 @@ class ChoiceBounder(Bounder):
         cells = self.of_figures(added, effort if len(added) else replace(effort, refine=False))
         ends = np.append(ends[:, blank], [cells.lower, cells.upper], axis=1) + 0.0
         tight = np.append(tight[:, blank], [cells.lower_tight, cells.upper_tight], axis=1)
-        return _closed(Spans(ends[0], ends[1], tight[0], tight[1]))
+        return _closed(Intervals(ends[0], ends[1], tight[0], tight[1]))
 
-    def require_linear_proof(self, query: Expression, effort: Effort) -> None:
+    def require_linear_proof(self, query: Expression, effort: RangeOptions) -> None:
         """Refuse to explain a range that is narrower than any sum of figures can show."""
-        wide = Bounder(self.problem, self.system).of_query(query, effort)
+        wide = RangeSolver(self.problem, self.system).of_query(query, effort)
         spans = self.of_query(query, effort)
         noise = self.noise(spans)
         if ((spans.lower > wide.lower + noise) | (spans.upper < wide.upper - noise)).any():
@@ -111,11 +120,11 @@ class ChoiceBounder(Bounder):
                 "one, so no sum of figures proves it. bounds gives the range itself."
             )
 
-    def _over(self, polytope: Polytope, essential: Mask) -> ChoiceRanges:
-        return ChoiceRanges(polytope, essential, self.question)
+    def _over(self, polytope: Polytope, essential: Mask) -> MilpRanges:
+        return MilpRanges(polytope, essential, self.question)
 
     def _own_parts(
-        self, unlabeled: Unlabeled, figures: Ints, effort: Effort
+        self, unlabeled: Unlabeled, figures: Ints, effort: RangeOptions
     ) -> tuple[Floats, Mask]:
         """Both ends of what some figures' labelled rows come to."""
         formulation = self.ranges.formulation(effort.engine)
@@ -126,11 +135,13 @@ class ChoiceBounder(Bounder):
             for each in (unlabeled.amounts.upper, -unlabeled.amounts.lower)
         )
         spans = self.ranges.relaxed.of_columns(figures, effort)
-        goals = picker(np.where(own < 0, figures, own), len(formulation.space.whole))
+        goals = selection_matrix(np.where(own < 0, figures, own), len(formulation.space.whole))
         lower, upper = add_down(spans.lower, -gains), -add_down(-spans.upper, -losses)
         return self._narrowed(goals, lower, upper, effort)
 
-    def _amounts(self, unlabeled: Unlabeled, lots: Lots, effort: Effort) -> tuple[Floats, Mask]:
+    def _amounts(
+        self, unlabeled: Unlabeled, lots: RecordClasses, effort: RangeOptions
+    ) -> tuple[Floats, Mask]:
         """Both ends of each record's missing measure. The first of its kind stands for it."""
         formulation = self.ranges.formulation(effort.engine)
         space, brought = formulation.space.polytope, formulation.brought
@@ -151,7 +162,7 @@ class ChoiceBounder(Bounder):
         return ends[:, which], tight[:, which]
 
     def _narrowed(
-        self, goals: Matrix, lower: Floats, upper: Floats, effort: Effort
+        self, goals: Matrix, lower: Floats, upper: Floats, effort: RangeOptions
     ) -> tuple[Floats, Mask]:
         if not len(lower):
             return np.empty((2, 0)), np.empty((2, 0), dtype=bool)
@@ -162,17 +173,19 @@ class ChoiceBounder(Bounder):
 
 def _leaders(unlabeled: Unlabeled) -> Ints:
     """For each record, the first that has the same cells and limits."""
-    kinds = find_lots(unlabeled, np.isnan(unlabeled.amounts.printed))
+    kinds = find_record_classes(unlabeled, np.isnan(unlabeled.amounts.printed))
     return kinds.first[kinds.of_record]
 
 
-def _lots(unlabeled: Unlabeled) -> Lots:
+def _lots(unlabeled: Unlabeled) -> RecordClasses:
     """Lots in which one record of each kind with a missing measure has columns of its own."""
     leads = _leaders(unlabeled) == np.arange(len(unlabeled.rows))
-    return find_lots(unlabeled, leads & np.isnan(unlabeled.amounts.printed))
+    return find_record_classes(unlabeled, leads & np.isnan(unlabeled.amounts.printed))
 
 
-def _closed(spans: Spans) -> Spans:
+def _closed(spans: Intervals) -> Intervals:
     """A range of one value cannot be narrowed, whatever is known of the choices."""
     single = spans.lower == spans.upper
-    return Spans(spans.lower, spans.upper, spans.lower_tight | single, spans.upper_tight | single)
+    return Intervals(
+        spans.lower, spans.upper, spans.lower_tight | single, spans.upper_tight | single
+    )

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..bounds.objectives import Pieces
-from ..bounds.ranges import Effort, LinearRanges, Ranges
+from ..bounds.objectives import SplitObjectives
+from ..bounds.ranges import LinearRanges, RangeOptions, Ranges
 from ..linear.arrays import (
     Floats,
     Ints,
@@ -15,29 +15,35 @@ from ..linear.arrays import (
     Matrix,
     entry_rows,
     mask_of,
-    widened,
+    pad_columns,
 )
 from ..linear.exactness import GRAIN, add_down, fractional, least, off_grid
 from ..linear.polytope import Polytope
 from ..solving.engine import Engine
-from .conflicts import impasse_error
-from .formulation import Formulation, NoChoice, Question, formulate, refuse_unlimited
-from .milp import TOLERANCE, search, unit_of
-from .mixed_integer import Switched
+from .conflicts import integer_conflict_error
+from .formulation import (
+    DiscreteProblem,
+    Formulation,
+    IntegerInfeasible,
+    formulate,
+    refuse_unlimited,
+)
+from .milp import TOLERANCE, solve_milp, unit_of
+from .mixed_integer import MixedIntegerSet
 
 TIME_LIMIT = 10.0  # seconds of integer programs for one question, unless the user gives another
 REACHED = 1e-6  # how near a point must come to a floor, relative to its size
 KEPT = 50  # points remembered for each block
 
 
-class ChoiceRanges(Ranges):
+class MilpRanges(Ranges):
     """``Ranges`` whose ``tight`` means that some choice reaches the bound.
 
     The floor of a goal is the sum of its floors over the independent blocks. In a block with a
     choice the LP's floor stands until an integer program has proved a higher one.
     """
 
-    def __init__(self, polytope: Polytope, essential: Mask, question: Question) -> None:
+    def __init__(self, polytope: Polytope, essential: Mask, question: DiscreteProblem) -> None:
         super().__init__(polytope, essential)
         self.relaxed, self._question = LinearRanges(polytope, essential), question
         self._formulation: Formulation | None = None
@@ -50,8 +56,8 @@ class ChoiceRanges(Ranges):
             refuse_unlimited(self._question.problem, found)
             try:
                 parts = found.blocks()
-            except NoChoice:
-                raise impasse_error(self._question, engine) from None
+            except IntegerInfeasible:
+                raise integer_conflict_error(self._question, engine) from None
             self._blocks = [_Block(part.space, part.columns) for part in parts]
             self._block_of = np.full(len(found.space.whole), len(parts))  # the last is the rest
             for at, part in enumerate(parts):
@@ -64,26 +70,26 @@ class ChoiceRanges(Ranges):
         """Whether some choice is known to meet the constraints."""
         return self._formulation is not None and all(block.points for block in self._blocks)
 
-    def without_margin(self, engine: Engine) -> ChoiceRanges:
+    def without_margin(self, engine: Engine) -> MilpRanges:
         """These ranges, but with the integer programs' values as they come."""
         self.formulation(engine)
         bare = copy(self)
         bare._margin = False
         return bare
 
-    def floors(self, matrix: Matrix, effort: Effort) -> tuple[Floats, Mask]:
+    def floors(self, matrix: Matrix, effort: RangeOptions) -> tuple[Floats, Mask]:
         return self.raised(matrix, np.full(matrix.shape[0], -np.inf), effort)
 
-    def raised(self, matrix: Matrix, known: Floats, effort: Effort) -> tuple[Floats, Mask]:
+    def raised(self, matrix: Matrix, known: Floats, effort: RangeOptions) -> tuple[Floats, Mask]:
         """Floors, given some that are ``known``, of goals that may use auxiliary columns."""
         space, count = self.formulation(effort.engine).space.polytope, matrix.shape[0]
         rest, width = len(self._blocks), self.whole.shape[1]
-        split = Pieces.of(matrix, self._block_of)
+        split = SplitObjectives.of(matrix, self._block_of)
         pieces, owner, block = split.matrix, split.goal, split.block
         pieces.sum_duplicates()
         floor, tight = least(pieces, space.lower, space.upper), block == rest
         plain = ~mask_of(entry_rows(pieces)[pieces.indices >= width], len(owner))
-        floor[plain], tight[plain] = self.relaxed.floors(widened(pieces[plain], width), effort)
+        floor[plain], tight[plain] = self.relaxed.floors(pad_columns(pieces[plain], width), effort)
         only = np.bincount(owner, minlength=count)[owner] == 1
         floor[only] = np.maximum(floor[only], known[owner[only]])
         tight &= block == rest
@@ -108,9 +114,9 @@ class ChoiceRanges(Ranges):
             share = _share(engine, len(unchecked) - done + 1)
             if (allowed := share.time_left) < 1.5 * block.failed_in:
                 continue
-            outcome = search(block.space, np.zeros(len(block.columns)), share)
+            outcome = solve_milp(block.space, np.zeros(len(block.columns)), share)
             if outcome.impossible:
-                raise impasse_error(self._question, engine)
+                raise integer_conflict_error(self._question, engine)
             if outcome.point is not None:
                 block.points.append(outcome.point)
             else:
@@ -125,7 +131,7 @@ def _share(engine: Engine, left: int) -> Engine:
 class _Block:
     """An independent part of the choices, with the points and the floors found in it."""
 
-    def __init__(self, space: Switched, columns: Ints) -> None:
+    def __init__(self, space: MixedIntegerSet, columns: Ints) -> None:
         self.space, self.columns = space, columns
         self.points: list[Floats] = []
         self.failed_in = 0.0  # the seconds in which no point was found
@@ -157,7 +163,7 @@ class _Block:
         if not reaches(best):
             cost = np.zeros(len(self.columns))
             cost[places] = factors
-            outcome = search(self.space, cost, engine)
+            outcome = solve_milp(self.space, cost, engine)
             best, finished = min(best, outcome.value), outcome.finished
             if outcome.point is not None:
                 self.points = [outcome.point, *self.points[: KEPT - 1]]

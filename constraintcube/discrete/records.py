@@ -8,13 +8,13 @@ import pandas as pd
 
 from ..cube.data import Cube
 from ..cube.labels import factorize
-from ..cube.limits import Intervals, merge_repeats
+from ..cube.limits import CellLimits, merge_repeats
 from ..cube.unlabeled import Unlabeled
 from ..linear.arrays import Floats, Ints, entries_of, mask_of
 
 
 @dataclass(frozen=True, eq=False)
-class Lots:
+class RecordClasses:
     """A *lot* is some records with one pattern and one measure; an *option* is a lot and a cell.
 
     Only how many of a lot go to each cell has to be chosen, which removes the symmetry that
@@ -47,14 +47,14 @@ class Lots:
         return taken
 
 
-def find_lots(unlabeled: Unlabeled, apart: Any = 0) -> Lots:
+def find_record_classes(unlabeled: Unlabeled, apart: Any = 0) -> RecordClasses:
     """Group the records. Those that differ in ``apart`` are kept in different lots."""
     amounts = unlabeled.amounts
     traits = {"pattern": unlabeled.pattern, "low": amounts.lower, "high": amounts.upper}
     of_record = pd.DataFrame({**traits, "apart": apart}).groupby([*traits, "apart"]).ngroup()
     _, first, count = np.unique(of_record, return_index=True, return_counts=True)
     entries, sizes = entries_of(unlabeled.reach, unlabeled.pattern[first])
-    return Lots(
+    return RecordClasses(
         np.asarray(of_record, dtype=np.int64),
         first,
         unlabeled.pattern[first],
@@ -78,7 +78,7 @@ def assigned(cube: Cube, cells: Ints) -> Cube:
     of_row[unlabeled.rows] = cells
     merged, _ = merge_repeats(unlabeled.table, of_row, figures.count, "sum")
     has_row, own = mask_of(of_row, figures.count), unlabeled.own
-    intervals = Intervals(
+    intervals = CellLimits(
         np.where(has_row, merged.printed, own.printed),
         np.where(has_row, merged.lower, own.lower),
         np.where(has_row, merged.upper, own.upper),

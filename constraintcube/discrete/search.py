@@ -12,16 +12,16 @@ from ..linear.arrays import Floats, matrix_of
 from ..linear.propagation import Infeasible
 from ..linear.system import EXACT, REQUIRED
 from ..solving.engine import Engine
-from .conflicts import impasse_error
-from .formulation import Formulation, NoChoice, Question, formulate
-from .milp import TOLERANCE, Outcome, search, unit_of
-from .mixed_integer import Part, Switched
+from .conflicts import integer_conflict_error
+from .formulation import DiscreteProblem, Formulation, IntegerInfeasible, formulate
+from .milp import TOLERANCE, MilpResult, solve_milp, unit_of
+from .mixed_integer import MixedIntegerSet, Part
 
 TIME_LIMIT = 60.0  # seconds, unless the user gives another
 GENEROUS = 16  # times the largest figure
 PACK = 100  # columns; below this an integer program's overhead outweighs its work
 
-# Given a formulation, a strategy gives a point of it, or raises NoChoice or OutOfTime.
+# Given a formulation, a strategy gives a point of it, or raises IntegerInfeasible or OutOfTime.
 type Strategy = Callable[[Formulation, Engine], Floats]
 
 
@@ -30,7 +30,7 @@ class OutOfTime(Exception):
 
 
 def decide(
-    question: Question, strategy: Strategy, engine: Engine, *, reconcile: bool
+    question: DiscreteProblem, strategy: Strategy, engine: Engine, *, reconcile: bool
 ) -> tuple[Formulation, Floats]:
     """A point that meets every constraint if there is one, and else bends those that may."""
     system, engine = question.system, engine.within(TIME_LIMIT)
@@ -38,12 +38,14 @@ def decide(
     used[question.alternatives.figures] = True
     levels = np.unique(system.level[used[system.cells :]])
     bending = levels[levels > (REQUIRED if reconcile else EXACT)].tolist()
-    with suppress(*(Infeasible, NoChoice, OutOfTime) if bending else (NoChoice,)):
+    with suppress(*(Infeasible, IntegerInfeasible, OutOfTime) if bending else (IntegerInfeasible,)):
         return _attempt(question, strategy, share(engine, 0.4 if bending else 0.9), [])
     if bending:
-        with suppress(NoChoice):
+        with suppress(IntegerInfeasible):
             return _attempt(question, strategy, share(engine, 0.9), bending)
-    raise impasse_error(question.freed(system.totals_where(np.isin(system.level, bending))), engine)
+    raise integer_conflict_error(
+        question.freed(system.totals_where(np.isin(system.level, bending))), engine
+    )
 
 
 def share(engine: Engine, part: float) -> Engine:
@@ -60,14 +62,14 @@ def timeout_error(what: str) -> SolverError:
 
 
 def _attempt(
-    question: Question, strategy: Strategy, engine: Engine, bending: list[int]
+    question: DiscreteProblem, strategy: Strategy, engine: Engine, bending: list[int]
 ) -> tuple[Formulation, Floats]:
     """An estimate needs only some point, so amounts with no limit get a generous one at first."""
     cap = GENEROUS * question.size
     capped = formulate(question, engine, bending=bending, cap=cap)
     try:
         return capped, strategy(capped, engine)
-    except NoChoice:
+    except IntegerInfeasible:
         exact = formulate(question, engine, bending=bending)
         if np.array_equal(*(each.space.polytope.matrix.indptr for each in (capped, exact))):
             raise
@@ -85,22 +87,22 @@ def by_blocks(
     return point
 
 
-def in_turn(space: Switched, costs: list[Floats], engine: Engine) -> Outcome:
+def in_turn(space: MixedIntegerSet, costs: list[Floats], engine: Engine) -> MilpResult:
     """Minimise each cost among the points that are best for those before it.
 
     Once time runs out the last point found stands.
     """
-    best = Outcome(None, np.inf, False)
+    best = MilpResult(None, np.inf, False)
     wanted = [cost for cost in costs[:-1] if cost.any()] + costs[-1:]
     for at, cost in enumerate(wanted):
-        outcome = search(space, cost, share(engine, 1 / min(len(wanted) - at, 2)))
+        outcome = solve_milp(space, cost, share(engine, 1 / min(len(wanted) - at, 2)))
         if outcome.point is None:
             return best if at else outcome
         best, space = outcome, held_to(space, cost, outcome.value)
     return best
 
 
-def held_to(space: Switched, cost: Floats, value: float) -> Switched:
+def held_to(space: MixedIntegerSet, cost: Floats, value: float) -> MixedIntegerSet:
     """The points whose cost is no more than a solver found it could be."""
     columns = np.flatnonzero(cost)
     row = matrix_of(0 * columns, columns, cost[columns], (1, len(cost)))
@@ -109,8 +111,8 @@ def held_to(space: Switched, cost: Floats, value: float) -> Switched:
     return replace(space, polytope=polytope)
 
 
-def point_of(outcome: Outcome) -> Floats:
+def point_of(outcome: MilpResult) -> Floats:
     """The outcome's point, or the reason that it has none."""
     if outcome.point is None:
-        raise NoChoice if outcome.finished else OutOfTime
+        raise IntegerInfeasible if outcome.finished else OutOfTime
     return outcome.point

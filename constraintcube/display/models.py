@@ -10,7 +10,7 @@ from ..cube.data import Cube
 from ..cube.filling import listed_rows
 from ..cube.labels import number
 from ..errors import counted
-from ..modeling.constraint import Statement, priority_name
+from ..modeling.constraint import AddedConstraint, priority_name
 from ..report.wording import rounded
 from .cubes import ROWS_SHOWN, label_rows
 from .html import Amount, Row, card, note, table
@@ -18,7 +18,7 @@ from .html import Amount, Row, card, note, table
 CONSTRAINTS_SHOWN = 14
 
 
-def model_text(cube: Cube, statements: Sequence[Statement]) -> str:
+def model_text(cube: Cube, statements: Sequence[AddedConstraint]) -> str:
     """The missing cells, then a line for each constraint."""
     lines = [f"<Model of {cube.measure}: {_missing(cube)}>"]
     constraints = _constraints(cube, statements)
@@ -29,7 +29,7 @@ def model_text(cube: Cube, statements: Sequence[Statement]) -> str:
     return "\n".join(lines)
 
 
-def model_html(cube: Cube, statements: Sequence[Statement]) -> str:
+def model_html(cube: Cube, statements: Sequence[AddedConstraint]) -> str:
     """The same as a table."""
     constraints = _constraints(cube, statements)
     rows = [
@@ -71,7 +71,9 @@ def _missing(cube: Cube) -> str:
     return counted(np.count_nonzero(cube.missing), "missing cell")
 
 
-def _constraints(cube: Cube, statements: Sequence[Statement]) -> list[tuple[str, int, str, str]]:
+def _constraints(
+    cube: Cube, statements: Sequence[AddedConstraint]
+) -> list[tuple[str, int, str, str]]:
     """The name, number of figures and priority of each, and a remark on groups left out."""
     figures: Counter[tuple[str, int]] = Counter()
     remarks: dict[tuple[str, int], str] = {}

@@ -1,6 +1,6 @@
 """Estimates: methods, priors and whole numbers."""
 
 from .estimate import Estimate, estimate
-from .options import Options
+from .options import SolveOptions
 
-__all__ = ["Estimate", "Options", "estimate"]
+__all__ = ["Estimate", "SolveOptions", "estimate"]

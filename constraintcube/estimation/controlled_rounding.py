@@ -67,7 +67,7 @@ def _loosened(original: System, settled: System, bent: Mask) -> System:
 
 def _nearest(system: System, cells: Floats, keys: Ints, engine: Engine, *, far: bool) -> Floats:
     """Minimise sum(|x - estimate|) with x = floor + step + above - below and step in {0, 1}."""
-    view = system.flat()
+    view = system.cell_form()
     order = np.argsort(keys[view.columns])  # by label, so that row order changes nothing
     columns, polytope = view.columns[order], _whole_limits(view.polytope.columns(order))
     estimate = cells[columns].clip(polytope.lower, polytope.upper)
@@ -75,7 +75,7 @@ def _nearest(system: System, cells: Floats, keys: Ints, engine: Engine, *, far: 
     shifted, width = polytope.shifted(floor), len(columns)
     tie_break = 1e-5 * (np.arange(width) * 0.6180339887498949 % 1)
     cost = 1 - 2 * (estimate - floor) + tie_break
-    step = shifted.boxed(np.zeros(width), shifted.upper.clip(max=1))
+    step = shifted.with_bounds(np.zeros(width), shifted.upper.clip(max=1))
     if far:
         both = sparse.hstack([shifted.matrix, -shifted.matrix], format="csr")
         room = np.append(shifted.upper - step.upper, -shifted.lower)
@@ -94,7 +94,7 @@ def _nearest(system: System, cells: Floats, keys: Ints, engine: Engine, *, far: 
 
 def _whole_limits(polytope: Polytope) -> Polytope:
     """Limits rounded inward: those of the columns, and of rows with whole coefficients."""
-    wide, odd = polytope.widened(), fractional_rows(polytope.matrix)
+    wide, odd = polytope.with_roundoff(), fractional_rows(polytope.matrix)
     rounded = replace(
         wide,
         row_lower=np.where(odd, wide.row_lower, np.ceil(wide.row_lower)),

@@ -6,10 +6,10 @@ from functools import cache
 
 import numpy as np
 
-from ..conflicts.conflict import explained
-from ..conflicts.elastic import bent_figures
+from ..conflicts.conflict import raising_conflicts
+from ..conflicts.elastic import violated_figures
 from ..conflicts.hitting_set import Dropped
-from ..conflicts.reconcile import after_search, read_norm, settle
+from ..conflicts.reconcile import after_search, read_norm, reconcile_totals
 from ..discrete.labels import choose_labels
 from ..discrete.min_max import choose_extremes, require_limits
 from ..errors import InputError, SolverError
@@ -22,8 +22,8 @@ from ..solving.engine import Engine
 from ..solving.program import Kind
 from .controlled_rounding import round_cells
 from .normalised import normalise
-from .objectives import Choice, Chooser
-from .options import Options
+from .objectives import EstimationProblem, ObjectiveBuilder
+from .options import SolveOptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +39,14 @@ class Estimate:
     cells: Floats
     method: str
     prior: str | None
-    choice: Choice
+    choice: EstimationProblem
     settled: System
     searches: tuple[Dropped, ...]
     confidence: Floats | None = None
     doubts: Floats | None = None
 
 
-def estimate(problem: Problem, options: Options, engine: Engine | None = None) -> Estimate:
+def estimate(problem: Problem, options: SolveOptions, engine: Engine | None = None) -> Estimate:
     """Fill the problem's missing cells. Constraints that cannot hold raise ``ConflictError``."""
     engine = engine or Engine()
     if options.method != "auto" or problem.system.lower[: problem.system.cells].min(initial=0) >= 0:
@@ -54,18 +54,18 @@ def estimate(problem: Problem, options: Options, engine: Engine | None = None) -
     if problem.discrete:
         return _estimate_with_choices(problem, options, engine)
     problem, supplied = _with_prior(problem, options)
-    with explained(problem, engine, bending=bool(options.reconcile)):
+    with raising_conflicts(problem, engine, bending=bool(options.reconcile)):
         return _estimate(problem, options, supplied, engine)
 
 
-def _estimate_with_choices(problem: Problem, options: Options, engine: Engine) -> Estimate:
+def _estimate_with_choices(problem: Problem, options: SolveOptions, engine: Engine) -> Estimate:
     """Choose the labels, then the extremes' cells. What is left is an ordinary problem."""
     reconcile, confidence = bool(options.reconcile), None
     if problem.alternatives:
         require_limits(problem, engine)
     if problem.pooled:
         problem, _ = _with_prior(problem, options)
-        with explained(problem, engine, bending=reconcile):
+        with raising_conflicts(problem, engine, bending=reconcile):
             problem, confidence = choose_labels(problem, engine, reconcile=reconcile)
     problem, supplied = _with_prior(problem, options)
 
@@ -73,11 +73,11 @@ def _estimate_with_choices(problem: Problem, options: Options, engine: Engine) -
         try:
             return _estimate(plain, options, supplied, engine).cells
         except InputError:  # shares may have no scale until an extreme gives them one
-            squares = Options("least_squares", reconcile=options.reconcile)
+            squares = SolveOptions("least_squares", reconcile=options.reconcile)
             return _estimate(plain, squares, None, engine.for_side(Kind.SQUARES)).cells
 
     if problem.alternatives:
-        with explained(problem, engine, bending=reconcile):
+        with raising_conflicts(problem, engine, bending=reconcile):
             problem = choose_extremes(problem, relaxed, engine, reconcile=reconcile)
     try:
         found = _estimate(problem, options, supplied, engine)
@@ -94,7 +94,7 @@ def _estimate_with_choices(problem: Problem, options: Options, engine: Engine) -
     return replace(found, searches=searches, confidence=confidence)
 
 
-def _with_prior(problem: Problem, options: Options) -> tuple[Problem, Floats | None]:
+def _with_prior(problem: Problem, options: SolveOptions) -> tuple[Problem, Floats | None]:
     """The user's own prior, if any, and the problem with the zeros that it holds."""
     supplied = _supplied_prior(problem, options)
     if supplied is None or not options.relative:
@@ -106,12 +106,12 @@ def _with_prior(problem: Problem, options: Options) -> tuple[Problem, Floats | N
 
 
 def _estimate(
-    problem: Problem, options: Options, supplied: Floats | None, engine: Engine
+    problem: Problem, options: SolveOptions, supplied: Floats | None, engine: Engine
 ) -> Estimate:
     cube, system = problem.cube, problem.system
     norm = read_norm(options.reconcile)
-    settled, engine = settle(system, norm, engine), after_search(engine, norm)
-    chooser = Chooser(settled.compromise, engine)
+    settled, engine = reconcile_totals(system, norm, engine), after_search(engine, norm)
+    chooser = ObjectiveBuilder(settled.compromise, engine)
     prior, prior_name, doubts = _prior(problem, options, supplied, chooser)
 
     method = options.method
@@ -139,14 +139,14 @@ def _estimate(
                     "need other signs. Use least_squares, or a prior with the right signs."
                 ) from None
     if cube.integer:
-        bent = bent_figures(system, chooser.system, system.values(cells))
+        bent = violated_figures(system, chooser.system, system.values(cells))
         cells = round_cells(system, chooser.system, cells, cube.figures.sums.keys, bent, engine)
     return Estimate(
         problem, cells, method, prior_name, choice, chooser.system, settled.searches, doubts=doubts
     )
 
 
-def _supplied_prior(problem: Problem, options: Options) -> Floats | None:
+def _supplied_prior(problem: Problem, options: SolveOptions) -> Floats | None:
     prior, cube = options.prior, problem.cube
     if prior is None or (isinstance(prior, str) and prior in PRIORS):
         return None
@@ -166,7 +166,7 @@ def _supplied_prior(problem: Problem, options: Options) -> Floats | None:
 
 
 def _prior(
-    problem: Problem, options: Options, supplied: Floats | None, chooser: Chooser
+    problem: Problem, options: SolveOptions, supplied: Floats | None, chooser: ObjectiveBuilder
 ) -> tuple[Floats, str | None, Floats | None]:
     cube, system = problem.cube, chooser.system
     if supplied is not None:
@@ -182,7 +182,7 @@ def _prior(
     def ranges() -> tuple[Floats, Floats]:
         lower, upper = system.lower, system.upper
         with suppress(Infeasible):
-            lower, upper, _ = propagate(system.local().polytope)
+            lower, upper, _ = propagate(system.sparse_form().polytope)
         return lower[: system.cells], upper[: system.cells]
 
     fitted = fit_prior(cube, options.prior or "auto", Evidence(system, ranges))

@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..linear.arrays import Floats, Mask, mask_of
 from ..linear.polytope import Polytope
 from ..solving.engine import Engine
-from .objectives import Choice
+from .objectives import EstimationProblem
 
 FLAT = 1e-7  # h is zero below this share of the constrained cells' sum
 STEPS = (0.25, 1, 2, 4, 8, 16, 32)  # how far from the first t a change of sign is sought
@@ -23,8 +23,8 @@ ADVICE = (
 
 
 def normalise(
-    choice: Choice, prior: Floats, missing: Mask, engine: Engine
-) -> tuple[Choice, Floats]:
+    choice: EstimationProblem, prior: Floats, missing: Mask, engine: Engine
+) -> tuple[EstimationProblem, Floats]:
     """The plain problem with the same optimum as the normalised one, and that optimum."""
     free = choice.pinned.polytope
     if not free.shape[1] or _fixes_sum(free):

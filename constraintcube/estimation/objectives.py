@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..conflicts.elastic import Compromise
+from ..conflicts.elastic import Relaxation
 from ..linear.arrays import Floats, Ints, with_data
 from ..linear.polytope import Polytope
 from ..linear.presolve import Pinned
@@ -17,7 +17,7 @@ from ..solving.program import Entropy, Program, Squares
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class EstimationProblem:
     """A program over the cells that are left to choose, and the way from it to all the cells.
 
     The program's columns are the cells in ``columns`` times their ``signs``.
@@ -47,37 +47,37 @@ class Choice:
         """The program without the columns that have one possible value."""
         return restricted(self.program, self.pinned.polytope, self.pinned.columns)
 
-    def scaled(self, factor: float) -> Choice:
+    def scaled(self, factor: float) -> EstimationProblem:
         """The same choice under cross entropy, with the prior times a factor."""
         assert isinstance(self.program.distance, Entropy)
         distance = Entropy(self.program.distance.centre * factor)
         return replace(self, program=replace(self.program, distance=distance))
 
 
-class Chooser:
+class ObjectiveBuilder:
     """States each distance over one settled system, sharing the work that they have in common."""
 
-    def __init__(self, compromise: Compromise, engine: Engine) -> None:
+    def __init__(self, compromise: Relaxation, engine: Engine) -> None:
         self.system, self._witness, self._engine = compromise.system, compromise.witness, engine
 
     @cached_property
     def view(self) -> View:
         """The totals as rows over the unknown cells."""
-        return self.system.flat()
+        return self.system.cell_form()
 
     @cached_property
     def pinned(self) -> Pinned:
         """The view without the cells that have one possible value."""
         return presolve(self.view.polytope, self._engine, self._start)
 
-    def squares(self, prior: Floats, *, relative: bool) -> Choice:
+    def squares(self, prior: Floats, *, relative: bool) -> EstimationProblem:
         """Minimise sum((x - q)^2) or, relative to the prior, sum((x - q)^2 / |q|)."""
         centre = self._of_columns(prior)
         weight = 1 / np.abs(centre) if relative else np.ones(len(centre))
         program = Program(self.view.polytope, distance=Squares(centre, weight))
         return self._choice(program, self.pinned, self._start, None)
 
-    def entropy(self, prior: Floats) -> Choice:
+    def entropy(self, prior: Floats) -> EstimationProblem:
         """Minimise sum(x log(x/q) - x + q), with x and q both negated where q is negative."""
         polytope, centre = self.view.polytope, self._of_columns(prior)
         if centre.min(initial=1) > 0 and polytope.lower.min(initial=0) >= 0:
@@ -105,6 +105,6 @@ class Chooser:
 
     def _choice(
         self, program: Program, pinned: Pinned, witness: Floats | None, signs: Floats | None
-    ) -> Choice:
+    ) -> EstimationProblem:
         constants = self.system.lower[: self.system.cells]
-        return Choice(program, pinned, witness, self.view.columns, signs, constants)
+        return EstimationProblem(program, pinned, witness, self.view.columns, signs, constants)

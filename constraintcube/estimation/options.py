@@ -11,7 +11,7 @@ METHODS = ("auto", "least_squares", "max_entropy", "cross_entropy")
 
 
 @dataclass(frozen=True, eq=False)
-class Options:
+class SolveOptions:
     """How to pick an estimate. ``Model.solve`` describes each field."""
 
     method: str = "auto"

@@ -21,7 +21,7 @@ def matrix_of(rows: Any, columns: Any, values: Any, shape: tuple[int, int]) -> M
     return sparse.csr_array((data, places), shape=shape)
 
 
-def picker(columns: Ints, width: int, values: Any = 1.0) -> Matrix:
+def selection_matrix(columns: Ints, width: int, values: Any = 1.0) -> Matrix:
     """The matrix whose row i holds one entry, in column ``columns[i]``."""
     data = np.full(len(columns), values, dtype=float)
     places = columns.astype(np.int32), np.arange(len(columns) + 1, dtype=np.int32)
@@ -30,7 +30,7 @@ def picker(columns: Ints, width: int, values: Any = 1.0) -> Matrix:
 
 def grouping(groups: Ints, size: int) -> Matrix:
     """The matrix that adds up each of ``size`` groups. A column in group ``size`` is in none."""
-    matrix = picker(groups, size + 1).T.tocsr()
+    matrix = selection_matrix(groups, size + 1).T.tocsr()
     matrix.resize(size, len(groups))
     return matrix
 
@@ -42,7 +42,7 @@ def with_data(matrix: Matrix, data: Any) -> Matrix:
     return sparse.csr_array((data, indices, matrix.indptr), shape=matrix.shape)
 
 
-def widened(matrix: Matrix, width: int) -> Matrix:
+def pad_columns(matrix: Matrix, width: int) -> Matrix:
     """The same entries in a matrix ``width`` columns wide, without a copy."""
     if (shape := (matrix.shape[0], width)) == matrix.shape:
         return matrix
@@ -54,7 +54,7 @@ def stacked(matrices: list[Matrix], width: int) -> Matrix:
     if not matrices:
         return sparse.csr_array((0, width))
     if len(matrices) == 1:
-        return widened(matrices[0], width)
+        return pad_columns(matrices[0], width)
     lengths = np.concatenate([[0], *(np.diff(matrix.indptr) for matrix in matrices)])
     data = np.concatenate([matrix.data for matrix in matrices])
     indices = np.concatenate([matrix.indices for matrix in matrices], dtype=np.int32)
@@ -62,7 +62,7 @@ def stacked(matrices: list[Matrix], width: int) -> Matrix:
     return sparse.csr_array((data, indices, pointers), shape=(len(lengths) - 1, width))
 
 
-def some_columns(matrix: Matrix, columns: Ints) -> Matrix:
+def take_columns(matrix: Matrix, columns: Ints) -> Matrix:
     """Some columns, none of them twice. SciPy's indexing allows for repeats, at a price."""
     place = np.full(matrix.shape[1], -1, dtype=np.int32)
     place[columns] = np.arange(len(columns), dtype=np.int32)

@@ -12,7 +12,7 @@ from .polytope import Polytope
 
 
 @dataclass(frozen=True)
-class Pack:
+class BlockBatch:
     """Some whole blocks of a polytope. Blocks are numbered from 0 within the pack."""
 
     polytope: Polytope
@@ -38,7 +38,9 @@ def find_blocks(matrix: Matrix) -> tuple[int, Ints, Ints]:
     return count, block[:height], block[height:]
 
 
-def pack_blocks(polytope: Polytope, row_block: Ints, column_block: Ints, size: int) -> list[Pack]:
+def batch_blocks(
+    polytope: Polytope, row_block: Ints, column_block: Ints, size: int
+) -> list[BlockBatch]:
     """Packs of about ``size`` columns, the largest first, with blocks of like size together.
 
     Columns whose block is negative are left out, and so are rows whose block has no column.
@@ -58,5 +60,7 @@ def pack_blocks(polytope: Polytope, row_block: Ints, column_block: Ints, size: i
         down = slice(*np.searchsorted(row_rank, [first, last]))
         across = slice(*np.searchsorted(column_rank, [first, last]))
         blocks = row_rank[down] - first, column_rank[across] - first
-        packs.append(Pack(ordered.rows(down).columns(across), rows[down], columns[across], *blocks))
+        packs.append(
+            BlockBatch(ordered.rows(down).columns(across), rows[down], columns[across], *blocks)
+        )
     return packs

@@ -28,7 +28,7 @@ def unequal_margins(polytope: Polytope) -> Matrix:
         row_of[matrix.indices[span]] = np.where(plain[row[span]], row[span], height)
         margins.append((np.arange(first, last)[plain[first:last]], row_of))
 
-    wide, found = polytope.widened(), []
+    wide, found = polytope.with_roundoff(), []
     for (ours, our_row), (theirs, their_row) in combinations(margins, 2):
         links = matrix_of(our_row, their_row, 1.0, (height + 1,) * 2)
         count, group = connected_components(links, directed=False)

@@ -13,8 +13,8 @@ from .arrays import (
     Matrix,
     absolute,
     finite_size,
-    some_columns,
     stacked,
+    take_columns,
     with_data,
 )
 from .exactness import off_grid, product_error
@@ -45,16 +45,16 @@ class Polytope:
         """The sizes of the coefficients."""
         return absolute(self.matrix)
 
-    def widened(self) -> Polytope:
+    def with_roundoff(self) -> Polytope:
         """The set that surely holds the truth: errors are moved into the rows' limits."""
         low, high = self.row_lower - self.error, self.row_upper + self.error
         return Polytope(self.matrix, low, high, self.lower, self.upper, np.zeros(len(low)))
 
-    def boxed(self, lower: Floats, upper: Floats) -> Polytope:
+    def with_bounds(self, lower: Floats, upper: Floats) -> Polytope:
         """The same rows with other limits on the columns."""
         return Polytope(self.matrix, self.row_lower, self.row_upper, lower, upper, self.error)
 
-    def anchored(self, point: Floats) -> Polytope:
+    def through_point(self, point: Floats) -> Polytope:
         """The rows moved just enough to hold at a point that meets them but for rounding."""
         activity = self.matrix @ point.clip(self.lower, self.upper)
         equal = self.row_lower == self.row_upper
@@ -66,7 +66,7 @@ class Polytope:
         """The same set in terms of ``x - origin``."""
         lower, upper = self.lower - origin, self.upper - origin
         if not origin.any():
-            return self.boxed(lower, upper)
+            return self.with_bounds(lower, upper)
         activity = self.matrix @ origin
         limits = finite_size(self.row_lower, self.row_upper)
         odd = off_grid(self.row_lower) | off_grid(self.row_upper)
@@ -80,7 +80,7 @@ class Polytope:
             return self
         return self.shifted(np.where(fixed, values, 0.0)).columns(np.flatnonzero(~fixed))
 
-    def detaching(self, fixed: Mask, values: Floats) -> Polytope:
+    def substitute(self, fixed: Mask, values: Floats) -> Polytope:
         """As ``fixing``, but the columns only leave the rows, and keep their places and limits."""
         matrix = with_data(self.matrix, self.matrix.data * ~fixed[self.matrix.indices]).copy()
         matrix.eliminate_zeros()
@@ -97,7 +97,7 @@ class Polytope:
     def columns(self, kept: Ints | slice) -> Polytope:
         """Only some of the columns, none of them twice; the others count as zero."""
         matrix = (
-            self.matrix[:, kept] if isinstance(kept, slice) else some_columns(self.matrix, kept)
+            self.matrix[:, kept] if isinstance(kept, slice) else take_columns(self.matrix, kept)
         )
         lower, upper = self.lower[kept], self.upper[kept]
         return Polytope(matrix, self.row_lower, self.row_upper, lower, upper, self.error)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Floats, Ints, Mask, Matrix, entries_of, finite_size, matrix_of, picker
+from .arrays import Floats, Ints, Mask, Matrix, entries_of, finite_size, matrix_of, selection_matrix
 from .exactness import off_grid
 from .polytope import Polytope
 from .propagation import Infeasible
@@ -55,7 +55,7 @@ def pin(polytope: Polytope) -> Pinned:
             entry = polytope.matrix.indptr[:-1][single]
             at, factor = polytope.matrix.indices[entry], np.abs(polytope.matrix.data[entry])
             np.maximum.at(doubt, at, polytope.error[single] / factor)
-        rest = polytope.boxed(lower, upper).rows(kept)
+        rest = polytope.with_bounds(lower, upper).rows(kept)
         error = rest.error + rest.sizes @ doubt if doubt.any() else rest.error
         rest = Polytope(rest.matrix, rest.row_lower, rest.row_upper, lower, upper, error)
         polytope, rows, columns = rest.fixing(fixed, lower), rows[kept], columns[~fixed]
@@ -190,7 +190,7 @@ def merge_pairs(polytope: Polytope, usable_rows: Mask) -> tuple[Polytope, Substi
     np.minimum.at(upper, back.column, np.maximum(*ends))
     if (lower > upper).any():
         raise Infeasible
-    merged = matrix @ picker(back.column, len(lower), sign)
+    merged = matrix @ selection_matrix(back.column, len(lower), sign)
     return Polytope(merged, moved.row_lower, moved.row_upper, lower, upper, moved.error), back
 
 

@@ -30,7 +30,7 @@ def propagate(polytope: Polytope, reasons: Ints | None = None) -> tuple[Floats, 
     """
     if polytope.breaks_empty_row():
         raise Infeasible
-    wide = polytope.widened()
+    wide = polytope.with_roundoff()
     matrix, lower, upper = wide.matrix, wide.lower.copy(), wide.upper.copy()
     by_column = matrix.T.tocsr()
     unit = bool((np.abs(matrix.data) == 1).all())

@@ -15,10 +15,10 @@ from .arrays import (
     entry_rows,
     inverse,
     matrix_of,
-    picker,
+    pad_columns,
     scaled_rows,
+    selection_matrix,
     stacked,
-    widened,
 )
 from .exactness import off_grid, sum_error
 from .polytope import Polytope
@@ -67,7 +67,7 @@ class System:
         return len(self.lower)
 
     @property
-    def doubt(self) -> Floats:
+    def roundoff(self) -> Floats:
         """The floating-point error of every figure. Totals carry that of their cells."""
         return np.append(np.zeros(self.cells), self.error)
 
@@ -124,7 +124,7 @@ class System:
         rows, columns, values = map(np.hstack, zip(*settled, (rows, columns, values), strict=True))
         return matrix_of(rows, columns, values, matrix.shape)
 
-    def flat(self, totals: Ints | None = None, constant: Mask | None = None) -> View:
+    def cell_form(self, totals: Ints | None = None, constant: Mask | None = None) -> View:
         """Columns are the unknown cells, and rows are totals: by default, all that have limits.
 
         The ``constant`` figures, by default all that are fixed, are taken out of the rows above
@@ -139,18 +139,18 @@ class System:
         matrix = self.expand(self.parts if whole else self.parts[at], ~constant)
         low, high, error = self._row_limits(totals)
         if self.subtotals and self.error.any():
-            error += absolute(matrix) @ self.doubt
+            error += absolute(matrix) @ self.roundoff
         columns = np.flatnonzero(~constant[: self.cells])
         if len(columns) == self.cells and not self.subtotals:
             box = self.lower[: self.cells], self.upper[: self.cells]
             return View(
-                Polytope(widened(matrix, self.cells), low, high, *box, error), totals, columns
+                Polytope(pad_columns(matrix, self.cells), low, high, *box, error), totals, columns
             )
         everything = Polytope(matrix, low, high, self.lower, self.upper, error)
         polytope = everything.shifted(np.where(constant, self.lower, 0.0)).columns(columns)
         return View(polytope, totals, columns)
 
-    def local(self, *, repeats: bool = True) -> View:
+    def sparse_form(self, *, repeats: bool = True) -> View:
         """Columns are all the figures, and each row says that a total is the sum of its parts.
 
         All that is known then lies in the columns' limits. Rows that repeat others come last.
@@ -159,15 +159,17 @@ class System:
         limited[: self.cells + self.subtotals] = True
         owners = self.totals_where(limited[self.cells :])
         at = owners - self.cells
-        matrix = self.parts[at] - picker(owners, self.count, self.divisor[at])
+        matrix = self.parts[at] - selection_matrix(owners, self.count, self.divisor[at])
         if repeats and len(self.repeat_of):
-            again = widened(self.repeats, self.count) - picker(self.repeat_of, self.count)
+            again = pad_columns(self.repeats, self.count) - selection_matrix(
+                self.repeat_of, self.count
+            )
             matrix, owners = stacked([matrix, again], self.count), np.append(owners, self.repeat_of)
         lower, upper, zeros = self.lower, self.upper, np.zeros(len(owners))
         error = zeros
         if self.error.any():
             # A fixed figure stays fixed, and hands its doubt to the rows that it is in.
-            doubt, fixed = self.doubt, lower == upper
+            doubt, fixed = self.roundoff, lower == upper
             error = absolute(matrix) @ (doubt * fixed)
             lower, upper = lower - doubt * ~fixed, upper + doubt * ~fixed
         polytope = Polytope(matrix, zeros, zeros, lower, upper, error)
@@ -187,11 +189,14 @@ class System:
         """One row for each figure: its coefficient on every finest cell."""
         is_total = figures >= self.cells
         rows = stacked(
-            [picker(figures[~is_total], self.count), self.parts[figures[is_total] - self.cells]],
+            [
+                selection_matrix(figures[~is_total], self.count),
+                self.parts[figures[is_total] - self.cells],
+            ],
             self.count,
         )[inverse(np.argsort(is_total, kind="stable"))]
         divisor = np.append(np.ones(self.cells), self.divisor)[figures]
-        return scaled_rows(widened(self.expand(rows), self.cells), 1 / divisor)
+        return scaled_rows(pad_columns(self.expand(rows), self.cells), 1 / divisor)
 
     def _row_limits(self, totals: Ints) -> tuple[Floats, Floats, Floats]:
         divisor = self.divisor[totals - self.cells]

@@ -86,7 +86,7 @@ PRIORITIES = {"required": REQUIRED, "strong": 1, "medium": 2, "weak": 3}
 
 
 @dataclass(frozen=True, eq=False)
-class Statement:
+class AddedConstraint:
     """Some rows of a constraint. ``tolerance`` and ``weight`` have one value for each."""
 
     name: str
@@ -96,14 +96,14 @@ class Statement:
     weight: Floats
 
 
-def read_statements(
+def added_constraints(
     cube: Cube,
     constraint: Constraint,
     name: str | None = None,
     tolerance: Any = None,
     priority: int | str | None = None,
     weight: Any = None,
-) -> list[Statement]:
+) -> list[AddedConstraint]:
     """Check the arguments of ``Model.add``."""
     if not isinstance(constraint, Constraint):
         raise InputError(
@@ -118,7 +118,7 @@ def read_statements(
         worth = _per_row(cube, rows, weight, "The weight", 1.0)
         if (slack < 0).any() or (worth <= 0).any():
             raise InputError("A tolerance cannot be negative, and a weight must be above zero.")
-        statements.append(Statement(name or constraint.text, rows, slack, level, worth))
+        statements.append(AddedConstraint(name or constraint.text, rows, slack, level, worth))
     return statements
 
 

@@ -9,7 +9,7 @@ from ..linear.system import System
 
 
 @dataclass(frozen=True, eq=False)
-class Alternatives:
+class Disjunctions:
     """Each alternative says ``sign * figure >= limit``. The system says nothing of them.
 
     ``stated`` is the limit before a tolerance lowered it. A group's alternatives are adjacent.
@@ -24,10 +24,10 @@ class Alternatives:
     def __len__(self) -> int:
         return len(self.figures)
 
-    def __getitem__(self, kept: Ints | Mask) -> Alternatives:
+    def __getitem__(self, kept: Ints | Mask) -> Disjunctions:
         group = np.unique(self.group[kept], return_inverse=True)[1]
         parts = self.sign[kept], self.limit[kept], self.stated[kept]
-        return Alternatives(self.figures[kept], group, *parts)
+        return Disjunctions(self.figures[kept], group, *parts)
 
     @property
     def groups(self) -> int:
@@ -53,20 +53,20 @@ class Alternatives:
         )
 
 
-NO_ALTERNATIVES = Alternatives(np.empty(0, int), np.empty(0, int), *np.empty((3, 0)))
+NO_DISJUNCTIONS = Disjunctions(np.empty(0, int), np.empty(0, int), *np.empty((3, 0)))
 
 
-def set_aside(system: System, sets: list[tuple[int, Ints]]) -> tuple[System, Alternatives]:
+def set_aside(system: System, sets: list[tuple[int, Ints]]) -> tuple[System, Disjunctions]:
     """Take the alternatives' limits out of a system.
 
     Each set is a statement's first figure, and where its groups start from there.
     """
     if not sets:
-        return system, NO_ALTERNATIVES
+        return system, NO_DISJUNCTIONS
     figures = np.concatenate([first + np.arange(starts[-1]) for first, starts in sets])
     sizes = np.concatenate([np.diff(starts) for _, starts in sets])
     rising = np.isfinite(system.lower[figures])
-    every = Alternatives(
+    every = Disjunctions(
         figures,
         np.repeat(np.arange(len(sizes)), sizes),
         np.where(rising, 1.0, -1.0),

@@ -12,8 +12,8 @@ from ..errors import InputError
 from ..linear.arrays import Floats, Ints, Mask, mask_of, stacked, sums_by, with_data
 from ..linear.exactness import fractional, fractional_rows, off_grid
 from ..linear.system import EXACT, REQUIRED, System
-from .constraint import Statement
-from .disjunctions import NO_ALTERNATIVES, Alternatives, set_aside
+from .constraint import AddedConstraint
+from .disjunctions import NO_DISJUNCTIONS, Disjunctions, set_aside
 from .relaxation import pooled_totals
 
 
@@ -28,9 +28,9 @@ class Problem:
 
     cube: Cube
     system: System
-    statements: tuple[Statement, ...]
+    statements: tuple[AddedConstraint, ...]
     zeroed: Sequence[int] | Ints = ()
-    alternatives: Alternatives = NO_ALTERNATIVES
+    alternatives: Disjunctions = NO_DISJUNCTIONS
     pooled: int = 0
 
     @property
@@ -39,7 +39,7 @@ class Problem:
         return bool(self.pooled or self.alternatives)
 
     @property
-    def given(self) -> tuple[Statement, ...]:
+    def given(self) -> tuple[AddedConstraint, ...]:
         """The statements that were added to the model."""
         return self.statements[: len(self.statements) - self.pooled]
 
@@ -106,7 +106,7 @@ def _each_once(figures: Ints) -> Ints:
     return figures[np.sort(np.unique(figures, return_index=True)[1])]
 
 
-def compile_problem(cube: Cube, statements: Sequence[Statement]) -> Problem:
+def compile_problem(cube: Cube, statements: Sequence[AddedConstraint]) -> Problem:
     """Number the statements' rows after the table's figures, and give each its interval."""
     pooled = pooled_totals(cube)
     statements = [*statements, *pooled]

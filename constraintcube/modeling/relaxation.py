@@ -12,11 +12,11 @@ from ..cube.unlabeled import Unlabeled
 from ..linear.arrays import Floats, Matrix, entry_rows, matrix_of
 from ..linear.blocks import find_blocks
 from ..linear.system import REQUIRED
-from .constraint import Rows, Statement
+from .constraint import AddedConstraint, Rows
 from .expression import Linear
 
 
-def pooled_totals(cube: Cube) -> list[Statement]:
+def pooled_totals(cube: Cube) -> list[AddedConstraint]:
     """The limits of the sum of each pattern's cells, and of each set of patterns that overlap."""
     if (unlabeled := cube.unlabeled) is None:
         return []
@@ -41,7 +41,7 @@ def pooled_totals(cube: Cube) -> list[Statement]:
 
 def _statement(
     cube: Cube, unlabeled: Unlabeled, name: str, groups: Groups, members: Matrix
-) -> Statement:
+) -> AddedConstraint:
     """A set of cells holds every record that can go nowhere else, and may hold any in reach."""
     common = (members @ unlabeled.reach.T).tocsr()
     surely = common.data == np.diff(unlabeled.reach.indptr)[common.indices]
@@ -56,4 +56,4 @@ def _statement(
     upper = most(unlabeled.base[1], unlabeled.amounts.upper)
     ones, zeros = np.ones(groups.size), np.zeros(groups.size)
     total = Linear(cube, groups, name, members, ones, zeros)
-    return Statement(name, Rows(total, lower, upper), zeros, REQUIRED, ones)
+    return AddedConstraint(name, Rows(total, lower, upper), zeros, REQUIRED, ones)

@@ -54,8 +54,8 @@ def select(cube: Cube, where: Mapping[Any, Any], by: Any) -> Selection:
     keys = _keys(cube, by)
     split = {axis.dimension for axis, _ in keys}
     for dimension in cube.dimensions:
-        if dimension.apart >= 0 and dimension.name not in {*masks, *split}:
-            masks[dimension.name] = np.arange(dimension.size) != dimension.apart
+        if dimension.distinct_total >= 0 and dimension.name not in {*masks, *split}:
+            masks[dimension.name] = np.arange(dimension.size) != dimension.distinct_total
 
     cells = _cells_within(cube, masks)
     group = np.zeros(len(cells), dtype=np.int32)

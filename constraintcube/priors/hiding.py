@@ -52,17 +52,17 @@ def find_shapes(layout: Layout, missing: Mask) -> list[Shape]:
     every, left, shapes = range(len(layout.shape)), missing.copy(), []
     orders = sorted({1, 2, len(every) - 1} & set(range(1, len(every))))
     groupings = [layout.grouping(dims) for order in orders for dims in combinations(every, order)]
-    explained = np.zeros(layout.cells, dtype=bool)
+    raising_conflicts = np.zeros(layout.cells, dtype=bool)
     for groups in sorted(groupings, key=lambda groups: groups.count):
         if not left.any() or missing.all():
             break
-        sizes, lost = groups.sums(~explained), groups.sums(left)
+        sizes, lost = groups.sums(~raising_conflicts), groups.sums(left)
         whole = (lost == sizes) & (sizes > 1)
         by_chance = sizes @ (left.sum() / sizes.sum()) ** sizes
         if sizes[whole].sum() > max(CHANCE * by_chance, 0.05 * missing.sum()):
             shapes.append(Shape(groups, sizes[whole].sum() / missing.sum()))
-            explained |= whole[groups.of_cell]
-            left &= ~explained
+            raising_conflicts |= whole[groups.of_cell]
+            left &= ~raising_conflicts
     rest = 1 - sum(shape.share for shape in shapes)
     if rest > 1e-9:
         shapes.append(Shape(Grouping(np.arange(layout.cells), layout.cells), rest))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..linear.arrays import Floats, Ints, Matrix, picker, scaled_rows, stacked, with_data
+from ..linear.arrays import Floats, Ints, Matrix, scaled_rows, selection_matrix, stacked, with_data
 from ..linear.system import System
 from .belief import truncate
 
@@ -24,12 +24,14 @@ class Measurements:
     @classmethod
     def of(cls, system: System, values: Floats, cells: Ints) -> Measurements:
         """What is said of ``cells``: all those whose ``values`` are positive or NaN."""
-        view, known = system.flat(), ~np.isnan(values)
+        view, known = system.cell_form(), ~np.isnan(values)
         totals = view.polytope.fixing(known[view.columns], values[view.columns])
         place = np.empty(len(values), dtype=np.intp)
         place[cells] = np.arange(len(cells))
-        over_cells = totals.matrix @ picker(place[view.columns[~known[view.columns]]], len(cells))
-        matrix = stacked([over_cells, picker(place[cells], len(cells))], len(cells))
+        over_cells = totals.matrix @ selection_matrix(
+            place[view.columns[~known[view.columns]]], len(cells)
+        )
+        matrix = stacked([over_cells, selection_matrix(place[cells], len(cells))], len(cells))
         low, high = (
             np.where(known[cells], values[cells], end[cells])
             for end in (system.lower, system.upper)

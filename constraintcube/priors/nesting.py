@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..linear.arrays import Floats, Ints, Matrix, matrix_of, stacked, widened
+from ..linear.arrays import Floats, Ints, Matrix, matrix_of, pad_columns, stacked
 from .layout import Grouping, Layout
 
 MOST_TERMS = 64
@@ -57,7 +57,7 @@ class Nesting:
         self._downward = [(span, back[span]) for span in spans[-2::-1]]
         members = sparse.eye_array(self._cells, format="csr")
         for span, storey in self._upward:
-            members = stacked([members, widened(storey, span.start) @ members], self._cells)
+            members = stacked([members, pad_columns(storey, span.start) @ members], self._cells)
         self.members: Matrix = members.T.tocsr()
         self.counts = self.over_cells(np.ones(self._cells))
 

@@ -77,7 +77,9 @@ class Rehearsal:
             system = system.freed(giveaways(system, ~self._known, mask_of(held, len(values))))
             low, high = self._limits
             system = system.limited(held, values[held].clip(max=low), values[held].clip(high))
-        view = system.flat(constant=(system.lower == system.upper) & ~mask_of(cells, system.count))
+        view = system.cell_form(
+            constant=(system.lower == system.upper) & ~mask_of(cells, system.count)
+        )
         others = ~mask_of(cells, len(values))[view.columns]
         polytope = view.polytope.fixing(others, values[view.columns])
         return polytope.columns(np.searchsorted(view.columns[~others], cells))

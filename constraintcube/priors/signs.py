@@ -19,7 +19,7 @@ def signed(values: Floats, evidence: Evidence) -> Floats:
     signs = np.where(np.where(settled, lower < 0, values < 0), -1.0, 1.0)
 
     # A total that all its terms lead away from turns those that are free to turn.
-    view = system.flat()
+    view = system.cell_form()
     open_cells = ~settled[view.columns]
     ends = lower[view.columns], upper[view.columns]
     nearest = np.where(open_cells, 0.0, np.clip(0.0, *ends))

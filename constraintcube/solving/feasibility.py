@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import SolverError
 from ..linear.arrays import EPS, Floats, mask_of, matrix_of
-from ..linear.blocks import find_blocks, pack_blocks
+from ..linear.blocks import batch_blocks, find_blocks
 from ..linear.margins import unequal_margins
 from ..linear.polytope import Polytope
 from ..linear.propagation import Infeasible
@@ -65,11 +65,11 @@ def least_violation(polytope: Polytope, engine: Engine, *, evenly: bool = False)
         return Nearest(np.zeros(width).clip(polytope.lower, polytope.upper), *np.zeros((2, 0)))
     if not evenly and (point := quick_point(polytope)) is not None:
         return Nearest(point, *np.zeros((2, height)))
-    nearest, unit = _relax(polytope.widened(), engine, evenly)
+    nearest, unit = _relax(polytope.with_roundoff(), engine, evenly)
     if unit <= 1 or nearest.violation.max() > 1e3 * NEGLIGIBLE * unit:
         return nearest
     origin = np.rint(nearest.point)
-    near = polytope.shifted(origin).widened()
+    near = polytope.shifted(origin).with_roundoff()
     near = replace(
         near,
         row_lower=np.where(near.row_lower < -REACH, -np.inf, near.row_lower),
@@ -128,7 +128,7 @@ def violations_by_block(polytope: Polytope, engine: Engine) -> tuple[Floats, Flo
     duals = np.where(polytope.row_lower > 0, 1.0, -1.0)
     count, row_block, column_block = find_blocks(polytope.matrix)
     touched = mask_of(polytope.matrix.indices, polytope.shape[1])
-    packs = pack_blocks(polytope, row_block, np.where(touched, column_block, -1), PACK)
+    packs = batch_blocks(polytope, row_block, np.where(touched, column_block, -1), PACK)
     worker = engine.default().for_worker(Kind.LINEAR)
     for at, nearest in run_tasks(least_violation, [(p.polytope, worker) for p in packs], None):
         violation[packs[at].rows], duals[packs[at].rows] = nearest.violation, nearest.duals

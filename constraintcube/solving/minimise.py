@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..linear.arrays import Floats, Ints, mask_of
-from ..linear.blocks import find_blocks, pack_blocks
+from ..linear.blocks import batch_blocks, find_blocks
 from ..linear.polytope import Polytope
 from ..linear.presolve import Pinned, pin
 from ..linear.propagation import Infeasible
@@ -43,7 +43,7 @@ def presolve(polytope: Polytope, engine: Engine, witness: Floats | None = None) 
         pinned = Pinned(polytope.fixing(fixed, polytope.lower), rows, columns, polytope.lower)
     if witness is None:
         return pinned
-    return replace(pinned, polytope=pinned.polytope.anchored(witness[pinned.columns]))
+    return replace(pinned, polytope=pinned.polytope.through_point(witness[pinned.columns]))
 
 
 def restricted(program: Program, polytope: Polytope, columns: Ints) -> Program:
@@ -100,7 +100,7 @@ def _split(program: Program, engine: Engine) -> list[tuple[Program, Ints | slice
     if engine.executor is not None or (width > 2 * PACK and matrix.nnz < 20 * height):
         count, row_block, column_block = find_blocks(matrix)
         if count > 1:
-            packs = pack_blocks(polytope, row_block, np.where(touched, column_block, -1), PACK)
+            packs = batch_blocks(polytope, row_block, np.where(touched, column_block, -1), PACK)
             return [(restricted(program, p.polytope, p.columns), p.rows, p.columns) for p in packs]
     if touched.all():
         return [(program, everything, everything)]
@@ -119,11 +119,13 @@ def _solve(program: Program, engine: Engine, feasible: bool) -> Result:
         # they are made to agree at one point; failing that, each gets its error as a range.
         if not feasible:
             with suppress(Unsolved):
-                anchored = polytope.anchored(feasible_point(polytope, engine))
+                anchored = polytope.through_point(feasible_point(polytope, engine))
                 return engine.open(replace(program, polytope=anchored)).solve(engine.time_left)
         if not polytope.error.any():
             raise
-        return engine.open(replace(program, polytope=polytope.widened())).solve(engine.time_left)
+        return engine.open(replace(program, polytope=polytope.with_roundoff())).solve(
+            engine.time_left
+        )
     if not feasible and not is_witness(polytope, result.point):
         feasible_point(polytope, engine)
     return result

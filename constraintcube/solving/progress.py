@@ -8,7 +8,7 @@ from typing import Any
 QUIET = 1.0  # seconds before a bar appears unasked
 
 
-class Watch:
+class Progress:
     """Counts finished goals. ``progress=None`` shows a bar on a terminal, once a run is long."""
 
     def __init__(self, total: int = 0, progress: bool | None = False) -> None:
@@ -23,9 +23,9 @@ class Watch:
         """Whether the caller has left."""
         return self._stop.is_set()
 
-    def muted(self) -> Watch:
+    def muted(self) -> Progress:
         """A watch that stops with this one, and counts for nothing."""
-        other = Watch()
+        other = Progress()
         other._stop = self._stop
         return other
 
@@ -46,7 +46,7 @@ class Watch:
             if self._bar is not None:
                 self._bar.update(self._bar.task_ids[0], completed=self._done)
 
-    def __enter__(self) -> Watch:
+    def __enter__(self) -> Progress:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -56,4 +56,4 @@ class Watch:
                 self._bar.stop()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Watch, ()  # a worker in another process reports only by finishing
+        return Progress, ()  # a worker in another process reports only by finishing

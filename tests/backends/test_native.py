@@ -30,7 +30,7 @@ def polytope(rows, low, high, lower, upper):
 @pytest.mark.parametrize("shape", [(30, 20), (9, 8, 7), (4, 5, 4, 3)])
 def test_conjugate_gradients_agree_with_a_dense_solve(shape):
     random = np.random.default_rng(0)
-    matrix = random_model(shape, 0.5).problem.system.flat().polytope.matrix.copy()
+    matrix = random_model(shape, 0.5).problem.system.cell_form().polytope.matrix.copy()
     matrix.data = random.choice([1, 2, -0.5], matrix.nnz)
     matrix = matrix[random.random(matrix.shape[0]) < 0.9]  # some columns are then in no margin
     (height, width), dense = matrix.shape, matrix.toarray()

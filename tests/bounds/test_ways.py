@@ -15,7 +15,7 @@ from benchmarks import published
 from benchmarks.peers import PlainLP
 from benchmarks.random_cubes import random_model
 from constraintcube.bounds import holding, network, projection
-from constraintcube.bounds.obbt import Sweeper
+from constraintcube.bounds.obbt import LpTightener
 from tests.random_tables import random_table, rounded, seeds
 from tests.tables_by_hand import close, filled
 
@@ -59,7 +59,7 @@ def test_flows_agree_with_lps(values, seed):
         ((30, 20), 0.12, network.Network, "minimise"),
         ((12, 9), 0.6, network.Network, "minimise"),
         ((8, 8, 7), 0.5, projection, "reach_limits"),
-        ((8, 8, 7), 0.4, Sweeper, "minimise"),
+        ((8, 8, 7), 0.4, LpTightener, "minimise"),
     ],
 )
 def test_each_way_equals_a_plain_loop(monkeypatch, shape, hidden, owner, way):
