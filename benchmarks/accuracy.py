@@ -19,6 +19,7 @@ import constraintcube as cc
 from benchmarks import published
 from benchmarks.cubes import CUBES, PATTERNS, UNSEEN, Table, read, weighted_error
 from constraintcube.backtesting.trials import hiding
+from constraintcube.modeling.cube import cube_of
 
 PINNED = 1e-6  # a baseline with a smaller weighted error had nothing to estimate
 LEVEL = 0.9
@@ -97,7 +98,7 @@ def further_hidden(cube, share, seed):
 
     With it comes a function that scores a solution on those figures.
     """
-    printed = cube.figures.intervals.printed
+    printed = cube._data.figures.intervals.printed
     chosen = np.random.default_rng(seed).random(len(printed)) < share
     figures = np.flatnonzero(chosen & (printed > 0))
 
@@ -105,7 +106,7 @@ def further_hidden(cube, share, seed):
         values = solution.problem.system.values(solution.cells)
         return weighted_error(values[figures], printed[figures])
 
-    return hiding(cube, figures, 0.0, np.inf), error_of
+    return cube_of(hiding(cube._data, figures, 0.0, np.inf)), error_of
 
 
 def compare_published(cubes, seeds, target=""):
@@ -121,8 +122,8 @@ def compare_published(cubes, seeds, target=""):
             errors = np.zeros(3)
             for seed in seeds:
                 sized, error_of = further_hidden(cube, share, seed)
-                plain = copy.copy(sized)
-                plain.size = None
+                plain = cube_of(copy.copy(sized._data))
+                plain._data.size = None
                 baselines = (baseline_error(cc.Model(each), error_of) for each in (plain, sized))
                 errors += np.array([error_of(cc.Model(sized).solve()), *baselines]) / len(seeds)
             ratios = {"over paper's": errors[0] / errors[1], "over sized": errors[0] / errors[2]}
@@ -165,7 +166,7 @@ def cost():
     rows = []
     for name, model in models.items():
         model.solve(prior="mean")  # loads the solver
-        rows.append({"table": name, "cells": model.cube.cell_count})
+        rows.append({"table": name, "cells": model.cube._data.cell_count})
         for prior in ("loglinear", "auto"):
             start = time.process_time()
             model.solve(prior=prior)

@@ -27,7 +27,7 @@ PATIENCE = 900  # seconds, after which Clarabel counts as having failed
 
 def with_prior(cube: cc.Cube) -> tuple[cc.Model, pd.Series]:
     """A published table, with its establishment counts as the prior."""
-    sizes = cube.frame[cube.size].fillna(0) + 1.0
+    sizes = cube.frame[cube._data.size].fillna(0) + 1.0
     return cc.Model(cube), sizes
 
 
@@ -62,7 +62,7 @@ def by_cvxpy(model: cc.Model, method: str, prior: object) -> tuple[float, str, n
     """The same rows over the missing cells, divided by the mean prior as Clarabel needs."""
     view = model.problem.system.cell_form()
     rows = view.polytope.rows(np.diff(view.polytope.matrix.indptr) > 0)
-    centre = model.cube.per_cell(prior, "prior")[view.columns]
+    centre = model.cube._data.per_cell(prior, "prior")[view.columns]
     unit, equal = centre.mean(), rows.row_lower == rows.row_upper
 
     def solve() -> tuple[str, np.ndarray]:
@@ -82,7 +82,7 @@ def by_cvxpy(model: cc.Model, method: str, prior: object) -> tuple[float, str, n
         return problem.status, x.value * unit
 
     seconds, (status, point) = best_of(lambda: None, lambda _: solve())
-    cells = model.problem.system.lower[: model.cube.cell_count].copy()
+    cells = model.problem.system.lower[: model.cube._data.cell_count].copy()
     cells[view.columns] = point
     return seconds, status, cells
 
@@ -94,7 +94,7 @@ def general(names: list[str]) -> None:
         for method, found in ratios.items():
             seconds, cells = ours(model, method, prior)
             peer, status, theirs = by_cvxpy(model, method, prior)
-            apart = np.abs(cells - theirs).sum() / cells[model.cube.missing].sum()
+            apart = np.abs(cells - theirs).sum() / cells[model.cube._data.missing].sum()
             if status != "failed":
                 found.append(peer / seconds)
             print(
@@ -114,7 +114,7 @@ def raking() -> None:
     for shape, hidden in RAKING:
         model, axes = random_model(shape, hidden), range(len(shape))
         seconds, cells = ours(model, "cross_entropy", "prior")
-        missing = model.cube.missing.reshape(shape)
+        missing = model.cube._data.missing.reshape(shape)
         seed = np.where(missing, model.cube.frame["prior"].to_numpy().reshape(shape), 0.0)
         answer = np.where(missing, cells.reshape(shape), 0.0)
         kept = [[at for at in axes if at != dropped] for dropped in axes]

@@ -91,10 +91,10 @@ def some_sums(model: cc.Model, count: int = 21) -> list:
     """Sums over a few labels of each dimension, each around a missing cell."""
     cube, random = model.cube, np.random.default_rng(0)
     queries = []
-    for cell in random.choice(np.flatnonzero(cube.missing), count):
+    for cell in random.choice(np.flatnonzero(cube._data.missing), count):
         where = {
             dimension.name: dimension.labels[max(0, codes[cell] - 1) : codes[cell] + 2].tolist()
-            for dimension, codes in zip(cube.dimensions, cube.codes, strict=True)
+            for dimension, codes in zip(cube._data.dimensions, cube._data.codes, strict=True)
         }
         queries.append(cube.sum(where))
     return queries
@@ -106,7 +106,7 @@ def growth() -> None:
         whole = random_model((blocks, 25, 20), 0.3)
         model = cc.Model(cube := whole.cube)
         for statement in whole.problem.statements[:2]:
-            model.add(Constraint(cube, statement.name, (statement.rows,)))
+            model.add(Constraint(cube._data, statement.name, (statement.rows,)))
         seconds, _ = best_of(lambda model=model: copy.copy(model), lambda fresh: fresh.bounds())
         tracemalloc.start()
         model.bounds()

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from .backtesting import Backtest, backtest
     from .bounds.queries import Range
     from .categorical import FDImputer, find_dependencies
-    from .cube.data import Cube
     from .model import Model
+    from .modeling.cube import Cube
     from .solution import Solution
     from .solving.engine import solvers
     from .tables import read_cube
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that `--help` and `import constraintcube` wait for no library.
 _HOMES = {
     "Backtest": "backtesting",
-    "Cube": "cube.data",
+    "Cube": "modeling.cube",
     "FDImputer": "categorical",
     "Model": "model",
     "Range": "bounds.queries",

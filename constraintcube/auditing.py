@@ -9,11 +9,12 @@ import pandas as pd
 
 from .bounds.ranges import RangeOptions
 from .conflicts.conflict import raising_conflicts
-from .cube.data import Cube
+from .cube.data import CubeData
 from .cube.inputs import free_name, numbers
 from .errors import InputError, listing
 from .linear.arrays import Floats, Ints, finite_size, sums_by
 from .model import Model
+from .modeling.cube import Cube
 from .solving.engine import Engine
 
 STATUSES = ("exact", "narrow", "undecided", "safe")
@@ -83,7 +84,7 @@ def audit(
         backend, solver, time_limit, executor, progress: As in ``Model.bounds``.
     """
     model = Model(model) if isinstance(model, Cube) else model
-    cube, hidden = model.cube, model.problem.hidden
+    cube, hidden = model.problem.cube, model.problem.hidden
     share, own = _protection(cube, protection, hidden)
     if not (isinstance(margin, Real) and margin >= 0):
         raise InputError(f"margin must be a number that is not negative, not {margin!r}.")
@@ -114,7 +115,7 @@ def audit(
     return Audit(table, status)
 
 
-def _protection(cube: Cube, protection: Any, hidden: Ints) -> tuple[float, Floats | float]:
+def _protection(cube: CubeData, protection: Any, hidden: Ints) -> tuple[float, Floats | float]:
     """The margin as a share, and as amounts."""
     if isinstance(protection, str) and protection in cube.frame.columns:
         column = numbers(cube.frame[protection], f"The protection {protection!r}")
@@ -130,7 +131,7 @@ def _protection(cube: Cube, protection: Any, hidden: Ints) -> tuple[float, Float
     return float(share), 0.0
 
 
-def _per_figure(cube: Cube, by_row: Floats) -> Floats:
+def _per_figure(cube: CubeData, by_row: Floats) -> Floats:
     values, of_row = np.full(cube.figures.count, np.nan), cube.figures.of_row
     of_row, by_row = of_row[of_row >= 0], by_row[of_row >= 0]
     if cube.duplicates == "sum":

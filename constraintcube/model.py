@@ -8,14 +8,15 @@ from .bounds.queries import RangeSolver
 from .bounds.ranges import RangeOptions
 from .conflicts.conflict import raising_conflicts
 from .conflicts.diagnosis import Diagnosis, diagnose
-from .cube.data import Cube
 from .discrete.diagnosis import diagnose_choices
 from .discrete.queries import MilpRangeSolver, range_solver_for
 from .display.models import model_html, model_text
 from .errors import InputError
 from .estimation import SolveOptions, estimate
 from .export import Export
+from .modeling.aggregates import implied_constraints
 from .modeling.constraint import AddedConstraint, Constraint, added_constraints
+from .modeling.cube import Cube, data_of
 from .modeling.expression import Expression
 from .modeling.problem import Problem, compile_problem
 from .solution import Solution
@@ -28,9 +29,9 @@ class Model:
     def __init__(self, cube: Cube) -> None:
         if not isinstance(cube, Cube):
             raise InputError(f"A model is made from a Cube, not {type(cube).__name__}.")
-        self.cube = cube
+        self.cube, self._data = cube, data_of(cube)
         self._statements: list[AddedConstraint] = []
-        for constraint in cube.implied:
+        for constraint in implied_constraints(self._data):
             self.add(constraint)
 
     def add(
@@ -53,7 +54,7 @@ class Model:
             weight: What a residual costs within its level; a number or a Series.
         """
         self._statements += added_constraints(
-            self.cube, constraint, name, tolerance, priority, weight
+            self._data, constraint, name, tolerance, priority, weight
         )
         for stale in ("problem", "bounder"):
             vars(self).pop(stale, None)
@@ -143,7 +144,7 @@ class Model:
     @cached_property
     def problem(self) -> Problem:
         """The cube and the constraints, compiled."""
-        return compile_problem(self.cube, self._statements)
+        return compile_problem(self._data, self._statements)
 
     @cached_property
     def bounder(self) -> RangeSolver:
@@ -151,10 +152,10 @@ class Model:
         return range_solver_for(self.problem)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"cube": self.cube, "_statements": list(self._statements)}
+        return {"cube": self.cube, "_data": self._data, "_statements": list(self._statements)}
 
     def __repr__(self) -> str:
-        return model_text(self.cube, self._statements)
+        return model_text(self._data, self._statements)
 
     def _repr_html_(self) -> str:
-        return model_html(self.cube, self._statements)
+        return model_html(self._data, self._statements)

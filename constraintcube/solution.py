@@ -22,7 +22,9 @@ from .errors import InputError, counted, suggestion
 from .estimation import Estimate
 from .linear.arrays import Floats, Mask, mask_of
 from .linear.system import EXACT
+from .modeling.aggregates import sum_of
 from .modeling.constraint import priority_name
+from .modeling.cube import cube_of
 from .modeling.expression import Expression
 from .modeling.problem import Problem
 from .report.canvas import Picture, check_most, drawn
@@ -70,7 +72,8 @@ class Solution:
 
     def __init__(self, bounder: RangeSolver, estimate: Estimate, engine: Engine) -> None:
         self.problem: Problem = estimate.problem if bounder.problem.discrete else bounder.problem
-        self.cube, self.cells = bounder.problem.cube, estimate.cells
+        self._data, self.cells = bounder.problem.cube, estimate.cells
+        self.cube = cube_of(self._data)
         self._bounder, self._estimate = bounder, estimate
         self._engine = Engine(engine.backend, engine.solver, used=engine.used)
 
@@ -86,9 +89,9 @@ class Solution:
     @cached_property
     def labels(self) -> pd.DataFrame:
         """The labels chosen for each unlabeled record, with the chance that they are all right."""
-        unlabeled = self.cube.unlabeled
+        unlabeled = self._data.unlabeled
         rows = np.empty(0, dtype=int) if unlabeled is None else unlabeled.rows
-        chosen = self.problem.cube.frame.iloc[rows][list(self.cube.dims)]
+        chosen = self.problem.cube.frame.iloc[rows][list(self._data.dims)]
         chosen[free_name("confidence", chosen.columns)] = (
             np.empty(0) if unlabeled is None else self._estimate.confidence
         )
@@ -156,12 +159,12 @@ class Solution:
 
     def value(self, expression: Expression) -> Any:
         """An expression at the estimate: a number, or a Series by group."""
-        if not isinstance(expression, Expression) or expression.cube is not self.cube:
+        if not isinstance(expression, Expression) or expression.cube is not self._data:
             raise InputError("value takes an expression of the solved cube, such as cube.sum().")
         values = expression.evaluate(self.cells)
         if not expression.groups.axes:
             return float(values[0])
-        return pd.Series(values, index=expression.groups.index(), name=self.cube.measure)
+        return pd.Series(values, index=expression.groups.index(), name=self._data.measure)
 
     def conditional_bounds(
         self,
@@ -202,7 +205,7 @@ class Solution:
         blank = np.isnan(printed)
         bounder = self._strongest
         with raising_conflicts(self.problem, effort.engine):
-            if by_row := self.cube.unlabeled is not None:
+            if by_row := self._data.unlabeled is not None:
                 assert isinstance(bounder, MilpRangeSolver)
                 spans = bounder.of_blanks(self.problem.cube.figures.added, effort)
             else:
@@ -211,7 +214,7 @@ class Solution:
         tight = pd.array(np.full(len(table), None), dtype="boolean")
         lower[blank], upper[blank], tight[blank] = spans.lower, spans.upper, spans.tight
         names = ["conditional_" * self.conditional + side for side in ("lower", "upper")]
-        columns = (*((lower, upper) if by_row else row_ranges(self.cube, lower, upper)), tight)
+        columns = (*((lower, upper) if by_row else row_ranges(self._data, lower, upper)), tight)
         for name, column in zip([*names, "tight"], columns, strict=True):
             table[free_name(name, table.columns)] = column
         return table
@@ -220,7 +223,7 @@ class Solution:
         """The finest cells as a dense array, with absent zeros as zeros."""
         import xarray
 
-        cube = self.cube
+        cube = self._data
         refuse_excess(cube.grid.finest, "A dense array")
         values = np.zeros([dimension.size for dimension in cube.dimensions])
         values[tuple(codes[: cube.cell_count] for codes in cube.codes)] = self.cells
@@ -258,7 +261,7 @@ class Solution:
         elif kind == "ranges":
             if rows is not None or columns is not None:
                 raise InputError("rows and columns are for the heat map. Select with where=.")
-            filled = cube.missing & mask_of(cube.sum(where).matrix.indices, cube.cell_count)
+            filled = cube.missing & mask_of(sum_of(cube, where).matrix.indices, cube.cell_count)
             cells = largest(self.cells, filled, most)
             effort = RangeOptions(Engine.of("auto", None, None, time_limit), refine, None)
             with raising_conflicts(self.problem, effort.engine):
@@ -300,7 +303,7 @@ class Solution:
         if self.conditional:
             conflicts = find_conflicts(given.problem, given.system, Engine())
         Page(
-            title or f"{self.cube.measure} by {', '.join(map(str, self.cube.dims))}",
+            title or f"{self._data.measure} by {', '.join(map(str, self._data.dims))}",
             Findings.of(self.problem.cube, table, bounded=table is not self.table),
             self.cells,
             vars(self.info),
@@ -334,7 +337,7 @@ class Solution:
 
     def _filled(self, moved: Mask | None = None) -> pd.DataFrame:
         table = fill_table(self.problem.cube, self._values, moved)
-        if (unlabeled := self.cube.unlabeled) is not None:
+        if (unlabeled := self._data.unlabeled) is not None:
             confidence = np.full(len(table), np.nan)
             confidence[unlabeled.rows] = self._estimate.confidence
             table[free_name("confidence", table.columns)] = confidence

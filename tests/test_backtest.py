@@ -89,7 +89,10 @@ def test_hidden_subtotals_get_likely_ranges_too():
 def test_a_subtotal_that_repeats_a_newly_hidden_cell_is_hidden_with_it():
     model, _ = with_subtotals()
     trial = Hider(model, model.solve().cells, 0).draw(60)
-    sums, cells = trial.figures >= model.cube.cell_count, trial.figures < model.cube.cell_count
+    sums, cells = (
+        trial.figures >= model.cube._data.cell_count,
+        trial.figures < model.cube._data.cell_count,
+    )
     assert cells.sum() == 60
     assert np.isin(trial.truth[sums], trial.truth[cells]).any()
     assert len(trial.model.bounds()) == len(model.bounds()) + len(trial.figures)
@@ -119,7 +122,7 @@ def test_newly_hidden_cells_get_size_classes_like_the_real_ones():
     limits = {"low": low, "high": 2 * low}
     model = model_of(truth, holes(truth.shape), 0, limits, lower="low", upper="high")
     trial = Hider(model, truth.ravel(), 0).draw(60)
-    borrowed = trial.model.cube.figures.intervals.lower[trial.figures]
+    borrowed = trial.model._data.figures.intervals.lower[trial.figures]
     assert np.mean(borrowed == low.ravel()[trial.figures]) > 0.8
 
 

@@ -36,7 +36,7 @@ def dual_newton(
     lower, upper, entropic = polytope.lower, polytope.upper, isinstance(distance, Entropy)
     ranged = np.flatnonzero(low < high)
     capped, plain = upper.min(initial=np.inf) < np.inf, polytope.sizes is polytope.matrix
-    plain &= entropic or lower.min(initial=0) >= 0  # no term of any row is negative
+    plain &= entropic or bool(lower.min(initial=0) >= 0)  # no term of any row is negative
     duals = np.where(np.isfinite(np.where(duals > 0, low, high)), duals, 0.0)
     # The state is x before clipping, or log(x / centre). It is updated rather than computed from
     # the duals, which may be large and cancel.

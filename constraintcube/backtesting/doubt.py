@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..estimation import Estimate
 from ..linear.arrays import Floats, entry_rows, sums_by
 from ..linear.polytope import Polytope
@@ -12,7 +12,7 @@ POWER = 0.75  # errors grow faster than those of counts, and slower than in prop
 PASSES = 16
 
 
-def doubts_of(cube: Cube, estimate: Estimate) -> tuple[Floats, Floats]:
+def doubts_of(cube: CubeData, estimate: Estimate) -> tuple[Floats, Floats]:
     """The doubt in each figure, before and after the totals are consulted."""
     system = estimate.settled
     cells = _rule_of_thumb(cube, estimate.cells) if estimate.doubts is None else estimate.doubts
@@ -27,7 +27,7 @@ def doubts_of(cube: Cube, estimate: Estimate) -> tuple[Floats, Floats]:
     return before, after
 
 
-def _rule_of_thumb(cube: Cube, cells: Floats) -> Floats:
+def _rule_of_thumb(cube: CubeData, cells: Floats) -> Floats:
     """Doubts that follow size alone, scaled to how well main effects fit the known cells."""
     printed, known = cube.figures.intervals.printed[: cube.cell_count], ~cube.missing
     fitted = main_effects(cube, printed, exposure_of(cube))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..errors import ConstraintCubeError, InputError, suggestion
 from ..estimation import Estimate, SolveOptions, estimate
 from ..linear.arrays import Floats, Ints, Mask
@@ -69,7 +69,7 @@ def backtest(
     default = SolveOptions(reconcile=reconcile)
     rivals = _options(CANDIDATES if candidates is None else candidates, reconcile)
     model, engine = copy.copy(model), Engine.of(backend, solver, None, None)
-    cube, real = model.cube, estimate(model.problem, default, engine)
+    cube, real = model._data, estimate(model.problem, default, engine)
     hider = Hider(model, real.cells, seed)
     repeats = 1 if hider.edge else repeats  # every round would hide the same cells
     most = np.clip(MOST_CELLS // cube.cell_count, 1, MOST_REPEATS)
@@ -90,7 +90,7 @@ def backtest(
         )
         open_cells += int(np.count_nonzero(misses[-1][2] == 0))
         filled[DEFAULT].append(found.cells[cells])
-        for name, values in zip(BASELINES, _baselines(trial.model.cube, cells), strict=True):
+        for name, values in zip(BASELINES, _baselines(trial.model._data, cells), strict=True):
             filled[name].append(values)
         for name in rivals.keys() - notes.keys():
             try:
@@ -141,7 +141,7 @@ def _ranking(
     return table.sort_values(["weighted_error", "sse"], kind="stable", ignore_index=True)
 
 
-def _baselines(cube: Cube, cells: Ints) -> tuple[Floats, Floats]:
+def _baselines(cube: CubeData, cells: Ints) -> tuple[Floats, Floats]:
     """The two estimates that ignore the totals."""
     printed = cube.figures.intervals.printed[: cube.cell_count]
     loglinear = main_effects(cube, printed, exposure_of(cube))
@@ -150,7 +150,7 @@ def _baselines(cube: Cube, cells: Ints) -> tuple[Floats, Floats]:
 
 def _misses(trial: Trial, found: Estimate) -> Floats:
     """For the figures that are not pinned: rows of estimates, doubts, is-subtotal and errors."""
-    cube, figures = trial.model.cube, trial.figures
+    cube, figures = trial.model._data, trial.figures
     values = found.settled.values(found.cells)[figures]
     before, after = (doubts[figures] for doubts in doubts_of(cube, found))
     errors = np.abs(values - trial.truth)
@@ -197,8 +197,8 @@ def _check(model: Model, share: float, repeats: int | None, seed: int) -> None:
         raise InputError(f"repeats is a whole number from 1 up, not {repeats!r}.")
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed is a whole number from 0 up, not {seed!r}.")
-    if (known := np.count_nonzero(~model.cube.missing)) < 2:
+    if (known := np.count_nonzero(~model._data.missing)) < 2:
         raise InputError(
-            f"A backtest hides known cells, and {model.cube.measure} has {known or 'none'}. "
+            f"A backtest hides known cells, and {model._data.measure} has {known or 'none'}. "
             "Use model.bounds() for what the totals alone guarantee."
         )

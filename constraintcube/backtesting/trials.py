@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..cube.limits import CellLimits
 from ..linear.arrays import Floats, Ints, mask_of
 from ..model import Model
@@ -29,7 +29,7 @@ class Hider:
 
     def __init__(self, model: Model, estimate: Floats, seed: int) -> None:
         self._model, self._rng = model, np.random.default_rng(seed)
-        cube = model.cube
+        cube = model._data
         layout = Layout.of(cube)
         self._shapes, self.edge = find_shapes(layout, cube.missing), find_edge(layout, cube.missing)
         sizes, known = np.abs(estimate), ~cube.missing
@@ -41,7 +41,7 @@ class Hider:
 
     def draw(self, count: int) -> Trial:
         """A trial with about ``count`` further cells hidden, or with the edge moved back."""
-        cube, system = self._model.cube, self._model.problem.system
+        cube, system = self._model._data, self._model.problem.system
         if self.edge:
             cells = np.flatnonzero(self.edge.window(0)[0] & ~cube.missing)
         else:
@@ -51,12 +51,12 @@ class Hider:
         figures, endless = np.append(cells, subtotals), np.full(len(subtotals), np.inf)
         lower, upper = self._limits(cells)
         model = copy.copy(self._model)
-        model.cube = hiding(cube, figures, np.append(lower, -endless), np.append(upper, endless))
+        model._data = hiding(cube, figures, np.append(lower, -endless), np.append(upper, endless))
         return Trial(model, figures, cube.figures.intervals.printed[figures])
 
     def _subtotals(self, cells: int) -> Ints:
         """Published subtotals: the same share of them as of the cells, if any is really hidden."""
-        cube = self._model.cube
+        cube = self._model._data
         listed = np.unique(cube.figures.of_row[cube.figures.of_row >= cube.cell_count])
         printed = cube.figures.intervals.printed[listed]
         if self.edge or not np.isnan(printed).any():
@@ -67,7 +67,7 @@ class Hider:
 
     def _limits(self, cells: Ints) -> tuple[Floats, Floats]:
         """The limits of a missing cell, such as a size class, that would hold each of these."""
-        cube = self._model.cube
+        cube = self._model._data
         table, missing = cube.figures.intervals, np.flatnonzero(cube.missing)
         own = table[cells]
         lower, upper = np.minimum(cube.limits[0], own.lower), np.maximum(cube.limits[1], own.upper)
@@ -78,7 +78,7 @@ class Hider:
         return lower, upper
 
 
-def hiding(cube: Cube, figures: Ints, lower: Floats, upper: Floats) -> Cube:
+def hiding(cube: CubeData, figures: Ints, lower: Floats, upper: Floats) -> CubeData:
     """A copy of the cube in which some printed figures are known only to lie within limits.
 
     Its estimates are not rounded: that would take longer, and hide which cells are pinned.

@@ -38,7 +38,7 @@ SAME = 1e-9  # how near two floors must be, relative to their size
 
 def is_loaded() -> bool:
     """Whether the compiled loop is at hand already, and so costs nothing to start."""
-    return f"{__package__}.augmenting" in sys.modules
+    return f"{__package__}.maxflow" in sys.modules
 
 
 def crossing(pack: BlockBatch) -> Mask:

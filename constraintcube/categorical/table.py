@@ -81,6 +81,6 @@ class Table:
     def commonest(self, keys: Ints, most: int) -> tuple[Ints, Ints]:
         """Each key's commonest classes and their counts (slots x rows), padded with zeros."""
         lengths = self._lengths[keys]
-        slots = np.arange(min(most, lengths.max(initial=0)))[:, None]
+        slots = np.arange(min(most, int(lengths.max(initial=0))))[:, None]
         cells = np.where(slots < lengths, self._starts[keys] + slots, HOLE)
         return self._ranked_classes[cells], self._ranked_counts[cells]

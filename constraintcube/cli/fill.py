@@ -77,7 +77,7 @@ def _describe(solution: Solution) -> str:
     filled = counted(solution.table.iloc[:, len(solution.cube.frame.columns)].sum(), "figure")
     prior = f" from the {info.prior} prior" if info.prior else ""
     lines = [f"Filled {filled} by {info.method}{prior} on {info.backend}/{info.solver}."]
-    if solution.cube.unlabeled is not None:
+    if len(solution.labels):
         lines.append(f"Chose labels for {counted(len(solution.labels), 'record')}.")
     if info.untouched:
         lines.append(f"No total covers {counted(info.untouched, 'hidden cell')}.")

@@ -9,7 +9,7 @@ from ..errors import InputError
 from . import syntax
 
 if TYPE_CHECKING:
-    from ..cube.data import Cube
+    from ..modeling.cube import Cube
     from ..modeling.expression import Expression
 
 AGGREGATES = ("sum", "avg", "min", "max")

@@ -1,4 +1,4 @@
-"""The cube: a table with named dimensions, one measure, and holes."""
+"""The numbers and labels of one measure of a cube, checked and indexed."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
@@ -9,53 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..display.cubes import cube_html, cube_text, label_rows
 from ..errors import InputError, listing, suggestion
-from ..linear.arrays import Floats, Ints, Mask, Matrix, matrix_of, with_data
-from ..modeling.constraint import Constraint
-from ..modeling.expression import Extreme, Linear
-from ..modeling.selection import describe_selection, joined, select
+from ..linear.arrays import Floats, Ints, Mask, Matrix, matrix_of
 from .dimension import Axis
 from .figures import Figures, gather_figures
 from .grid import Grid
 from .groups import Groups
 from .hierarchy import build_dimension
-from .inputs import as_frame, as_names, column_of, long_form, name_rows, numbers, precision
+from .inputs import as_frame, as_names, column_of, name_rows, numbers, precision
 from .labelled import read_labelled
+from .labels import show
 from .limits import default_limits, read_limits
 from .unlabeled import Unlabeled, check_option, gather_unlabeled
 
-type Where = Mapping[Any, Any] | None
 
+class CubeData:
+    """One measure over named dimensions. ``Cube`` documents the arguments.
 
-class Cube:
-    """A table in long form, in which NaN in the measure means missing.
-
-    A cube is immutable, and never changes the caller's table.
-
-    Args:
-        frame: A pandas, Polars or Arrow table with one row per figure.
-        dims: The columns whose labels identify a figure.
-        measure: The column of figures.
-        hierarchies: For a dimension: level columns, fine to coarse; or a child-to-parent dict,
-            Series or function; or a list of these for groupings that cross.
-        total_labels: For a dimension, the label of the rows that total it.
-        distinct_totals: For a dimension, the label of a total that counts units once, and so is
-            at least its largest part and at most their sum.
-        absent: What a finest combination with no row means: ``"zero"``, ``"missing"``,
-            ``(low, high)``, or a function of the labels that returns one of these.
-        labels: For a dimension, all its labels, when some have no row. A frame also gives
-            their level columns.
-        lower, upper: Limits of missing finest cells; ``None`` for no limit. A column name gives
-            limits row by row, hidden subtotals included.
-        integer: Whether the cells are whole numbers.
-        rounding: The unit to which figures were rounded, or a column of units.
-        rounding_mode: ``"nearest"`` (off by half a unit at most) or ``"random"`` (a whole unit).
-        size: A column that scales with the measure and is known for hidden cells too.
-        hide: A boolean column: treat these values as missing, and keep the truth for audits.
-        duplicates: ``"sum"`` adds repeated keys up, ``"same"`` merges equal repeats.
-        unlabeled: ``"assign"`` lets a row have blank labels. It then belongs to exactly one of
-            the cells that it could: any under ``duplicates="sum"``, and else one with no row.
+    Figures are numbered with the finest cells first, then the subtotals.
     """
 
     def __init__(
@@ -152,72 +123,10 @@ class Cube:
             keys = self.grid.keys(codes)
             self.figures = gather_figures(table, self.grid, keys, finest, rows, **rules)
 
-    @classmethod
-    def from_array(
-        cls,
-        array: Any,
-        labels: Mapping[str, Any] | None = None,
-        *,
-        dims: Sequence[str] | None = None,
-        measure: str | None = None,
-        **options: Any,
-    ) -> Cube:
-        """A cube from an ``xarray.DataArray``, or a NumPy array with labels for each axis.
-
-        ``dims`` gives the order of the axes, if not that of ``labels``. An axis with no labels
-        is numbered from 0. Other options are those of ``Cube``.
-        """
-        return cls(*long_form(array, {} if labels is None else labels, dims, measure), **options)
-
     @property
     def frame(self) -> pd.DataFrame:
         """The table that the cube was made from."""
         return self._frame.copy(deep=False)
-
-    def sum(
-        self, where: Where = None, /, *, by: Any = None, weights: Any = None, **selection: Any
-    ) -> Linear:
-        """The sum of the selected finest cells, for each group in ``by``.
-
-        Select by dimension or level with a label, a list, an inclusive slice or a predicate; a
-        dict as first argument serves any name. ``by`` takes dimensions and levels, or
-        ``{dim: nodes or depth}`` in a ragged tree. ``weights`` is a column or a Series.
-        """
-        total, _ = self._aggregate("sum", joined(where, selection), by)
-        if weights is None:
-            return total
-        cells = total.matrix.indices
-        factors = self.per_cell(weights, "The weight", needed=cells)[cells]
-        matrix = with_data(total.matrix, factors).copy()
-        matrix.eliminate_zeros()
-        return replace(total, matrix=matrix, text=f"weighted {total.text}")
-
-    def avg(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Linear:
-        """The mean of the selected finest cells, absent zeros included. Selects as ``sum``."""
-        total, sizes = self._aggregate("avg", joined(where, selection), by)
-        return replace(total, divisor=sizes)
-
-    def min(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Extreme:
-        """The smallest of the selected finest cells. Selects as ``sum``."""
-        return self._extreme("min", joined(where, selection), by)
-
-    def max(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Extreme:
-        """The largest of the selected finest cells. Selects as ``sum``."""
-        return self._extreme("max", joined(where, selection), by)
-
-    def cells(self, where: Where = None, /, **selection: Any) -> Linear:
-        """Each selected finest cell on its own. Selects as ``sum``."""
-        chosen = joined(where, selection)
-        each, _ = self._aggregate("cells", chosen, list(self.dims))
-        return replace(each, text=f"cells{describe_selection(chosen)}")
-
-    def __repr__(self) -> str:
-        return cube_text(self)
-
-    def _repr_html_(self) -> str:
-        return cube_html(self)
-
-    # What follows serves the layers above the language. Cells are numbered as figures are.
 
     @property
     def cell_count(self) -> int:
@@ -234,19 +143,7 @@ class Cube:
         """Which finest cells have no printed value."""
         return np.isnan(self.figures.intervals.printed[: self.cell_count])
 
-    @cached_property
-    def implied(self) -> list[Constraint]:
-        """The constraints that ``distinct_totals`` stands for."""
-        constraints = []
-        for dimension in (
-            dimension for dimension in self.dimensions if dimension.distinct_total >= 0
-        ):
-            name, others = dimension.name, [dim for dim in self.dims if dim != dimension.name]
-            total = self.sum({name: [dimension.labels[dimension.distinct_total]]}, by=others)
-            constraints += [self.max(by=others) <= total, total <= self.sum(by=others)]
-        return constraints
-
-    def relabelled(self, frame: pd.DataFrame, figures: Figures) -> Cube:
+    def relabelled(self, frame: pd.DataFrame, figures: Figures) -> CubeData:
         """This cube once its unlabeled records have their labels, and so their figures."""
         cube = copy(self)
         cube._frame, cube.figures, cube.unlabeled = frame, figures, None
@@ -271,7 +168,12 @@ class Cube:
 
     def short_name(self, figure: int) -> str:
         """A figure by its labels alone: ``units[s1, tea]``."""
-        return f"{self.measure}[{', '.join(label_rows(self, np.array([figure]))[0])}]"
+        return f"{self.measure}[{', '.join(self.label_rows(np.array([figure]))[0])}]"
+
+    def label_rows(self, figures: Ints) -> list[list[str]]:
+        """The labels of each of a few figures, as text."""
+        labels = self.groups_of(figures).frame().astype(object).to_numpy()
+        return [[show(label) for label in row] for row in labels]
 
     def cells_by_leaf(self, name: str) -> Matrix:
         """A dimension's leaves by cells, for finding the cells of a few labels quickly."""
@@ -321,25 +223,6 @@ class Cube:
                     + suggestion(name, self.dims)
                 )
         return given or {}
-
-    def _aggregate(self, kind: str, where: Mapping[Any, Any], by: Any) -> tuple[Linear, Floats]:
-        chosen = select(self, where, by)
-        count, text = chosen.groups.size, kind + describe_selection(where, by)
-        total = Linear(self, chosen.groups, text, chosen.members, np.ones(count), np.zeros(count))
-        return total, chosen.sizes
-
-    def _extreme(self, kind: str, where: Mapping[Any, Any], by: Any) -> Extreme:
-        total, sizes = self._aggregate(kind, where, by)
-        present = np.diff(total.matrix.indptr)
-        starts = np.append(0, np.cumsum(present + (sizes > present)))
-        count = int(starts[-1])
-        places = np.arange(total.matrix.nnz) + np.repeat(
-            starts[:-1] - total.matrix.indptr[:-1], present
-        )
-        matrix = matrix_of(places, total.matrix.indices, 1.0, (count, self.cell_count))
-        groups = total.groups[np.repeat(np.arange(len(sizes)), np.diff(starts))]
-        candidates = Linear(self, groups, total.text, matrix, np.ones(count), np.zeros(count))
-        return Extreme(self, total.groups, total.text, kind == "max", candidates, starts)
 
 
 def _flags(frame: pd.DataFrame, name: str) -> Mask:

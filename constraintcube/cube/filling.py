@@ -7,12 +7,12 @@ import pandas as pd
 
 from ..linear.arrays import Floats, Ints, Mask
 from ..linear.exactness import add_down, fractional
-from .data import Cube
+from .data import CubeData
 from .inputs import free_name
 from .limits import CellLimits
 
 
-def listed_rows(cube: Cube) -> tuple[Ints, Floats]:
+def listed_rows(cube: CubeData) -> tuple[Ints, Floats]:
     """The figure of each row of a result, and what the table printed there."""
     added = cube.figures.added
     return np.append(cube.figures.of_row, added), np.append(
@@ -20,7 +20,7 @@ def listed_rows(cube: Cube) -> tuple[Ints, Floats]:
     )
 
 
-def fill_table(cube: Cube, values: Floats, moved: Mask | None = None) -> pd.DataFrame:
+def fill_table(cube: CubeData, values: Floats, moved: Mask | None = None) -> pd.DataFrame:
     """The table with its blanks filled, and the ``moved`` figures replaced too."""
     figures, printed = listed_rows(cube)
     blank, filled = np.isnan(printed), values[figures]
@@ -40,7 +40,7 @@ def fill_table(cube: Cube, values: Floats, moved: Mask | None = None) -> pd.Data
     return table
 
 
-def row_ranges(cube: Cube, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+def row_ranges(cube: CubeData, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     """The range of each listed row, given that of its figure, which other rows may add to."""
     if cube.summed is None:
         return lower, upper
@@ -86,7 +86,7 @@ def _shared(rows: CellLimits, figures: Ints, totals: Floats, *, whole: bool) -> 
     return shared
 
 
-def _with_added(cube: Cube, table: pd.DataFrame) -> pd.DataFrame:
+def _with_added(cube: CubeData, table: pd.DataFrame) -> pd.DataFrame:
     """The table, then a row with its labels for each absent cell that was filled."""
     groups = cube.groups_of(cube.figures.added)
     columns: dict[Any, Any] = dict(groups.frame().items())

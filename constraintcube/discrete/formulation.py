@@ -231,7 +231,7 @@ class _Writer:
         sizes = np.bincount(group) - 1
         builder.put(builder.rows(count, sizes, sizes)[group], excused)
 
-        rows = builder.rows(live.sum(), every.limit[live], np.inf, system.error[totals[live]])
+        rows = builder.rows(int(live.sum()), every.limit[live], np.inf, system.error[totals[live]])
         builder.put_matrix(rows, terms[live])
         reach = (every.limit - least)[live].clip(0)
         reach = np.where(np.isinf(reach), self.cap, reach)
@@ -239,7 +239,7 @@ class _Writer:
         builder.put(rows, short)
         builder.link(excused[live], short, np.zeros(len(short)), reach)
         bent = soft[totals[live]]
-        residuals = builder.columns(bent.sum(), 0.0, np.inf)
+        residuals = builder.columns(int(bent.sum()), 0.0, np.inf)
         builder.put(rows[bent], residuals)
         self.residuals.append((residuals, totals[live][bent]))
         return excused, every.figures[live & rivals & np.isinf(least) & sure]

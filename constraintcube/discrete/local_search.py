@@ -128,7 +128,7 @@ def _changes(
     """
     (height, width), cells = space.polytope.shape, len(market.rows)
     signs, owner = np.repeat([1.0, -1.0], cells), np.tile(np.arange(cells), 2)
-    steps, patterns = np.arange(2 * cells), market.pattern.max() + 1
+    steps, patterns = np.arange(2 * cells), int(market.pattern.max()) + 1
     gains = matrix_of(market.rows[owner], steps, step * signs, (height, 2 * cells))
     sums = matrix_of(market.pattern[owner], width + steps, signs, (patterns, width + 2 * cells))
     allowed = np.isfinite(prices[owner])
@@ -242,7 +242,8 @@ def _varied(gains: Floats) -> Ints:
     """The places of the first two moves with each gain."""
     by_gain = np.argsort(gains, kind="stable")
     repeated = np.append([False, False], gains[by_gain[2:]] == gains[by_gain[:-2]])
-    return np.sort(by_gain[~repeated[: len(by_gain)]])
+    chosen: Ints = np.sort(by_gain[~repeated[: len(by_gain)]])
+    return chosen
 
 
 def _nearest_sum(gains: Floats, costs: Floats, wanted: float) -> Ints:

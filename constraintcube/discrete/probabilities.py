@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..cube.unlabeled import Unlabeled
 from ..linear.arrays import (
     Floats,
@@ -153,7 +153,7 @@ def _variance(matrix: Matrix, lots: RecordClasses, chances: Floats) -> Floats:
 DENSE = 5_000_000  # probabilities that are held at once
 
 
-def likelihoods(cube: Cube, unlabeled: Unlabeled) -> tuple[Floats, Ints]:
+def likelihoods(cube: CubeData, unlabeled: Unlabeled) -> tuple[Floats, Ints]:
     """The chance of each cell in reach, record after record, and where each record's begin.
 
     Labels that are blank together are predicted together, as one column, so that their
@@ -182,7 +182,7 @@ def likelihoods(cube: Cube, unlabeled: Unlabeled) -> tuple[Floats, Ints]:
     return chances / np.add.reduceat(chances, starts)[record], starts
 
 
-def _nodes_by_row(cube: Cube, unlabeled: Unlabeled) -> Ints:
+def _nodes_by_row(cube: CubeData, unlabeled: Unlabeled) -> Ints:
     """Dimensions by rows: the node of each label, and -1 where it is blank."""
     figures, reach = cube.figures.of_row.copy(), unlabeled.reach
     figures[unlabeled.rows] = reach.indices[reach.indptr[unlabeled.pattern]]
@@ -193,7 +193,7 @@ def _nodes_by_row(cube: Cube, unlabeled: Unlabeled) -> Ints:
     return nodes
 
 
-def _predictors(cube: Cube, nodes: Ints, blank: Mask) -> pd.DataFrame:
+def _predictors(cube: CubeData, nodes: Ints, blank: Mask) -> pd.DataFrame:
     """The other columns. The blank labels' own levels have narrowed the cells already."""
     frame, columns = cube.frame, [cube.printed]  # never the values that hide= hides
     lost = {name for name, is_blank in zip(cube.dims, blank, strict=True) if is_blank}

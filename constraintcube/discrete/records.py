@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..cube.labels import factorize
 from ..cube.limits import CellLimits, merge_repeats
 from ..cube.unlabeled import Unlabeled
@@ -70,7 +70,7 @@ def find_record_classes(unlabeled: Unlabeled, apart: Any = 0) -> RecordClasses:
 # The ordinary cube that an assignment of the unlabeled records stands for.
 
 
-def assigned(cube: Cube, cells: Ints) -> Cube:
+def assigned(cube: CubeData, cells: Ints) -> CubeData:
     """The cube with each record in the given cell. Figures keep their numbers."""
     unlabeled, figures = cube.unlabeled, cube.figures
     assert unlabeled is not None
@@ -88,7 +88,7 @@ def assigned(cube: Cube, cells: Ints) -> Cube:
     return cube.relabelled(_labelled_frame(cube, unlabeled.rows, cells), figures)
 
 
-def _labelled_frame(cube: Cube, rows: Ints, cells: Ints) -> pd.DataFrame:
+def _labelled_frame(cube: CubeData, rows: Ints, cells: Ints) -> pd.DataFrame:
     """The table with the records' blank labels filled in, and the levels above them."""
     frame = cube.frame
     for dimension, codes in zip(cube.dimensions, cube.codes, strict=True):

@@ -1,22 +1,17 @@
 """A cube at a glance, as text and as HTML."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from ..cube.data import CubeData
 from ..cube.dimension import Dimension
 from ..cube.labels import number, show
 from ..errors import counted, listing
-from ..linear.arrays import Ints
 from .html import Amount, Row, card, table
-
-if TYPE_CHECKING:
-    from ..cube.data import Cube
 
 ROWS_SHOWN = 8
 
 
-def cube_text(cube: Cube) -> str:
+def cube_text(cube: CubeData) -> str:
     """The counts, then a line for each dimension."""
     lines = [f"<Cube of {cube.measure}: {_counts(cube)}>"]
     for dimension in cube.dimensions:
@@ -25,7 +20,7 @@ def cube_text(cube: Cube) -> str:
     return "\n".join(lines)
 
 
-def cube_html(cube: Cube) -> str:
+def cube_html(cube: CubeData) -> str:
     """The counts, the dimensions, and the first rows with their holes marked."""
     dimensions = [
         (str(each.name), Amount(f"{each.size:,}"), _first_labels(each), ", ".join(_levels(each)))
@@ -44,13 +39,7 @@ def cube_html(cube: Cube) -> str:
     )
 
 
-def label_rows(cube: Cube, figures: Ints) -> list[list[str]]:
-    """The labels of each of a few figures, as text."""
-    labels = cube.groups_of(figures).frame().astype(object).to_numpy()
-    return [[show(label) for label in row] for row in labels]
-
-
-def _counts(cube: Cube) -> str:
+def _counts(cube: CubeData) -> str:
     figures = cube.figures
     counts = [f"{counted(cube.grid.finest, 'cell')}, {cube.missing.sum():,} missing"]
     if len(subtotals := np.unique(figures.of_row[figures.of_row >= figures.cells])):

@@ -6,19 +6,19 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..cube.filling import listed_rows
 from ..cube.labels import number
 from ..errors import counted
 from ..modeling.constraint import AddedConstraint, priority_name
 from ..report.wording import rounded
-from .cubes import ROWS_SHOWN, label_rows
+from .cubes import ROWS_SHOWN
 from .html import Amount, Row, card, note, table
 
 CONSTRAINTS_SHOWN = 14
 
 
-def model_text(cube: Cube, statements: Sequence[AddedConstraint]) -> str:
+def model_text(cube: CubeData, statements: Sequence[AddedConstraint]) -> str:
     """The missing cells, then a line for each constraint."""
     lines = [f"<Model of {cube.measure}: {_missing(cube)}>"]
     constraints = _constraints(cube, statements)
@@ -29,7 +29,7 @@ def model_text(cube: Cube, statements: Sequence[AddedConstraint]) -> str:
     return "\n".join(lines)
 
 
-def model_html(cube: Cube, statements: Sequence[AddedConstraint]) -> str:
+def model_html(cube: CubeData, statements: Sequence[AddedConstraint]) -> str:
     """The same as a table."""
     constraints = _constraints(cube, statements)
     rows = [
@@ -40,7 +40,9 @@ def model_html(cube: Cube, statements: Sequence[AddedConstraint]) -> str:
     return card(f"Model of {cube.measure}", _missing(cube), listed or note("No constraints yet."))
 
 
-def solution_html(cube: Cube, filled: pd.DataFrame, violations: pd.DataFrame, summary: str) -> str:
+def solution_html(
+    cube: CubeData, filled: pd.DataFrame, violations: pd.DataFrame, summary: str
+) -> str:
     """The first filled figures, and the totals that bent most."""
     figures, printed = listed_rows(cube)
     blanks = np.flatnonzero(np.isnan(printed))
@@ -48,7 +50,7 @@ def solution_html(cube: Cube, filled: pd.DataFrame, violations: pd.DataFrame, su
     values = filled[cube.measure].iloc[first].astype(float)
     rows: list[Row] = [
         (*labels, Amount(rounded(value), marked=True))
-        for labels, value in zip(label_rows(cube, figures[first]), values, strict=True)
+        for labels, value in zip(cube.label_rows(figures[first]), values, strict=True)
     ]
     bent = [
         (name, labels, Amount(number(target)), Amount(number(achieved)))
@@ -67,12 +69,12 @@ def worst(violations: pd.DataFrame, most: int) -> pd.DataFrame:
     return violations.loc[violations["residual"].abs().nlargest(most).index]
 
 
-def _missing(cube: Cube) -> str:
+def _missing(cube: CubeData) -> str:
     return counted(np.count_nonzero(cube.missing), "missing cell")
 
 
 def _constraints(
-    cube: Cube, statements: Sequence[AddedConstraint]
+    cube: CubeData, statements: Sequence[AddedConstraint]
 ) -> list[tuple[str, int, str, str]]:
     """The name, number of figures and priority of each, and a remark on groups left out."""
     figures: Counter[tuple[str, int]] = Counter()

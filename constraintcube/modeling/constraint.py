@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..cube.data import CubeData
 from ..cube.labelled import read_labelled
 from ..display.algebra import algebra, listed, with_limits
 from ..errors import InputError, suggestion
@@ -13,7 +14,6 @@ from ..linear.arrays import Floats, Ints
 from ..linear.system import EXACT, REQUIRED
 
 if TYPE_CHECKING:
-    from ..cube.data import Cube
     from .expression import Linear
 
 
@@ -47,7 +47,7 @@ class Rows:
 class Constraint:
     """A statement about a cube, to be given to ``Model.add``. Join two with ``&``."""
 
-    cube: Cube
+    cube: CubeData
     text: str
     rows: tuple[Rows, ...]
 
@@ -97,7 +97,7 @@ class AddedConstraint:
 
 
 def added_constraints(
-    cube: Cube,
+    cube: CubeData,
     constraint: Constraint,
     name: str | None = None,
     tolerance: Any = None,
@@ -141,7 +141,7 @@ def _level(priority: int | str | None, *, weighted: bool) -> int:
     )
 
 
-def _per_row(cube: Cube, rows: Rows, given: Any, what: str, default: float) -> Floats:
+def _per_row(cube: CubeData, rows: Rows, given: Any, what: str, default: float) -> Floats:
     groups = rows.expression.groups
     if given is None:
         return np.full(groups.size, default)

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from ..cube.data import CubeData
 from ..cube.groups import Groups, align
 from ..cube.labelled import Labelled, is_number, read_labelled
 from ..cube.labels import number
@@ -15,9 +16,6 @@ from ..errors import InputError, listing
 from ..linear.arrays import EPS, Floats, Ints, Matrix, entries_of, scaled_rows
 from .constraint import Constraint, Rows
 
-if TYPE_CHECKING:
-    from ..cube.data import Cube
-
 
 class Expression(ABC):
     """A quantity computed from a cube's cells: one number, or one for each group."""
@@ -25,7 +23,7 @@ class Expression(ABC):
     __array_ufunc__ = None  # so that NumPy and pandas leave `series <= expression` to us
     __pandas_priority__ = 5000
 
-    cube: Cube
+    cube: CubeData
     groups: Groups
     text: str
 
@@ -170,7 +168,7 @@ class Expression(ABC):
 class Linear(Expression):
     """``matrix @ cells / divisor + constant``. The divisor keeps an average's terms whole."""
 
-    cube: Cube
+    cube: CubeData
     groups: Groups
     text: str
     matrix: Matrix
@@ -264,7 +262,7 @@ class Linear(Expression):
 class Extreme(Expression):
     """The largest or smallest of each group's candidates."""
 
-    cube: Cube
+    cube: CubeData
     groups: Groups
     text: str
     largest: bool
@@ -329,7 +327,7 @@ class Extreme(Expression):
 class Ratio(Expression):
     """One linear expression over another, such as a share."""
 
-    cube: Cube
+    cube: CubeData
     groups: Groups
     text: str
     top: Linear

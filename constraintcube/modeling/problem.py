@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..errors import InputError
 from ..linear.arrays import Floats, Ints, Mask, mask_of, stacked, sums_by, with_data
 from ..linear.exactness import fractional, fractional_rows, off_grid
@@ -26,7 +26,7 @@ class Problem:
     all that it knows of the unlabeled records.
     """
 
-    cube: Cube
+    cube: CubeData
     system: System
     statements: tuple[AddedConstraint, ...]
     zeroed: Sequence[int] | Ints = ()
@@ -106,7 +106,7 @@ def _each_once(figures: Ints) -> Ints:
     return figures[np.sort(np.unique(figures, return_index=True)[1])]
 
 
-def compile_problem(cube: Cube, statements: Sequence[AddedConstraint]) -> Problem:
+def compile_problem(cube: CubeData, statements: Sequence[AddedConstraint]) -> Problem:
     """Number the statements' rows after the table's figures, and give each its interval."""
     pooled = pooled_totals(cube)
     statements = [*statements, *pooled]
@@ -153,7 +153,7 @@ def compile_problem(cube: Cube, statements: Sequence[AddedConstraint]) -> Proble
     return Problem(cube, system, tuple(statements), (), alternatives, len(pooled))
 
 
-def _errors(system: System, cube: Cube, of_totals: Floats, offsets: Floats) -> Floats:
+def _errors(system: System, cube: CubeData, of_totals: Floats, offsets: Floats) -> Floats:
     """How far each total may be off because it and its terms are floating-point numbers.
 
     Where the data are whole numbers that their types hold exactly, sums are exact. Otherwise a
@@ -192,7 +192,7 @@ def _errors(system: System, cube: Cube, of_totals: Floats, offsets: Floats) -> F
     return np.where(inexact, (terms + 1) * precision * sizes, 0.0)
 
 
-def _rows_in_cells(cube: Cube) -> tuple[Floats, Floats]:
+def _rows_in_cells(cube: CubeData) -> tuple[Floats, Floats]:
     """How many rows each cell has or could have, and the sum of their sizes."""
     of_row, count, unlabeled = cube.figures.of_row, cube.cell_count, cube.unlabeled
     finest, sums = (of_row >= 0) & (of_row < count), []

@@ -6,7 +6,7 @@ all that the system proves, a range or a conflict, is true of every assignment.
 
 import numpy as np
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..cube.groups import Groups
 from ..cube.unlabeled import Unlabeled
 from ..linear.arrays import Floats, Matrix, entry_rows, matrix_of
@@ -16,7 +16,7 @@ from .constraint import AddedConstraint, Rows
 from .expression import Linear
 
 
-def pooled_totals(cube: Cube) -> list[AddedConstraint]:
+def pooled_totals(cube: CubeData) -> list[AddedConstraint]:
     """The limits of the sum of each pattern's cells, and of each set of patterns that overlap."""
     if (unlabeled := cube.unlabeled) is None:
         return []
@@ -40,7 +40,7 @@ def pooled_totals(cube: Cube) -> list[AddedConstraint]:
 
 
 def _statement(
-    cube: Cube, unlabeled: Unlabeled, name: str, groups: Groups, members: Matrix
+    cube: CubeData, unlabeled: Unlabeled, name: str, groups: Groups, members: Matrix
 ) -> AddedConstraint:
     """A set of cells holds every record that can go nowhere else, and may hold any in reach."""
     common = (members @ unlabeled.reach.T).tocsr()

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ..cube.data import CubeData
 from ..cube.dimension import Axis, Dimension
 from ..cube.grid import refuse_excess
 from ..cube.groups import Groups
@@ -15,9 +16,6 @@ from ..cube.inputs import as_names
 from ..cube.labels import date_span, is_dated, show, start_times
 from ..errors import InputError
 from ..linear.arrays import Floats, Ints, Mask, Matrix, entries_of, matrix_of
-
-if TYPE_CHECKING:
-    from ..cube.data import Cube
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ def joined(where: Any, keywords: Mapping[str, Any]) -> dict[Any, Any]:
     return {name: list(it) if isinstance(it, Iterator) else it for name, it in pairs}
 
 
-def select(cube: Cube, where: Mapping[Any, Any], by: Any) -> Selection:
+def select(cube: CubeData, where: Mapping[Any, Any], by: Any) -> Selection:
     """Apply a selection and a grouping to the cube."""
     masks: dict[str, Mask] = {}
     for name, wanted in where.items():
@@ -153,7 +151,7 @@ def _between(axis: Axis, ends: slice) -> Ints:
     return np.flatnonzero(kept)
 
 
-def _keys(cube: Cube, by: Any) -> list[tuple[Axis, Ints | None]]:
+def _keys(cube: CubeData, by: Any) -> list[tuple[Axis, Ints | None]]:
     """The axes to group by, each with the nodes wanted on it, if they are not simply all."""
     keys: list[tuple[Axis, Ints | None]] = []
     for item in as_names(by):
@@ -193,7 +191,7 @@ def _split(
     return table, matrix_of(leaves, group, 1.0, (dimension.size, len(first)))
 
 
-def _cells_within(cube: Cube, masks: Mapping[str, Mask]) -> Ints:
+def _cells_within(cube: CubeData, masks: Mapping[str, Mask]) -> Ints:
     """Start from the dimension that selects least, so a small selection costs little."""
     if not masks:
         return np.arange(cube.cell_count, dtype=np.int32)

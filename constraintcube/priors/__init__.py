@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..errors import InputError, suggestion
 from .evidence import Evidence, Prior
 from .learned import learn
@@ -16,7 +16,7 @@ __all__ = ["PRIORS", "Evidence", "Prior", "fit_prior"]
 PRIORS = ("auto", "loglinear", "mean")
 
 
-def fit_prior(cube: Cube, name: str, evidence: Evidence) -> Prior:
+def fit_prior(cube: CubeData, name: str, evidence: Evidence) -> Prior:
     """Fit the named prior to a cube's known cells. The same cube gives the same prior."""
     if name not in PRIORS:
         raise InputError(f"There is no prior {name!r}. {suggestion(name, PRIORS)}")

@@ -10,7 +10,7 @@ effects, and the first rounds also learn their variances.
 
 import numpy as np
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..linear.arrays import Floats, Ints
 from ..linear.system import System
 from .effects import Effects, Tangent
@@ -31,7 +31,7 @@ TAILS_FROM = 3  # rounds; until the variances are about right, any effect may lo
 WIDEST = 6.0  # the variance of an effect, which would otherwise grow with the effect for ever
 
 
-def suits_joint_model(cube: Cube, system: System) -> bool:
+def suits_joint_model(cube: CubeData, system: System) -> bool:
     """Whether the table withholds subtotals, is large enough, and has no negative cell."""
     rows, printed = cube.figures.of_row, cube.figures.intervals.printed
     return bool(
@@ -43,7 +43,12 @@ def suits_joint_model(cube: Cube, system: System) -> bool:
 
 
 def fit_jointly(
-    cube: Cube, order: Ints, layout: Layout, values: Floats, exposure: Floats | None, system: System
+    cube: CubeData,
+    order: Ints,
+    layout: Layout,
+    values: Floats,
+    exposure: Floats | None,
+    system: System,
 ) -> tuple[Ints, Floats, Floats]:
     """The cells whose ``values`` are NaN, their expected values, and their typical errors.
 

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..cube.dimension import Dimension
 from ..linear.arrays import Floats, Ints, Mask, sums_by
 
@@ -50,7 +50,7 @@ class Layout:
     twins: tuple[int, int, Ints] | None  # two dimensions, and the first's labels in the second
 
     @classmethod
-    def of(cls, cube: Cube, order: Ints | None = None) -> Layout:
+    def of(cls, cube: CubeData, order: Ints | None = None) -> Layout:
         """The layout of a cube's finest cells, in their own order or another."""
         cells = slice(cube.cell_count) if order is None else order
         kept = [at for at, dimension in enumerate(cube.dimensions) if dimension.size > 1]
@@ -64,7 +64,7 @@ class Layout:
         )
 
     @classmethod
-    def by_label(cls, cube: Cube) -> tuple[Ints, Layout]:
+    def by_label(cls, cube: CubeData) -> tuple[Ints, Layout]:
         """The cells sorted by label, and their layout: the order of a table's rows is no matter."""
         order = np.argsort(cube.figures.sums.keys[: cube.cell_count], kind="stable")
         return order, cls.of(cube, order)

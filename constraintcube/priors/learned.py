@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..linear.arrays import Floats, Ints
 from .evidence import Evidence, Prior
 from .joint import fit_jointly, suits_joint_model
@@ -17,7 +17,7 @@ GIVE_UP = 0.85  # the weight of main effects from which they are used alone
 NEAR_ZERO = 1e-3  # what stands for zero, as a share of a cell's doubt
 
 
-def learn(cube: Cube, exposure: Floats | None, evidence: Evidence) -> Prior | None:
+def learn(cube: CubeData, exposure: Floats | None, evidence: Evidence) -> Prior | None:
     """The learned prior, or None where data is scarce or main effects do as well."""
     values = cube.figures.intervals.printed[: cube.cell_count].copy()
     if np.count_nonzero(np.abs(values) > 0) < max(FEWEST_KNOWN, LEAST_SHARE * len(values)):

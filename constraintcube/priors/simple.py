@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..linear.arrays import Floats, Ints, Mask, sums_by
 
 SETTLED = 1e-6  # the relative change in an effect at which fitting stops
 
 
-def known_mean(cube: Cube) -> float:
+def known_mean(cube: CubeData) -> float:
     """The mean of the known finest cells, absent zeros included; 0 when none is known."""
     known = cube.figures.intervals.printed[: cube.cell_count][~cube.missing]
     count = len(known) + cube.grid.finest - cube.cell_count
     return float(known.sum() / count) if count else 0.0
 
 
-def exposure_of(cube: Cube) -> Floats | None:
+def exposure_of(cube: CubeData) -> Floats | None:
     """The size of each finest cell, made positive, or None if the cube has no usable sizes."""
     if cube.size is None:
         return None
@@ -28,7 +28,9 @@ def exposure_of(cube: Cube) -> Floats | None:
     return size.clip(positive.min() / 10)
 
 
-def main_effects(cube: Cube, values: Floats, exposure: Floats | None, sweeps: int = 50) -> Floats:
+def main_effects(
+    cube: CubeData, values: Floats, exposure: Floats | None, sweeps: int = 50
+) -> Floats:
     """Each finest cell under the model ``size * a[i] * b[j] * ...``.
 
     This is Poisson maximum likelihood on the known cells, by iterative scaling: each effect in

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..linear.arrays import Floats, Ints, Mask
 from .belief import Belief
 from .blend import Examples
@@ -66,7 +66,7 @@ class Trainer:
     """Learns from the known ``values`` of a cube's finest cells; the others are NaN."""
 
     def __init__(
-        self, cube: Cube, order: Ints, layout: Layout, values: Floats, exposure: Floats | None
+        self, cube: CubeData, order: Ints, layout: Layout, values: Floats, exposure: Floats | None
     ) -> None:
         self._cube, self._exposure = cube, exposure
         self._order, self._layout, self._values = order, layout, values[order]
@@ -135,7 +135,7 @@ class Trainer:
                 # So small a sample is not missed, and one survey can serve for everything.
                 deal = deal_folds(shapes, known, 3 * count // MOST_EXAMPLES, self._rng)
                 unseen = np.flatnonzero((deal >= 0) & (deal < 3))
-                parts = [self._sample(deal == at) for at in range(min(deal.max() + 1, 3))]
+                parts = [self._sample(deal == at) for at in range(min(int(deal.max()) + 1, 3))]
                 if len(unseen) < count / 10:
                     return [Fold(part, unseen) for part in parts]
             # A small table is dealt out several times over, for more examples.

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..cube.labels import factorize, show
 from ..linear.arrays import Ints
 
@@ -11,7 +11,7 @@ SAMPLE = 500  # rows that rule most columns out cheaply
 DISTINCT = 0.6  # a subtotal with one child shares its name, so names are fewer than codes
 
 
-def captions(cube: Cube, at: int) -> list[str]:
+def captions(cube: CubeData, at: int) -> list[str]:
     """For each node of a dimension: its name, if a column holds one, and its levels."""
     dimension = cube.dimensions[at]
     parts: list[list[str]] = [[] for _ in range(dimension.count)]
@@ -24,7 +24,7 @@ def captions(cube: Cube, at: int) -> list[str]:
     return [", ".join(words) for words in parts]
 
 
-def _names(cube: Cube, nodes: Ints) -> dict[int, str]:
+def _names(cube: CubeData, nodes: Ints) -> dict[int, str]:
     """The first column of words that has one value for each node, and tells most nodes apart."""
     frame, distinct = cube.frame, len(np.unique(nodes))
     # Every column follows from a lone dimension, and an unlabeled record has no node.

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..cube.dimension import Axis
 from ..cube.labels import is_dated
 from ..errors import InputError
 from ..linear.arrays import Floats, Ints, Mask
+from ..modeling.aggregates import sum_of
 from .wording import selected, shortened
 
 
@@ -36,7 +37,7 @@ class Crosstab:
 
 
 def crosstab(
-    cube: Cube,
+    cube: CubeData,
     cells: Floats,
     rows: Any,
     columns: Any,
@@ -47,7 +48,7 @@ def crosstab(
     missing, printed = cube.missing, cube.figures.intervals.printed[: cube.cell_count]
     cells = np.where(missing, cells, printed)  # a rounded figure may have moved; show it as printed
     keys = _keys(cube, rows, columns, where)
-    total = cube.sum(where, by=keys)
+    total = sum_of(cube, where, keys)
     sums, groups = total.evaluate(cells), total.groups
     pairs = [_side(*key, sums, most) for key in zip(groups.axes, groups.codes, strict=True)]
     if len(pairs) == 1:
@@ -73,7 +74,7 @@ def crosstab(
     )
 
 
-def _keys(cube: Cube, rows: Any, columns: Any, where: Mapping[Any, Any] | None) -> list[Any]:
+def _keys(cube: CubeData, rows: Any, columns: Any, where: Mapping[Any, Any] | None) -> list[Any]:
     given = [key for key in (rows, columns) if key is not None]
     names = [name for key in given for name in (key if isinstance(key, Mapping) else [key])]
     if len(names) != len(given) or any(isinstance(name, list) for name in names):

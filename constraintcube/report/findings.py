@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..cube.data import Cube
+from ..cube.data import CubeData
 from ..cube.filling import listed_rows
 from ..cube.labels import show
 from ..linear.arrays import Floats, Ints, Mask
@@ -49,12 +49,12 @@ class Tally:
 class Findings:
     """A filled table. ``values`` and ``ranges`` follow the rows of ``Solution.table``."""
 
-    cube: Cube
+    cube: CubeData
     values: Floats
     ranges: Ranges | None
 
     @classmethod
-    def of(cls, cube: Cube, table: pd.DataFrame, *, bounded: bool) -> Findings:
+    def of(cls, cube: CubeData, table: pd.DataFrame, *, bounded: bool) -> Findings:
         """From ``Solution.table``, or if ``bounded`` from ``Solution.with_bounds``."""
         values = np.asarray(table[cube.measure], dtype=float)
         if not bounded:

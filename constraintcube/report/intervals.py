@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..cube.data import Cube
-from ..display.cubes import label_rows
+from ..cube.data import CubeData
 from ..errors import counted
 from ..linear.arrays import Floats, Ints, Mask
 from .canvas import FAINT, INK, LITERAL, MUTED, ORANGE, dress
@@ -30,7 +29,7 @@ def largest(values: Floats, among: Mask, most: int | None) -> Ints:
 class RangeChart:
     """Some of ``count`` filled cells: each a dot on a bar, with an arrow at an open end."""
 
-    cube: Cube
+    cube: CubeData
     figures: Ints
     estimates: Floats
     lower: Floats
@@ -81,5 +80,5 @@ class RangeChart:
     @property
     def _labels(self) -> list[str]:
         varied = [dimension.size > 1 for dimension in self.cube.dimensions]
-        rows = label_rows(self.cube, self.figures)
+        rows = self.cube.label_rows(self.figures)
         return [" · ".join(map(shortened, list(compress(row, varied)) or row)) for row in rows]

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..cube.data import Cube
 from ..cube.inputs import precision
 from ..cube.limits import ByRow
 from ..errors import InputError
 from ..linear.arrays import EPS, Floats, Mask
+from ..modeling.cube import Cube, data_of
 from .filters import matching
 from .marks import read_measure, read_numbers
 from .numerals import Numerals
@@ -61,7 +61,7 @@ def assemble(table: Table, options: Options, structure: Mapping[str, Any]) -> Cu
     if marked.inapplicable is None:
         return cube
     # A cell that does not apply adds nothing; a subtotal that does not apply says nothing.
-    kept = ~marked.inapplicable | (cube.figures.of_row < cube.cell_count)
+    kept = ~marked.inapplicable | (data_of(cube).figures.of_row < data_of(cube).cell_count)
     if kept.all():
         return cube
     arguments = {name: _for_rows(value, kept) for name, value in arguments.items()}

@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..cube.data import Cube
 from ..errors import InputError, listing, suggestion
+from ..modeling.cube import Cube
 from .header import HeaderSearch
 from .marks import Meaning, meanings_of
 

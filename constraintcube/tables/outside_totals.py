@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..cube.data import Cube
 from ..errors import InputError, suggestion
 from ..linear.arrays import Floats
 from ..modeling.constraint import Constraint
+from ..modeling.cube import Cube, data_of
 from .clutter import without_clutter
 from .filters import matching
 from .header import HeaderSearch
@@ -42,15 +42,15 @@ def read_totals(source: Any, cube: Cube, options: Mapping[str, Any]) -> Iterator
     """
     where = options.get("where") or {}
     marks = meanings_of(options.get("marks"))
-    search = HeaderSearch((cube.measure,), (*cube.axes, *SETTINGS, *REMARKS, *where))
+    search = HeaderSearch((cube.measure,), (*data_of(cube).axes, *SETTINGS, *REMARKS, *where))
     for table in load(source, search, encoding=options.get("encoding") or "utf-8"):
         table = without_clutter(table, [], [cube.measure], marks)
         _refuse_strangers(table, search)
-        for name in (name for name in where if name in cube.axes):
+        for name in (name for name in where if name in data_of(cube).axes):
             _refuse_totals_over(table, cube, name)
         if own := {name: wanted for name, wanted in where.items() if name in table.frame}:
             table = table.keep(matching(table, own))
-        style = Numerals(options.get("decimal"), table.delimiter, cube.integer)
+        style = Numerals(options.get("decimal"), table.delimiter, data_of(cube).integer)
         marked = read_measure(table, cube.measure, None, marks, style)
         unsaid = np.full(len(table.frame), np.nan)
         figures = {
@@ -63,7 +63,7 @@ def read_totals(source: Any, cube: Cube, options: Mapping[str, Any]) -> Iterator
         numbers = {
             name: read_numbers(table, name, Numerals(style.decimal, style.delimiter))
             for name in ("weight", "tolerance")
-            if name in table.frame and name not in (cube.measure, *cube.axes)
+            if name in table.frame and name not in (cube.measure, *data_of(cube).axes)
         }
         for compare, values in figures.items():
             yield from _constraints(table, cube, compare, values, numbers)
@@ -94,9 +94,11 @@ def _constraints(
     """One constraint for each set of rows that name the same axes and have the same priority."""
     if not len(rows := np.flatnonzero(~np.isnan(values))):
         return
-    labels = {name: _labels(table, cube, name) for name in cube.axes if name in table.frame}
+    labels = {
+        name: _labels(table, cube, name) for name in data_of(cube).axes if name in table.frame
+    }
     priority = np.full(len(values), "", dtype=object)
-    if "priority" in table.frame and "priority" not in cube.axes:
+    if "priority" in table.frame and "priority" not in data_of(cube).axes:
         priority = np.array([folded(cell) for cell in table.frame["priority"]], dtype=object)
     weighted = ~np.isnan(numbers.get("weight", np.full(len(values), np.nan)))
     kinds = pd.DataFrame(
@@ -134,5 +136,5 @@ def _by_label(values: Floats, labels: dict[str, Any]) -> Any:
 def _labels(table: Table, cube: Cube, name: str) -> pd.Categorical:
     """A column of labels, blank where a row says "Total" and the cube has no such label."""
     column = as_labels(table.frame[name])
-    unknown = column.categories[cube.axes[name].find(column.categories) < 0]
+    unknown = column.categories[data_of(cube).axes[name].find(column.categories) < 0]
     return column.remove_categories([label for label in unknown if is_total_like(label)])

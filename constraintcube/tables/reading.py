@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..cube.data import Cube
+from ..modeling.cube import Cube
 from .assembly import assemble
 from .filters import matching
 from .layout import in_long_form

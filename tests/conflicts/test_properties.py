@@ -75,7 +75,7 @@ def random_levels(seed):
     cube = line([np.nan] * random.integers(2, 6))
     model, rows = cc.Model(cube), []
     for _ in range(random.integers(3, 9)):
-        factors = random.choice([0, 1, 1, 2, -1], cube.cell_count).astype(float)
+        factors = random.choice([0, 1, 1, 2, -1], cube._data.cell_count).astype(float)
         target, level = float(random.integers(0, 30)), int(random.integers(1, 4))
         weight, tolerance = float(random.choice([1, 1, 3, 100])), float(random.choice([0, 0, 2]))
         total, sense = cube.sum(weights=by_k(*factors)), random.choice(["==", "==", "<=", ">="])

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import constraintcube as cc
+from constraintcube.modeling.cube import cube_of
 
 
 def keyed(labels, values, columns=None, /, **options):
@@ -19,7 +20,7 @@ def by(name, **figures):
 
 def value(expression):
     """An expression of known cells: a number, or a dict by group."""
-    found = cc.Model(expression.cube).solve("least_squares").value(expression)
+    found = cc.Model(cube_of(expression.cube)).solve("least_squares").value(expression)
     return found.to_dict() if isinstance(found, pd.Series) else found
 
 

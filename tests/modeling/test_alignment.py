@@ -7,13 +7,14 @@ import polars as pl
 import pytest
 
 import constraintcube as cc
+from constraintcube.modeling.cube import cube_of
 from tests.modeling.asking import by, ranges, refused, value
 
 TOTALS = {("North", "rum"): 1, ("North", "tea"): 2, ("West", "rum"): 3, ("West", "tea"): 4}
 
 
 def stated(constraint, query):
-    return ranges(cc.Model(query.cube).add(constraint), query)
+    return ranges(cc.Model(cube_of(query.cube)).add(constraint), query)
 
 
 @pytest.mark.parametrize(

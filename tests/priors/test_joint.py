@@ -123,8 +123,8 @@ def test_other_models_keep_the_tables_that_they_suit(truth, fits):
 def test_nested_sums_are_those_over_each_groups_members():
     frame, options = with_subtotals(quarterly())
     cube, rng = model_without(frame, frame.y < 0, options).cube, np.random.default_rng(0)
-    cells = np.flatnonzero(holes(cube.cell_count, 0.4))
-    nesting, layout = Nesting(Layout.of(cube), cells), Layout.of(cube)
+    cells = np.flatnonzero(holes(cube._data.cell_count, 0.4))
+    nesting, layout = Nesting(Layout.of(cube._data), cells), Layout.of(cube._data)
     values = rng.random(len(cells))
     sums = nesting.over_cells(values)
     for depths, groups in zip(nesting.depths, nesting.groups, strict=True):

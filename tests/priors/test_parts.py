@@ -57,7 +57,7 @@ def test_truncation_follows_students_distribution():
 def test_a_survey_beats_main_effects_on_cells_that_it_did_not_see():
     truth = interacting()
     hidden = holes(truth.shape).ravel()
-    layout, values = Layout.of(model_of(truth, hidden, 0).cube), truth.ravel().copy()
+    layout, values = Layout.of(model_of(truth, hidden, 0).cube._data), truth.ravel().copy()
     values[hidden] = np.nan
     scale = Scale.fit(layout, values, None)
     clues = Survey(layout, scale, values, np.ones(truth.size), hidden).clues(np.flatnonzero(hidden))
@@ -77,9 +77,9 @@ def test_odds_recover_a_known_rule():
 def test_drawn_cells_come_in_the_shapes_of_the_missing_ones(lost, run):
     missing = np.broadcast_to(holes(lost, 0.25), (20, 15, 6))
     cube = cc.Cube.from_array(np.where(missing, np.nan, 1.0), dims=list("abc"))
-    shapes = find_shapes(Layout.of(cube), cube.missing)
-    cells = draw_cells(shapes, 1.0 * ~cube.missing, 180, np.random.default_rng(0))
+    shapes = find_shapes(Layout.of(cube._data), cube._data.missing)
+    cells = draw_cells(shapes, 1.0 * ~cube._data.missing, 180, np.random.default_rng(0))
     assert len(cells) == 180
-    assert not cube.missing[cells].any()
+    assert not cube._data.missing[cells].any()
     assert len(np.unique(cells // run)) == 180 // run
     assert len(np.unique(cells // (6 * run))) > 30 // run

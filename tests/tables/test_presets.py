@@ -23,7 +23,7 @@ def test_qcew(saved, ranges):
     rest = qcew_rows("10999", 2, ["311"])
     cube = cc.read_cube(saved(QCEW_HEADER + rows + rest), preset="qcew", measure="month1_emplvl")
     assert ranges(cube)["10001", "5", "332"] == (60, 60)
-    assert cube.size == "qtrly_estabs"
+    assert cube._data.size == "qtrly_estabs"
     with pytest.raises(cc.InputError, match=r"counties of area 10000 .* fewer establishments"):
         cc.read_cube(saved(QCEW_HEADER + rows), preset="qcew", measure="month1_emplvl")
 

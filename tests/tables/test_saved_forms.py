@@ -39,7 +39,7 @@ def assert_same_as_example(cube):
         return frame.sort_values(["airline", "airport"], ignore_index=True)
 
     pd.testing.assert_frame_equal(figures(cube), figures(read(EXAMPLE)))
-    assert cube.cell_count == 12
+    assert cube._data.cell_count == 12
 
 
 def thousands(text, sign):

@@ -191,12 +191,12 @@ def test_an_undeclared_total_is_never_a_cell(label):
     frame = pd.DataFrame({"k": ["a", "b", label], "n": [1, None, 3]})
     with pytest.raises(cc.InputError, match=f"'{label}' in row 2 .* looks like a total"):
         cc.read_cube(frame, "k", "n")
-    assert cc.read_cube(frame, "k", "n", total_labels={"k": None}).cell_count == 3
+    assert cc.read_cube(frame, "k", "n", total_labels={"k": None})._data.cell_count == 3
 
 
 def test_labels_that_only_resemble_totals_are_cells():
     frame = pd.DataFrame({"k": ["Allen", "All other crops", "Totally", "Sumter"], "n": 1})
-    assert cc.read_cube(frame, "k", "n").cell_count == 4
+    assert cc.read_cube(frame, "k", "n")._data.cell_count == 4
 
 
 def test_a_misspelt_total_label_is_refused():
@@ -224,7 +224,7 @@ def test_where_takes_a_label_a_list_or_a_test():
 def test_where_cannot_leave_a_total_short_of_parts(saved, ranges):
     with pytest.raises(cc.InputError, match=r"keeps region 'Total' .* but not 'South'"):
         crossed(LONG, where={"region": ["North", "Total"]})
-    assert crossed(LONG, where={"region": "Total"}).cell_count == 4
+    assert crossed(LONG, where={"region": "Total"})._data.cell_count == 4
 
     def tree(codes):
         return cc.read_cube(saved(TREE), "code", "n", parents={"code": "up"}, where={"code": codes})
