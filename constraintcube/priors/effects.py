@@ -34,7 +34,7 @@ class Effects:
     def made_up(self) -> Floats:
         """Logarithms with covariance K, from the same random signs every time."""
         variances = np.append(self.variances, np.full(len(self.covariates), SLOPE_VARIANCE))
-        drawn = np.random.default_rng(0).choice([-1.0, 1.0], len(variances)) * np.sqrt(variances)
+        drawn = np.sqrt(variances) * np.random.default_rng(0).choice([-1.0, 1.0], len(variances))
         return self._logarithms(drawn[: len(self.variances)], drawn[len(self.variances) :])
 
     def own_variances(self) -> Floats:
