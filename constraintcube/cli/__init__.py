@@ -5,14 +5,8 @@ Nothing here imports NumPy or pandas until a command runs, so that ``--help`` is
 
 import click
 
-from .audit import audit
-from .backtest import backtest
-from .bounds import bounds
-from .diagnose import diagnose
-from .exits import ReportingGroup
-from .fill import fill
-from .impute import impute
-from .solvers import solvers
+from .commands import audit, backtest, bounds, diagnose, fill, impute, solvers
+from .output import ReportingGroup
 
 __all__ = ["main"]
 

@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
-from . import syntax
+from .options import names
 
 if TYPE_CHECKING:
     from ..modeling.cube import Cube
@@ -42,7 +42,7 @@ def _selection(text: str) -> dict[str, list[str]]:
     """A part with no ``=`` is one more label of the name before it."""
     selection: dict[str, list[str]] = {}
     labels = None
-    for part in syntax.names([re.sub(r'([^,="]+)=\s*"', r'"\1=', text)]):
+    for part in names([re.sub(r'([^,="]+)=\s*"', r'"\1=', text)]):
         name, equals, label = part.partition("=")
         if equals:
             labels = selection.setdefault(name.strip(), [])

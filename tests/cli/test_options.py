@@ -5,24 +5,24 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from constraintcube.cli import main, syntax
-from constraintcube.cli.wording import with_flags
+from constraintcube.cli import main, options
+from constraintcube.cli.output import with_flags
 
 
 def test_the_syntax_of_flags():
-    assert syntax.marks(["(D)", "<5=0:4", "-=0", "<=3=:3", "z=n/a"]) == {
+    assert options.marks(["(D)", "<5=0:4", "-=0", "<=3=:3", "z=n/a"]) == {
         "(D)": None,
         "<5": (0, 4),
         "-": 0,
         "<=3": (None, 3),
         "z": "n/a",
     }
-    assert syntax.labels_by_name(['a="Kent, DE", b', "a=c"]) == {"a": ["Kent, DE", "b", "c"]}
-    assert syntax.hierarchies(["d=w", "d=m,y"]) == {"d": [["w"], ["m", "y"]]}
-    assert syntax.prefixes(["naics", "fips=2"]) == {"naics": True, "fips": [2]}
-    assert syntax.rounding(["5", "k=Total:100"]) == [5, {"unit": 100, "where": {"k": ["Total"]}}]
-    assert syntax.grouping(["a,b=1"]) == ["a", {"b": 1}]
-    assert (syntax.limit(["None"]), syntax.absent(["0:4"])) == (None, (0, 4))
+    assert options.labels_by_name(['a="Kent, DE", b', "a=c"]) == {"a": ["Kent, DE", "b", "c"]}
+    assert options.hierarchies(["d=w", "d=m,y"]) == {"d": [["w"], ["m", "y"]]}
+    assert options.prefixes(["naics", "fips=2"]) == {"naics": True, "fips": [2]}
+    assert options.rounding(["5", "k=Total:100"]) == [5, {"unit": 100, "where": {"k": ["Total"]}}]
+    assert options.grouping(["a,b=1"]) == ["a", {"b": 1}]
+    assert (options.limit(["None"]), options.absent(["0:4"])) == (None, (0, 4))
 
 
 @pytest.mark.parametrize(

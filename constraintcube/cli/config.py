@@ -1,14 +1,22 @@
-"""Commands whose settings come from flags, and beneath those from a TOML file."""
+"""A command's settings, from flags and a TOML file, and the model and solvers that they name."""
 
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from ..errors import InputError, suggestion
-from .flags import PATH, Flag
+from .options import PATH, Flag
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+CONNECT_SECONDS = 10
+
 
 type Settings = dict[str, Any]
 type Sections = Mapping[str, Sequence[click.Parameter]]
@@ -111,3 +119,55 @@ def _from_toml(ctx: click.Context, param: click.Parameter, value: Any, folder: P
     if param.name == "preset" and str(value).lower().endswith(".toml"):
         return str(folder / value)
     return param.type_cast_value(ctx, listed if several else str(value))
+
+
+def sources(settings: Settings) -> list[Any]:
+    """The files to read, with standard input for ``-``."""
+    return [sys.stdin.buffer if str(path) == "-" else path for path in settings["source"]]
+
+
+def inputs(settings: Settings) -> list[Path]:
+    """Every path that may be read."""
+    others = [*picked(settings, "config", "preset").values(), *settings.get("totals", ())]
+    if isinstance(parents := settings.get("parents"), dict):
+        others += parents.values()
+    return [Path(str(path)) for path in (*settings["source"], *others)]
+
+
+def read_model(settings: Settings, numeric: Any = None) -> Model:
+    """The table and its outside totals. ``numeric`` is a setting that may name a column."""
+    from ..model import Model
+    from ..tables import read_cube
+    from ..tables.options import option_names
+    from ..tables.outside_totals import read_totals
+
+    options = picked(settings, "preset", *option_names())
+    if isinstance(numeric, str):
+        options["numbers"] = [*options.get("numbers", ()), numeric]
+    model = Model(read_cube(sources(settings), **options))
+    for path in settings.get("totals", ()):
+        for totals in read_totals(path, model.cube, options):
+            model.add(totals.constraint, **totals.settings)
+    return model
+
+
+@contextmanager
+def effort_of(settings: Settings) -> Iterator[Settings]:
+    """Keyword arguments for ``solve`` and ``bounds``, valid while any cluster is connected."""
+    from ..solving.engine import Engine
+
+    effort = picked(settings, "backend", "solver", "time_limit")
+    Engine.of(effort.get("backend", "auto"), None, None, None)  # a typo should not wait for reading
+    if (address := settings.get("scheduler")) is None:
+        yield effort
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'constraintcube[dask]'.") from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        yield {**effort, "executor": client}

@@ -1,0 +1,294 @@
+"""The commands. Each imports the library when it runs."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..errors import counted
+from . import options
+from .config import Settings, effort_of, inputs, job, picked, read_model, sources
+from .options import EFFORT, FILE, OUTPUT, PATH, READING, RECONCILE, SOLVER, SOURCE, Flag, choice
+from .output import Exit, Terminal, describe_ranges, tidy_on_interrupt, with_flags
+from .queries import read_query
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..solution import Solution
+
+
+ESTIMATE = [
+    Flag("--method", "auto, cross_entropy, max_entropy or least_squares.", "NAME"),
+    Flag("--prior", "auto, loglinear, mean, or a column.", "NAME"),
+    Flag("--normalize", "Compare shares rather than amounts.", is_flag=True),
+    Flag("--scale", "Make least squares the chi-square distance.", type=choice("prior")),
+    RECONCILE,
+]
+RESULT = [
+    Flag("--adjusted", "Move published figures too, so that all adds up exactly.", is_flag=True),
+    Flag("--no-bounds", "Write the estimates alone.", is_flag=True),
+    Flag("--report", "Also write a page to read in a browser.", "FILE.html", type=PATH),
+]
+SHOWN = 5  # bent figures
+
+
+@job({**READING, "Solving": [*ESTIMATE, *EFFORT], "Output": [*OUTPUT, *RESULT]})
+def fill(settings: Settings) -> None:
+    """Estimate every hidden figure, beside its guaranteed range."""
+    terminal, report = Terminal(settings), settings.get("report")
+    if report is not None:
+        from ..report.page import check_report_path
+
+        check_report_path(report, inputs(settings))
+    with effort_of(settings) as effort:
+        with terminal.doing("Reading"):
+            model = read_model(settings, numeric=settings.get("prior"))
+        with terminal.doing("Estimating"):
+            how = picked(settings, "method", "prior", "normalize", "scale", "reconcile")
+            solution = model.solve(**how, **effort)
+        table = solution.table
+        if not settings.get("no_bounds"):
+            table = solution.with_bounds(**_for_ranges(effort), progress=terminal.progress)
+    if report is not None:
+        with terminal.doing("Drawing the report"), tidy_on_interrupt():
+            solution.report(report, bounds=False if settings.get("no_bounds") else table)
+    if settings.get("adjusted"):
+        table = table.assign(**{model.cube.measure: solution.adjusted[model.cube.measure]})
+    terminal.say(_describe(solution))
+    if not settings.get("no_bounds"):
+        terminal.say(describe_ranges(table))
+        if solution.conditional:
+            terminal.say("Exact totals were bent, so the ranges are conditional, not guaranteed.")
+    if report is not None:
+        terminal.say(f"Wrote the report to {report}.")
+    terminal.write(table)
+
+
+def _for_ranges(effort: Settings) -> Settings:
+    """The ranges are a side problem: a solver chosen for the estimate need not solve LPs."""
+    from ..solving.engine import Engine
+    from ..solving.program import Kind
+
+    chosen = Engine.of(effort.get("backend", "auto"), effort.get("solver"), None, None)
+    able = chosen.for_side(Kind.LINEAR)
+    return {**effort, "backend": able.backend, "solver": able.solver}
+
+
+def _describe(solution: Solution) -> str:
+    from ..cube.labels import number
+    from ..display.models import worst
+
+    info, bent = solution.info, solution.violations
+    filled = counted(solution.table.iloc[:, len(solution.cube.frame.columns)].sum(), "figure")
+    prior = f" from the {info.prior} prior" if info.prior else ""
+    lines = [f"Filled {filled} by {info.method}{prior} on {info.backend}/{info.solver}."]
+    if len(solution.labels):
+        lines.append(f"Chose labels for {counted(len(solution.labels), 'record')}.")
+    if info.untouched:
+        lines.append(f"No total covers {counted(info.untouched, 'hidden cell')}.")
+    if len(bent):
+        lines.append(f"Bent {counted(len(bent), 'total')}, most of all:")
+        lines += [
+            f"  {row['constraint']} {row['labels']}".rstrip()
+            + f": {number(row['target'])} to {number(row['achieved'])}"
+            for row in worst(bent, SHOWN).to_dict("records")
+        ]
+    if info.tied:
+        lines.append("Bending another set of as many totals would serve too.")
+    return "\n".join(lines)
+
+
+QUESTION = [
+    Flag(
+        "--query",
+        """A sum such as county=Kent,year=2020, or arithmetic: sum(county="Kent") / sum().""",
+        "TEXT",
+        multiple=True,
+    ),
+    Flag("--by", "One range for each group; DIM=DEPTH in a tree.", "A,B", options.grouping),
+    Flag("--no-refine", "Answer at once, with ranges that may be wider.", is_flag=True),
+    Flag("--explain", "Print the figures that prove each query's range.", is_flag=True),
+]
+
+
+@job({**READING, "The question": QUESTION, "Solving": EFFORT, "Output": OUTPUT})
+def bounds(settings: Settings) -> None:
+    """The guaranteed range of every hidden figure, or of a query."""
+    import pandas as pd
+
+    terminal = Terminal(settings)
+    texts = settings.get("query") or (["sum()"] if "by" in settings else [])
+    if settings.get("explain") and ("by" in settings or not texts):
+        raise click.UsageError("--explain needs a --query, and no --by.")
+    with effort_of(settings) as effort:
+        with terminal.doing("Reading"):
+            model = read_model(settings)
+        queries = {text: read_query(text, model.cube, settings.get("by")) for text in texts}
+        effort |= {"refine": not settings.get("no_refine"), "progress": terminal.progress}
+        answers = {text: model.bounds(query, **effort) for text, query in queries.items()}
+        ranges = _stacked(answers) if answers else pd.DataFrame(model.bounds(**effort))
+    for query in queries.values() if settings.get("explain") else ():
+        click.echo(model.explain(query), err=True)
+    terminal.say(describe_ranges(ranges))
+    terminal.write(ranges)
+
+
+def _stacked(answers: dict[str, Any]) -> pd.DataFrame:
+    """One table, which names the query of each row unless all are groups of the same one."""
+    import pandas as pd
+
+    from ..cube.inputs import free_name
+
+    frames = [
+        answer
+        if isinstance(answer, pd.DataFrame)
+        else pd.DataFrame([{"lower": answer.lower, "upper": answer.upper, "tight": answer.tight}])
+        for answer in answers.values()
+    ]
+    if len(frames) == 1 and frames[0].shape[1] > 3:
+        return frames[0]
+    table = pd.concat(frames, ignore_index=True)
+    ends = frames[0].columns[-3:]
+    table = table[[*table.columns.drop(ends), *ends]]
+    texts = pd.Index(list(answers)).repeat([len(frame) for frame in frames])
+    table.insert(0, free_name("query", table.columns), texts)
+    return table
+
+
+@job({**READING, "Solving": SOLVER, "Output (the figures of each conflict)": OUTPUT})
+def diagnose(settings: Settings) -> None:
+    """Say whether the totals pin the cells, leave room, or conflict."""
+    terminal, context = Terminal(settings), click.get_current_context()
+    with terminal.doing("Reading"):
+        model = read_model(settings)
+    with terminal.doing("Checking"):
+        diagnosis = model.diagnose(**picked(settings, "backend", "solver"))
+    account = with_flags(str(diagnosis), context.command)
+    if picked(settings, "output", "format"):
+        terminal.say(account)
+        terminal.write(diagnosis.to_frame())
+    else:
+        click.echo(account)
+    if diagnosis.conflicts:
+        context.exit(Exit.CONFLICT)
+
+
+PROTECTION = [
+    Flag(
+        "--protection",
+        "The margin that each range must reach: a share such as 10%, or a column.",
+        "SHARE",
+        options.number_or_name,
+    ),
+    Flag("--margin", "A least margin, in the measure's units.", "X", type=click.FloatRange(0)),
+]
+
+
+@job({**READING, "Protection": PROTECTION, "Solving": EFFORT, "Output": OUTPUT})
+def audit(settings: Settings) -> None:
+    """Find the hidden figures that a reader can work out.
+
+    Exits with 0 only if every one is proved safe: 5 if any is disclosed, else 6.
+    """
+    from .. import auditing
+
+    terminal = Terminal(settings)
+    with effort_of(settings) as effort:
+        with terminal.doing("Reading"):
+            model = read_model(settings, numeric=settings.get("protection"))
+        needs = picked(settings, "protection", "margin")
+        found = auditing.audit(model, **needs, **effort, progress=terminal.progress)
+    terminal.say(str(found))
+    terminal.write(found.table)
+    if not found.safe:
+        click.get_current_context().exit(Exit.DISCLOSED if len(found.disclosed) else Exit.UNDECIDED)
+
+
+SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+TRIALS = [
+    Flag("--share", "How much to hide in a round. [default: 0.1]", "SHARE", type=SHARE),
+    Flag("--repeats", "How many rounds.", "N", type=click.IntRange(1)),
+    Flag("--seed", "Decides which cells are hidden. [default: 0]", "N", type=click.IntRange(0)),
+    Flag("--level", "Write likely ranges at this level, such as 0.9.", "SHARE", type=SHARE),
+]
+
+
+@job({**READING, "Trials": TRIALS, "Solving": [RECONCILE, *SOLVER], "Output": OUTPUT})
+def backtest(settings: Settings) -> None:
+    """Hide known cells, and rank the methods on filling them."""
+    from .. import backtesting
+
+    terminal = Terminal(settings)
+    with terminal.doing("Reading"):
+        model = read_model(settings)
+    with terminal.doing("Backtesting"):
+        how = picked(settings, "share", "repeats", "seed", "reconcile", "backend", "solver")
+        found = backtesting.backtest(model, **how)
+    if "level" in settings:
+        terminal.say(repr(found))
+        terminal.write(found.likely_ranges(settings["level"], progress=terminal.progress))
+        return
+    terminal.say(
+        f"Hid {counted(found.cells, 'known cell')} in {counted(found.repeats, 'round')}; "
+        f"the totals pinned {found.pinned:,}."
+    )
+    terminal.write(found.table)
+
+
+IMPUTING = [
+    Flag("--columns", "The columns to fill. [default: all with holes]", "A,B", options.names),
+    Flag("--mark marks", "Text that is a hole, as a blank is.", "MARK", multiple=True),
+    Flag("--strategy", "The likeliest value, or a drawn one.", type=choice("mode", "sample")),
+    Flag("--max-size", "The most columns in one dependency. [default: 2]", "N", type=int),
+    Flag("--min-confidence", "Leave less likely values empty.", "P", type=click.FloatRange(0, 1)),
+    Flag("--random-state", "The seed of --strategy sample.", "N", type=int),
+]
+
+
+@job({"The table": [*SOURCE, *FILE], "Imputing": IMPUTING, "Output": OUTPUT})
+def impute(settings: Settings) -> None:
+    """Fill categorical columns from the columns that determine them."""
+    from ..categorical import FDImputer
+    from ..tables.records import read_records
+    from ..tables.writing import TextStyle
+
+    terminal, named = Terminal(settings), settings.get("columns", [])
+    with terminal.doing("Reading"):
+        reading = picked(settings, "sheet", "encoding", "delimiter")
+        marks = settings.get("marks", ())
+        records = read_records(sources(settings), named, marks, settings.get("header"), **reading)
+    values = filled = records.values
+    holes = values.isna().sum()
+    gappy = [] if named else holes.index[(holes > 0) & (holes < len(values))].tolist()
+    if amounts := [name for name in gappy if records.is_measurement(name)]:
+        terminal.say(f"Left as they are unless named in --columns: {', '.join(amounts)}.")
+    if targets := named or [name for name in gappy if name not in amounts]:
+        with terminal.doing("Imputing"):
+            how = picked(settings, "strategy", "max_size", "min_confidence", "random_state")
+            imputer = FDImputer(targets, **how)
+            filled = imputer.fit_transform(values)
+        terminal.say(imputer.describe())
+    left = filled.isna().sum()
+    terminal.say(f"Filled {counted((holes - left).sum(), 'hole')} and left {left.sum():,}.")
+    delimiter = records.table.delimiter
+    encoding = settings.get("encoding", "utf-8") if delimiter else "utf-8"
+    style = TextStyle(delimiter or ",", encoding, bool(delimiter), records.headings)
+    terminal.write(records.with_holes_from(filled), style)
+
+
+@click.command(params=[Flag("--format", "Print it as data.", type=choice("csv", "tsv", "json"))])
+def solvers(format: str | None) -> None:
+    """List the installed backends and what their solvers can do."""
+    from ..solving import engine
+
+    found = engine.solvers()
+    if format is not None:
+        Terminal({"format": format}).write(found)
+        return
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*found.columns, box=None, pad_edge=False)
+    for backend, solver, *able in found.itertuples(index=False):
+        table.add_row(backend, solver, *("yes" if can else "-" for can in able))
+    Console().print(table)

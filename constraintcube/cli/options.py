@@ -1,0 +1,259 @@
+"""The flags that commands share, and how their text is read as the library's arguments.
+
+A flag is stored under the name of the library's argument. Its reader takes all uses of the flag.
+"""
+
+import csv
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+type Texts = Sequence[str]
+
+
+def names(texts: Texts) -> list[str]:
+    """``a,b``. A name with a comma goes in double quotes, as in CSV."""
+    return [name.strip() for row in csv.reader(texts, skipinitialspace=True) for name in row]
+
+
+def label_by_name(texts: Texts) -> dict[str, str]:
+    """``county=Total``."""
+    pairs = [_assignment(text) for text in texts]
+    if len(dict(pairs)) < len(set(pairs)):
+        raise ValueError("each name takes one value")
+    return dict(pairs)
+
+
+def labels_by_name(texts: Texts) -> dict[str, list[str]]:
+    """``qtr=1,2``. A name that comes again adds to its list."""
+    found: dict[str, list[str]] = {}
+    for name, listed in map(_assignment, texts):
+        found.setdefault(name, []).extend(names([listed]) or [""])
+    return found
+
+
+def hierarchies(texts: Texts) -> dict[str, list[list[str]]]:
+    """``store=city,region``. A dimension that comes again gets a grouping that crosses."""
+    found: dict[str, list[list[str]]] = {}
+    for name, levels in map(_assignment, texts):
+        found.setdefault(name, []).append(names([levels]))
+    return found
+
+
+def prefixes(texts: Texts) -> dict[str, Any]:
+    """``naics``, or ``fips=2`` with the lengths of prefixes that are padded with zeros."""
+    found: dict[str, Any] = dict.fromkeys(names([t for t in texts if "=" not in t]), True)
+    for name, lengths in labels_by_name([text for text in texts if "=" in text]).items():
+        found[name] = [int(_number(length)) for length in lengths]
+    return found
+
+
+def marks(texts: Texts) -> dict[str, Any]:
+    """``(D)``, ``<5=0:4``, ``-=0``, ``z=n/a`` or ``p=keep``."""
+    found: dict[str, Any] = {}
+    for text in texts:
+        mark, equals, said = text.rpartition("=")
+        if not equals:
+            found[text] = None
+        elif said in ("missing", "keep", "n/a"):
+            found[mark] = said
+        else:
+            found[mark] = _range(said) if ":" in said else _number(said)
+    return found
+
+
+def absent(texts: Texts) -> Any:
+    """``zero``, ``missing`` or ``0:4``."""
+    if texts[-1] in ("zero", "missing"):
+        return texts[-1]
+    if ":" not in texts[-1]:
+        raise ValueError(f"{texts[-1]!r} is not zero, missing or LOW:HIGH")
+    low, high = _range(texts[-1])
+    return -float("inf") if low is None else low, float("inf") if high is None else high
+
+
+def limit(texts: Texts) -> Any:
+    """A number, ``none``, or the name of a column."""
+    return None if texts[-1].lower() == "none" else number_or_name(texts)
+
+
+def number_or_name(texts: Texts) -> float | str:
+    """``0.1``, or anything else as it stands."""
+    try:
+        return float(texts[-1])
+    except ValueError:
+        return texts[-1]
+
+
+def rounding(texts: Texts) -> Any:
+    """``5``, a column, or ``county=Total:100`` for the rows with that label."""
+    rules: list[Any] = []
+    for text in texts:
+        if "=" not in text:
+            rules.append(number_or_name([text]))
+            continue
+        rows, colon, unit = text.rpartition(":")
+        if not colon:
+            raise ValueError(f"{text!r} lacks a unit, as in county=Total:100")
+        rules.append({"unit": _number(unit), "where": labels_by_name([rows])})
+    return rules[0] if len(rules) == 1 else rules
+
+
+def delimiter(texts: Texts) -> str:
+    """One character; a tab is hard to type."""
+    return "\t" if texts[-1].lower() in ("tab", r"\t") else texts[-1]
+
+
+def grouping(texts: Texts) -> list[Any]:
+    """``region,month``, or ``naics=1`` for a depth in a tree."""
+    parts = (name.partition("=") for name in names(texts))
+    return [{name: int(_number(depth))} if equals else name for name, equals, depth in parts]
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not name.strip():
+        raise ValueError(f"{text!r} is not of the form NAME=VALUE")
+    return name.strip(), value.strip()
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a number") from None
+
+
+def _range(text: str) -> tuple[float | None, float | None]:
+    low, _, high = text.partition(":")
+    return _number(low) if low else None, _number(high) if high else None
+
+
+PATH = click.Path(path_type=Path)
+
+
+class Flag(click.Option):
+    """An option that a file of settings may give too. ``read`` makes an argument of its text."""
+
+    def __init__(
+        self,
+        spelling: str,
+        help: str,
+        metavar: str | None = None,
+        read: Callable[[Sequence[str]], Any] | None = None,
+        **details: Any,
+    ) -> None:
+        self.read = read
+        if read is not None:
+            details["multiple"] = True
+        super().__init__(spelling.split(), help=help, metavar=metavar, **details)
+
+
+def choice(*values: str) -> click.Choice[str]:
+    """One of some words, in any letter case."""
+    return click.Choice(values, case_sensitive=False)
+
+
+SOURCE: list[click.Parameter] = [
+    click.Argument(["source"], nargs=-1, metavar="FILE...", type=PATH),
+    Flag("--config", "Take options from a TOML file; flags win.", "FILE", type=PATH),
+]
+FILE = [
+    Flag("--header", "The header's row, counted from 1.", "ROW", type=click.IntRange(1)),
+    Flag("--sheet", "The sheet of a workbook.", "NAME"),
+    Flag("--encoding", "Such as cp1252 or utf-16. [default: utf-8]", "NAME"),
+    Flag("--delimiter", "One character, or 'tab'.", "CHAR", delimiter),
+]
+TABLE = [
+    Flag("--dims", "The columns whose labels identify a figure.", "A,B", names),
+    Flag("--measure", "The column of figures.", "NAME"),
+    Flag("--preset", "qcew, cbp, cbp-totals, bea, eurostat, or a TOML file.", "NAME"),
+    Flag("--where", "Read only the rows with these labels.", "COLUMN=A,B", labels_by_name),
+    Flag(
+        "--total-label total_labels",
+        "Rows with this label total the dimension.",
+        "DIM=LABEL",
+        label_by_name,
+    ),
+    Flag(
+        "--mark marks",
+        "A mark of a hidden figure. Add =LOW:HIGH, =VALUE, =n/a or =keep if it says more.",
+        "MARK",
+        marks,
+    ),
+    Flag("--flags", "A column that holds the marks.", "COLUMN"),
+    Flag("--absent", "What a cell with no row is.", "zero|missing|LOW:HIGH", absent),
+    Flag(
+        "--rounding",
+        "The unit of rounding, a column of units, or DIM=LABEL:UNIT for some rows.",
+        "UNIT",
+        rounding,
+    ),
+    Flag("--rounding-mode", "Random rounding errs by a unit.", type=choice("nearest", "random")),
+    Flag("--integer", "The cells are whole numbers.", is_flag=True),
+    Flag("--lower", "Least value of a cell, a column, or 'none'. [default: 0]", "X", limit),
+    Flag("--upper", "Greatest value of a cell, or a column.", "X", limit),
+    Flag("--size", "A column that scales with the measure.", "COLUMN"),
+    Flag("--hide", "A true-or-false column of figures to treat as hidden.", "COLUMN"),
+    Flag("--duplicates", "Add repeated keys up, or merge them.", type=choice("sum", "same")),
+    Flag("--unlabeled", "Choose the labels that are blank.", type=choice("assign")),
+    Flag("--labels", "Labels that have no row.", "DIM=A,B", labels_by_name),
+    Flag("--numbers", "Other columns to read as numbers.", "A,B", names),
+]
+HIERARCHY = [
+    Flag(
+        "--hierarchy hierarchies",
+        "Level columns, fine to coarse.",
+        "DIM=A,B",
+        hierarchies,
+    ),
+    Flag("--parents", "The column or file of parents.", "DIM=SOURCE", label_by_name),
+    Flag("--prefixes", "Codes begin with their parent's code.", "DIM[=LENGTH]", prefixes),
+    Flag("--nested", "Columns that make a path, coarse to fine.", "DIM=A,B", labels_by_name),
+    Flag("--outline", "The same, with one label in each row.", "DIM=A,B", labels_by_name),
+    Flag("--subtotals", "Where an outline's subtotals stand.", type=choice("before", "after")),
+    Flag(
+        "--distinct-total distinct_totals",
+        "A total that counts each unit once.",
+        "DIM=LABEL",
+        label_by_name,
+    ),
+    Flag("--totals", "A file of further totals.", "FILE", type=PATH, multiple=True),
+]
+LAYOUT = [
+    Flag("--across", "The dimensions that run across the columns.", "A,B", names),
+    Flag("--columns", "A regular expression for the headings of those columns.", "PATTERN"),
+    Flag("--fill-down", "Columns with a label once for each block.", "A,B", names),
+    Flag("--names", "Names for the first columns.", "A,B", names),
+    Flag("--decimal", "The decimal sign, where the figures do not show it.", type=choice(".", ",")),
+    *FILE,
+]
+SOLVER = [
+    Flag("--backend", "See the solvers command. [default: auto]", "NAME"),
+    Flag("--solver", "See the solvers command.", "NAME"),
+]
+RECONCILE = Flag(
+    "--reconcile",
+    "Let totals that conflict bend: least_squares, least_absolute or fewest.",
+    "[NORM]",
+    type=choice("least_squares", "least_absolute", "fewest"),
+    is_flag=False,
+    flag_value="least_squares",
+)
+EFFORT = [
+    *SOLVER,
+    Flag("--time-limit", "Return valid ranges by then.", "SECONDS", type=click.FloatRange(0)),
+    Flag("--scheduler", "Spread the work over a Dask cluster.", "ADDRESS"),
+]
+OUTPUT = [
+    Flag("-o --output", "A .csv, .tsv, .xlsx, .parquet or .json file.", "FILE", type=PATH),
+    Flag("--format", "What goes to stdout. [default: csv]", type=choice("csv", "tsv", "json")),
+    Flag("-q --quiet", "Print no progress or summary.", is_flag=True),
+]
+READING: dict[str, Sequence[click.Parameter]] = {
+    "The table": [*SOURCE, *TABLE],
+    "Hierarchies and totals": HIERARCHY,
+    "Layout": LAYOUT,
+}
