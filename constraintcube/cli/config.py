@@ -139,7 +139,7 @@ def read_model(settings: Settings, numeric: Any = None) -> Model:
     from ..model import Model
     from ..tables import read_cube
     from ..tables.options import option_names
-    from ..tables.outside_totals import read_totals
+    from ..tables.totals_file import read_totals
 
     options = picked(settings, "preset", *option_names())
     if isinstance(numeric, str):

@@ -1,6 +1,6 @@
 """Published tables: readers, marks and presets, and writers for results."""
 
 from .presets import Preset
-from .reading import read_cube
+from .read import read_cube
 
 __all__ = ["Preset", "read_cube"]

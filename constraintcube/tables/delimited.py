@@ -15,7 +15,7 @@ import pyarrow.csv
 from ..errors import InputError
 from .files import File
 from .header import SEARCHED, Header, HeaderSearch, distinct_names
-from .table import Table
+from .raw_table import RawTable
 from .text import TEXT, coded, trimmed
 
 DELIMITERS = ",;\t|"
@@ -26,7 +26,7 @@ _CODED = pa.dictionary(pa.int32(), pa.large_string())
 
 def read_delimited(
     file: File, search: HeaderSearch, encoding: str, delimiter: str | None, labels: Collection[str]
-) -> Table:
+) -> RawTable:
     """The rows below the header. The delimiter is the one under which there is a header.
 
     The columns in ``labels`` are coded as they are parsed, and come as text labels.
@@ -54,7 +54,7 @@ def read_delimited(
     count -= added
     columns = {name: _as_pandas(column[:count]) for name, column in zip(names, cells, strict=True)}
     frame = pd.DataFrame(columns, pd.RangeIndex(header.end + 1, header.end + 1 + count), copy=False)
-    return Table(frame, (file.name,), delimiter, header, tuple(overlong))
+    return RawTable(frame, (file.name,), delimiter, header, tuple(overlong))
 
 
 def _as_pandas(column: Any) -> Any:

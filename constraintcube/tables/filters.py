@@ -8,11 +8,11 @@ import numpy as np
 from ..cube.trees import Tree, above
 from ..errors import InputError, listing, suggestion
 from ..linear.arrays import Mask
-from .table import Table
+from .raw_table import RawTable
 from .text import as_labels, spelling_in, text_of
 
 
-def matching(table: Table, where: Mapping[str, Any], option: str = "where") -> Mask:
+def matching(table: RawTable, where: Mapping[str, Any], option: str = "where") -> Mask:
     """The rows that have, in each named column, the label, one of the list, or one that passes."""
     rows = np.ones(len(table.frame), dtype=bool)
     for name, wanted in where.items():

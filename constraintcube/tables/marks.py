@@ -11,8 +11,8 @@ import pandas as pd
 
 from ..errors import InputError
 from ..linear.arrays import Floats, Ints, Mask
-from .numerals import Cells, Numerals, read_cells
-from .table import Table
+from .numbers import Cells, NumberFormat, read_cells
+from .raw_table import RawTable
 from .text import as_labels, spelling_in, text_of
 
 KEEP = "keep"  # the mark is only a remark, and the figure beside it stands
@@ -50,7 +50,7 @@ def meanings_of(marks: Any) -> dict[str, Meaning]:
 
 
 def read_measure(
-    table: Table, measure: str, flags: str | None, marks: dict[str, Meaning], style: Numerals
+    table: RawTable, measure: str, flags: str | None, marks: dict[str, Meaning], style: NumberFormat
 ) -> Marked:
     """Read the figures, and apply the marks among them and those in the column of flags."""
     column = table.frame[measure]
@@ -98,7 +98,7 @@ def read_measure(
     return Marked(values, **by_row)
 
 
-def read_numbers(table: Table, name: str, style: Numerals) -> Floats:
+def read_numbers(table: RawTable, name: str, style: NumberFormat) -> Floats:
     """A column that holds only numbers and blanks, such as sizes, limits or weights."""
     cells = read_cells(table.frame[name], style, table.place)
     if cells.words:
@@ -164,7 +164,7 @@ def _flag_cells(column: pd.Series[Any]) -> Cells:
     return Cells(np.empty(0), rows, word_of, flags.categories[used].tolist())
 
 
-def _refuse_undeclared(table: Table, name: str, cells: Cells, marks: dict[str, Meaning]) -> None:
+def _refuse_undeclared(table: RawTable, name: str, cells: Cells, marks: dict[str, Meaning]) -> None:
     undeclared = [at for at, word in enumerate(cells.words) if spelling_in(marks, word) is None]
     if not undeclared:
         return

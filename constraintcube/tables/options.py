@@ -20,7 +20,7 @@ _BY_DIMENSION = (
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     """What ``read_cube`` acts on itself. ``for_cube`` is passed on."""
 
     dims: tuple[str, ...] = ()
@@ -51,7 +51,7 @@ class Options:
     for_cube: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Options:
+    def of(cls, given: Mapping[str, Any]) -> ReadOptions:
         """The options in their one form, from the several in which they may be written."""
         if unknown := [name for name in given if name not in option_names()]:
             raise InputError(
@@ -176,4 +176,4 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 @cache
 def _own_names() -> list[str]:
-    return [one.name for one in fields(Options) if one.name != "for_cube"]
+    return [one.name for one in fields(ReadOptions) if one.name != "for_cube"]

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .clutter import without_clutter
 from .header import HeaderSearch
-from .loading import load
-from .table import Table, joined
+from .notes import without_notes
+from .raw_table import RawTable, joined
+from .sources import load
 from .text import as_labels, folded, text_of
 
 
@@ -18,7 +18,7 @@ from .text import as_labels, folded, text_of
 class Records:
     """``table`` has the cells as they were; ``values`` has them typed, with holes missing."""
 
-    table: Table
+    table: RawTable
     values: pd.DataFrame
 
     @property
@@ -53,7 +53,7 @@ def read_records(
 ) -> Records:
     """Blank cells and ``marks`` are holes. ``reading`` holds the options of ``load``."""
     tables = load(source, HeaderSearch(tuple(columns), row=header), **reading)
-    table = joined([without_clutter(table, [], []) for table in tables])
+    table = joined([without_notes(table, [], []) for table in tables])
     holes = {folded(mark) for mark in marks}
     cells = table.frame.reset_index(drop=True)
     return Records(table, pd.DataFrame({name: _typed(c, holes) for name, c in cells.items()}))

@@ -1,27 +1,29 @@
-"""What the options say of each dimension, in the terms that ``Cube`` takes."""
+"""The hierarchies and totals of each dimension, in the terms that ``Cube`` takes."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..cube.hierarchy import groupings_of
 from ..cube.trees import Tree, read_tree
 from ..errors import InputError, suggestion
-from .clutter import without_clutter
 from .filters import matching, narrowed
 from .header import HeaderSearch
-from .loading import load
-from .nesting import read_nested, read_outline
-from .options import Options
-from .parents import as_tree, tree_from_columns, tree_from_prefixes
-from .table import Table, joined
+from .hierarchies import as_tree, read_nested, read_outline, tree_from_columns, tree_from_prefixes
+from .notes import without_notes
+from .options import ReadOptions
+from .raw_table import RawTable, joined
+from .sources import load
 from .text import as_labels, labels_in, spelling_in, text_of
-from .totals import refuse_undeclared_totals, total_label
 
 
-def with_paths(table: Table, options: Options) -> tuple[Table, dict[str, list[Tree]]]:
+def with_paths(table: RawTable, options: ReadOptions) -> tuple[RawTable, dict[str, list[Tree]]]:
     """Add the dimensions that are spread over several columns; their trees come with them."""
     paths, trees = {}, {}
     for name, columns in {**options.nested, **options.outline}.items():
@@ -34,7 +36,7 @@ def with_paths(table: Table, options: Options) -> tuple[Table, dict[str, list[Tr
 
 
 def structure_of(
-    whole: Table, table: Table, options: Options, paths: Mapping[str, list[Tree]]
+    whole: RawTable, table: RawTable, options: ReadOptions, paths: Mapping[str, list[Tree]]
 ) -> dict[str, dict[str, Any]]:
     """Hierarchies and totals for the rows of ``table``, which ``where`` picked from ``whole``."""
     found: dict[str, dict[str, Any]] = {
@@ -78,7 +80,7 @@ def structure_of(
     return found
 
 
-def _refuse_twins(table: Table, name: str, labels: list[str]) -> None:
+def _refuse_twins(table: RawTable, name: str, labels: list[str]) -> None:
     """``Kent`` and ``KENT`` would each get a part of the figures. Short codes may differ so."""
     if len(set(map(str.casefold, labels))) == len(labels):
         return
@@ -93,7 +95,7 @@ def _refuse_twins(table: Table, name: str, labels: list[str]) -> None:
 
 
 def _groupings(
-    table: Table, name: str, labels: list[str], options: Options
+    table: RawTable, name: str, labels: list[str], options: ReadOptions
 ) -> tuple[list[Any], list[Tree]]:
     """A dimension's lists of level columns, and its trees."""
     chains, trees = [], []
@@ -111,7 +113,7 @@ def _groupings(
     return chains, [tree for tree in trees if tree]
 
 
-def _read_parents(table: Table, name: str, source: Any, options: Options) -> Tree:
+def _read_parents(table: RawTable, name: str, source: Any, options: ReadOptions) -> Tree:
     """From a column of the table, or from a file with the dimension's column and ``parent``."""
     if isinstance(source, str):
         if (column := spelling_in(table.frame.columns, source)) is not None:
@@ -122,7 +124,7 @@ def _read_parents(table: Table, name: str, source: Any, options: Options) -> Tre
                 + suggestion(source, table.frame.columns)
             )
     files = load(source, HeaderSearch(), encoding=options.encoding)
-    links = joined([without_clutter(file, [], []) for file in files])
+    links = joined([without_notes(file, [], []) for file in files])
     columns = links.frame.columns.tolist()
     parents = [column for column in columns if "parent" in column.casefold()] or columns[1:2]
     child = spelling_in(columns, name) or next((c for c in columns if c not in parents), None)
@@ -150,3 +152,42 @@ def _as_text(labels: Any) -> Any:
     if isinstance(labels, pd.DataFrame):
         return pd.DataFrame({name: as_labels(column) for name, column in labels.items()})
     return [text_of(label) for label in labels]
+
+
+_TOTAL_LIKE = (
+    r"(?i)^((grand|sub)?[ -]?total[es]?([^a-z].*)?|.*[ ,(_-](sub-?)?total\)?|all( .+)?|\(all\)"
+    r"|overall|sum|both sexes|insgesamt|gesamt|summe|ensemble|totaal|totalt)$"
+)
+_TOTAL_STEMS = "tota|all|sum|both|gesamt|ensemble"  # a quick first sieve for the pattern above
+_REMAINDER = re.compile(r"(?i)all (other|remaining)")
+
+
+def is_total_like(label: str) -> bool:
+    """Whether a reader would take the label for a total."""
+    return bool(re.match(_TOTAL_LIKE, label)) and not _REMAINDER.match(label)
+
+
+def total_label(name: str, declared: Any, labels: Sequence[str]) -> str:
+    """The declared label as the file spells it. A misspelt one would leave the total a cell."""
+    if (found := spelling_in(labels, declared)) is not None:
+        return found
+    if not is_total_like(text := text_of(declared)):
+        raise InputError(f"{name} has no label {text!r} for its total. {suggestion(text, labels)}")
+    return text
+
+
+def refuse_undeclared_totals(
+    table: RawTable, name: str, labels: Sequence[str], declared: Collection[Any]
+) -> None:
+    """A total that is taken for a cell would be counted twice and prove nothing."""
+    texts = pa.array(labels, pa.string())
+    suspect = pc.match_substring_regex(pc.ascii_lower(texts), _TOTAL_STEMS)
+    for label in texts.filter(suspect).to_pylist():
+        if label not in declared and is_total_like(label):
+            row = np.argmax((table.frame[name] == label).to_numpy())
+            raise InputError(
+                f"{name} is {label!r} in {table.place(row)}, which looks like a total. Pass "
+                f"total_labels={{{name!r}: {label!r}}} if it is the total of {name}, give it parts "
+                f"in a hierarchy if it is a subtotal, or pass total_labels={{{name!r}: None}} if "
+                "it is a label like any other."
+            )

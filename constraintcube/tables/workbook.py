@@ -11,7 +11,7 @@ from ..cube.grid import refuse_excess
 from ..errors import InputError, listing, suggestion
 from .files import File, refuse_huge
 from .header import SEARCHED, HeaderSearch, distinct_names
-from .table import Table
+from .raw_table import RawTable
 from .text import spelling_in
 
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*>')
@@ -19,7 +19,7 @@ _STATED_CORNER = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 _SAFE_AREA = 10_000_000
 
 
-def read_workbook(file: File, search: HeaderSearch, sheet: str | None) -> Table:
+def read_workbook(file: File, search: HeaderSearch, sheet: str | None) -> RawTable:
     """The rows below the header, on the named sheet or the only one that has the header."""
     try:
         _refuse_huge_sheets(file)
@@ -54,7 +54,7 @@ def read_workbook(file: File, search: HeaderSearch, sheet: str | None) -> Table:
         columns=distinct_names(file.name, header.names, search.columns),
         dtype=object,
     )
-    return Table(frame, (file.name,), header=header)
+    return RawTable(frame, (file.name,), header=header)
 
 
 def _refuse_huge_sheets(file: File) -> None:

@@ -3,7 +3,7 @@
 import re
 
 from ...errors import InputError, listing
-from ..table import Table
+from ..raw_table import RawTable
 from ..text import as_labels, coded, codes_of, labels_in
 from .preset import Learnt, Preset
 
@@ -24,7 +24,7 @@ LINES = [
 _OVERLAPPING_AREA = re.compile(r"00000|9\d000|\d\d99[89]")
 
 
-def _reshape(table: Table, _measure: str) -> tuple[Table, Learnt]:
+def _reshape(table: RawTable, _measure: str) -> tuple[RawTable, Learnt]:
     areas = table.frame["GeoFIPS"]
     codes = [label.strip('" ').zfill(5) for label in areas.cat.categories]
     lines = {int(line) for line in labels_in(table.frame["LineCode"]) if line.isdecimal()}
@@ -34,7 +34,7 @@ def _reshape(table: Table, _measure: str) -> tuple[Table, Learnt]:
     return table.with_columns({"GeoFIPS": coded(codes_of(areas), codes)}), learnt
 
 
-def _refine(_whole: Table, table: Table, _measure: str) -> Learnt:
+def _refine(_whole: RawTable, table: RawTable, _measure: str) -> Learnt:
     def found(name: str) -> list[str]:
         return [*as_labels(table.frame[table.column_named(name, "bea")]).dropna().unique()]
 

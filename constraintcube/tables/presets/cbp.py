@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ...errors import InputError
-from ..crosstab import interleaved
 from ..marks import read_numbers
-from ..numerals import Numerals
-from ..table import Table
+from ..numbers import NumberFormat
+from ..raw_table import RawTable
+from ..reshape import interleaved
 from ..text import as_labels, coded, codes_of
 from .preset import Learnt, Preset
 
@@ -43,19 +43,19 @@ SIZE_CLASSES = {
 CLASS_INITIALS = {"emp": "e", "qp1": "q", "ap": "a", "est": "n"}
 AREAS = ["uscode", "fipstate", "fipscty", "msa"]
 ALL_SIZES = "All"
-_NUMERALS = Numerals(".")
+_NUMERALS = NumberFormat(".")
 
 
-def _totals(table: Table, measure: str) -> tuple[Table, Learnt]:
+def _totals(table: RawTable, measure: str) -> tuple[RawTable, Learnt]:
     return _reshaped(table, measure, [])
 
 
-def _with_size_classes(table: Table, measure: str) -> tuple[Table, Learnt]:
+def _with_size_classes(table: RawTable, measure: str) -> tuple[RawTable, Learnt]:
     initial = CLASS_INITIALS[measure]
     return _reshaped(table, measure, [end for end in SIZE_CLASSES if initial + end in table.frame])
 
 
-def _reshaped(table: Table, measure: str, endings: list[str]) -> tuple[Table, Learnt]:
+def _reshaped(table: RawTable, measure: str, endings: list[str]) -> tuple[RawTable, Learnt]:
     """One row for each total, followed by those of its size classes that have establishments."""
     frame, initial = table.frame, CLASS_INITIALS[measure]
     if "empflag" not in frame or "n1_4" not in frame:
@@ -98,7 +98,7 @@ def _reshaped(table: Table, measure: str, endings: list[str]) -> tuple[Table, Le
     return table.holding(long), learnt
 
 
-def _refine(_whole: Table, table: Table, measure: str) -> Learnt:
+def _refine(_whole: RawTable, table: RawTable, measure: str) -> Learnt:
     """Class limits hold for true employment, which noise may take a published figure past."""
     frame = table.frame
     if measure != "emp" or "size_class" not in frame or "noise" in frame:

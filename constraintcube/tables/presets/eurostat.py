@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from ...errors import InputError, listing
-from ..crosstab import unpivoted
-from ..table import Table
+from ..raw_table import RawTable
+from ..reshape import unpivoted
 from ..text import as_labels, labels_in
 from .preset import Learnt, Preset
 
@@ -32,7 +32,7 @@ UNITS_THAT_ADD = re.compile(
 _REMARKS = re.compile(r"[\d.]\s+([a-z]+)$")
 
 
-def _unpacked(table: Table, measure: str) -> tuple[Table, Learnt]:
+def _unpacked(table: RawTable, measure: str) -> tuple[RawTable, Learnt]:
     packed, *periods = table.frame.columns
     names, _, time = packed.partition("\\")
     dims, time = names.split(","), "time" if time == "TIME_PERIOD" else time
@@ -50,7 +50,7 @@ def _unpacked(table: Table, measure: str) -> tuple[Table, Learnt]:
     return long, {"dims": [*dims, time]}
 
 
-def _refine(_whole: Table, table: Table, measure: str) -> Learnt:
+def _refine(_whole: RawTable, table: RawTable, measure: str) -> Learnt:
     frame = table.frame
     units = labels_in(frame["unit"]) if "unit" in frame else []
     if others := [unit for unit in units if not UNITS_THAT_ADD.fullmatch(unit)]:
@@ -86,7 +86,7 @@ def _known_sums(name: str, labels: set[str]) -> dict[str, str]:
     }
 
 
-def _units_of_rounding(table: Table, measure: str, units: list[str]) -> list[Any]:
+def _units_of_rounding(table: RawTable, measure: str, units: list[str]) -> list[Any]:
     """For each unit of measure, the fewest decimals printed: none is rounded more coarsely."""
     cells = table.frame[measure]
     if not cells.str.contains(".", regex=False).any():

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...errors import InputError
 from ..options import layered
-from ..table import Table
+from ..raw_table import RawTable
 
 type Learnt = Mapping[str, Any]
 
@@ -34,8 +34,8 @@ class Preset:
     optional_dims: Sequence[str] = ()
     columns: Sequence[str] = ()
     spelling: Sequence[str] = ()
-    reshape: Callable[[Table, str], tuple[Table, Learnt]] | None = None
-    refine: Callable[[Table, Table, str], Learnt] | None = None
+    reshape: Callable[[RawTable, str], tuple[RawTable, Learnt]] | None = None
+    refine: Callable[[RawTable, RawTable, str], Learnt] | None = None
 
     def options_for(self, measure: str | None) -> dict[str, Any]:
         """The options that read a measure, or the preset's usual one."""

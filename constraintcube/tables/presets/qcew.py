@@ -5,10 +5,10 @@ from typing import Any
 import pandas as pd
 
 from ...errors import InputError
+from ..hierarchies import tree_from_prefixes
 from ..marks import read_numbers
-from ..numerals import Numerals
-from ..parents import tree_from_prefixes
-from ..table import Table
+from ..numbers import NumberFormat
+from ..raw_table import RawTable
 from ..text import as_labels, labels_in
 from .preset import Learnt, Preset
 
@@ -45,7 +45,7 @@ _EXACT = [
 ]
 
 
-def _refine(whole: Table, table: Table, measure: str) -> Learnt:
+def _refine(whole: RawTable, table: RawTable, measure: str) -> Learnt:
     frame = table.frame
     if "size_code" in frame and len(as_labels(frame["size_code"]).unique()) > 1:
         raise InputError(
@@ -64,13 +64,13 @@ def _refine(whole: Table, table: Table, measure: str) -> Learnt:
     return learnt
 
 
-def _refuse_missing_counties(table: Table, size: str) -> None:
+def _refuse_missing_counties(table: RawTable, size: str) -> None:
     """A county whose file was left out would count as zero. Establishments are never hidden."""
     # Only states have rows for government and for all but federal government.
     table = table.keep(~table.frame["own_code"].isin(["8", "9"]).to_numpy())
     areas = table.frame["area_fips"]
     state_of = tree_from_prefixes("area_fips", labels_in(areas), STATE_CODE)
-    counts = pd.Series(read_numbers(table, size, Numerals(".")), index=pd.Index(areas))
+    counts = pd.Series(read_numbers(table, size, NumberFormat(".")), index=pd.Index(areas))
     by_area = counts.groupby(level=0, observed=True).agg(["sum", "size"])
     for state, counties in by_area.groupby(by_area.index.astype(str).map(state_of)):
         # Annual averages are rounded; quarterly counts add up exactly.

@@ -1,7 +1,8 @@
-"""Cross-tabs: dimensions across the columns, and labels written once for a block of rows."""
+"""Bring one file's rows into long form: a label for each dimension, and one figure."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,76 @@ import pandas as pd
 from ..errors import InputError, listing
 from ..linear.arrays import Ints
 from .header import LEVEL_BREAK
-from .table import Table
-from .text import blanks, coded, codes_of, folded, text_of
+from .notes import without_notes
+from .options import ReadOptions
+from .raw_table import RawTable
+from .text import as_labels, blanks, coded, codes_of, folded, spelling_in, text_of
+
+
+def in_long_form(table: RawTable, options: ReadOptions, stub: Sequence[str]) -> RawTable:
+    """``stub`` names the file's columns of labels, which with any levels are text already."""
+    levels = [name for name in options.levels if name in table.frame]
+    figures = [options.measure] if options.measure in table.frame else []
+    if options.across:
+        taken = {*stub, *options.others}
+        headings = headings_across(table, options.across, options.columns, taken, options.marks)
+        figures = list(headings)
+    # Where labels may be blank, a last row that lacks one is no footnote for that.
+    unlabeled = options.for_cube.get("unlabeled") is not None
+    table = without_notes(table, () if unlabeled else stub, figures, options.marks)
+
+    spread = {name for columns in options.outline.values() for name in columns}
+    left_to_right = [name for name in table.frame if name in {*stub, *levels} - spread]
+    table = _with_totals_spelt_out(table, options, [n for n in left_to_right if n in options.dims])
+    if repeated := _written_once(options, left_to_right, unlabeled):
+        table = filled_down(table, repeated, left_to_right)
+        if left_to_right[-1] not in repeated:
+            table = without_block_headings(table, left_to_right, figures)
+    if not options.across:
+        return table
+    long = unpivoted(table, headings, options.across, options.measure)
+    return _with_totals_spelt_out(long, options, list(options.across))
+
+
+def _written_once(options: ReadOptions, columns: list[str], unlabeled: bool) -> Sequence[str]:
+    """The columns to fill down: unless told, the outer ones of a cross-tab."""
+    if isinstance(options.fill_down, tuple):
+        return options.fill_down
+    by_default = bool(options.across) and not unlabeled
+    return columns[:-1] if options.fill_down or (options.fill_down is None and by_default) else []
+
+
+def _with_totals_spelt_out(table: RawTable, options: ReadOptions, dims: list[str]) -> RawTable:
+    """A pivot table leaves the inner labels of its rows ``Total`` and ``North Total`` blank."""
+    if not (options.across or options.fill_down):
+        return table
+    for outer, inner in pairwise(dims):
+        blank = codes_of(table.frame[inner]) < 0
+        if options.total_labels.get(inner) is None or not blank.any():
+            continue
+        names, parts = (
+            table.frame[name].to_numpy(dtype=object, copy=True) for name in (outer, inner)
+        )
+        known = table.frame[outer].cat.categories.tolist()
+        whole = spelling_in(known, options.total_labels.get(outer))
+        declared = text_of(options.total_labels[inner])
+        total = spelling_in(table.frame[inner].cat.categories, declared) or declared
+        for row in np.flatnonzero(blank & (codes_of(table.frame[outer]) >= 0)):
+            if names[row] == whole:
+                parts[row] = total
+            elif names[row].lower().endswith(" total") and names[row][:-6] in known:
+                names[row], parts[row] = names[row][:-6], total
+        spelt = table.with_columns({outer: names, inner: parts}).frame
+        table = table.with_columns({name: as_labels(spelt[name]) for name in (outer, inner)})
+    return table
+
 
 _WORDED = re.compile(r"[^\W\d_]{3}")
 type Headings = dict[str, tuple[str, ...]]  # a column, and its label in each dimension across
 
 
 def headings_across(
-    table: Table,
+    table: RawTable,
     across: Sequence[str],
     columns: Any,
     taken: Collection[str],
@@ -58,7 +120,7 @@ def headings_across(
     return found
 
 
-def unpivoted(table: Table, headings: Headings, across: Sequence[str], measure: str) -> Table:
+def unpivoted(table: RawTable, headings: Headings, across: Sequence[str], measure: str) -> RawTable:
     """One row for each figure, in reading order."""
     frame, width = table.frame, len(headings)
     if clash := [name for name in (*across, measure) if name in frame and name not in headings]:
@@ -77,7 +139,7 @@ def interleaved(columns: Sequence[pd.Series[Any]], kept: Ints | None = None) -> 
     return pd.concat(columns, ignore_index=True).array.take(order if kept is None else order[kept])
 
 
-def filled_down(table: Table, names: Sequence[str], stub: Sequence[str]) -> Table:
+def filled_down(table: RawTable, names: Sequence[str], stub: Sequence[str]) -> RawTable:
     """Repeat each label down its block. A block ends where a column further left has a label."""
     frame, filled = table.frame, {}
     starts = np.zeros(len(frame), dtype=bool)
@@ -90,7 +152,9 @@ def filled_down(table: Table, names: Sequence[str], stub: Sequence[str]) -> Tabl
     return table.with_columns(filled)
 
 
-def without_block_headings(table: Table, stub: Sequence[str], figures: Sequence[str]) -> Table:
+def without_block_headings(
+    table: RawTable, stub: Sequence[str], figures: Sequence[str]
+) -> RawTable:
     """Drop the rows that only name the block below them."""
     headings = codes_of(table.frame[stub[-1]]) < 0
     for name in figures if headings.any() else ():
@@ -98,7 +162,7 @@ def without_block_headings(table: Table, stub: Sequence[str], figures: Sequence[
     return table.keep(~headings)
 
 
-def _is_descriptive(table: Table, name: str, marks: Collection[str]) -> bool:
+def _is_descriptive(table: RawTable, name: str, marks: Collection[str]) -> bool:
     """Whether a column holds names or remarks, which stay beside the figures."""
     column, declared = table.frame[name], {folded(mark) for mark in marks}
     for some in (column.iloc[:20], column):

@@ -30,7 +30,7 @@ def _grammar(decimal: str) -> str:
 
 
 @dataclass(frozen=True)
-class Numerals:
+class NumberFormat:
     """What settles whether ``1.234`` and ``1,234`` are above or below two."""
 
     decimal: str | None = None
@@ -52,7 +52,7 @@ class Cells:
     words: list[str]
 
 
-def read_cells(column: pd.Series[Any], style: Numerals, place: Callable[[int], str]) -> Cells:
+def read_cells(column: pd.Series[Any], style: NumberFormat, place: Callable[[int], str]) -> Cells:
     """The numbers in a column, all under one convention. ``place`` names a row in a message."""
     if column.dtype.kind in "biuf":
         nowhere = np.empty(0, dtype=np.intp)
@@ -81,7 +81,7 @@ def read_cells(column: pd.Series[Any], style: Numerals, place: Callable[[int], s
     return Cells(values, rows[worded], renumbered, words.filter(pa.array(is_word)).to_pylist())
 
 
-def _plain(texts: Any, style: Numerals) -> Floats:
+def _plain(texts: Any, style: NumberFormat) -> Floats:
     """The cells that need no pattern, else NaN: digits, or decimals once one is seen."""
 
     def read(chosen: Any, kind: Any) -> Floats:
@@ -118,7 +118,7 @@ def _typed_and_text(column: pd.Series[Any]) -> tuple[Floats | None, Any]:
 
 
 def _convention(
-    words: Any, style: Numerals, ungrouped: bool, where: Callable[[int], str]
+    words: Any, style: NumberFormat, ungrouped: bool, where: Callable[[int], str]
 ) -> tuple[str, Mask]:
     """The decimal sign, and which words are numbers under it."""
 

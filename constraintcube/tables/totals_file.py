@@ -12,29 +12,29 @@ from ..errors import InputError, suggestion
 from ..linear.arrays import Floats
 from ..modeling.constraint import Constraint
 from ..modeling.cube import Cube, data_of
-from .clutter import without_clutter
 from .filters import matching
 from .header import HeaderSearch
-from .loading import load
 from .marks import meanings_of, read_measure, read_numbers
-from .numerals import Numerals
-from .table import Table
+from .notes import without_notes
+from .numbers import NumberFormat
+from .raw_table import RawTable
+from .sources import load
+from .structure import is_total_like
 from .text import as_labels, folded
-from .totals import is_total_like
 
 SETTINGS = ("priority", "weight", "tolerance")
 REMARKS = ("note", "notes", "comment", "source")
 
 
 @dataclass(frozen=True)
-class OutsideTotals:
+class FileTotals:
     """A constraint, and the keyword arguments with which to add it to a model."""
 
     constraint: Constraint
     settings: dict[str, Any]
 
 
-def read_totals(source: Any, cube: Cube, options: Mapping[str, Any]) -> Iterator[OutsideTotals]:
+def read_totals(source: Any, cube: Cube, options: Mapping[str, Any]) -> Iterator[FileTotals]:
     """Each row totals the cells that have its labels; a label left blank or out means all.
 
     ``options`` are those with which the cube was read. Marks, filters and the way that text and
@@ -44,13 +44,13 @@ def read_totals(source: Any, cube: Cube, options: Mapping[str, Any]) -> Iterator
     marks = meanings_of(options.get("marks"))
     search = HeaderSearch((cube.measure,), (*data_of(cube).axes, *SETTINGS, *REMARKS, *where))
     for table in load(source, search, encoding=options.get("encoding") or "utf-8"):
-        table = without_clutter(table, [], [cube.measure], marks)
+        table = without_notes(table, [], [cube.measure], marks)
         _refuse_strangers(table, search)
         for name in (name for name in where if name in data_of(cube).axes):
             _refuse_totals_over(table, cube, name)
         if own := {name: wanted for name, wanted in where.items() if name in table.frame}:
             table = table.keep(matching(table, own))
-        style = Numerals(options.get("decimal"), table.delimiter, data_of(cube).integer)
+        style = NumberFormat(options.get("decimal"), table.delimiter, data_of(cube).integer)
         marked = read_measure(table, cube.measure, None, marks, style)
         unsaid = np.full(len(table.frame), np.nan)
         figures = {
@@ -61,7 +61,7 @@ def read_totals(source: Any, cube: Cube, options: Mapping[str, Any]) -> Iterator
             operator.le: unsaid if marked.upper is None else marked.upper,
         }
         numbers = {
-            name: read_numbers(table, name, Numerals(style.decimal, style.delimiter))
+            name: read_numbers(table, name, NumberFormat(style.decimal, style.delimiter))
             for name in ("weight", "tolerance")
             if name in table.frame and name not in (cube.measure, *data_of(cube).axes)
         }
@@ -69,7 +69,7 @@ def read_totals(source: Any, cube: Cube, options: Mapping[str, Any]) -> Iterator
             yield from _constraints(table, cube, compare, values, numbers)
 
 
-def _refuse_strangers(table: Table, search: HeaderSearch) -> None:
+def _refuse_strangers(table: RawTable, search: HeaderSearch) -> None:
     """A misspelt dimension, if passed over, would turn its rows into totals over all of it."""
     known = (*search.columns, *search.optional)
     for name in (name for name in table.frame.columns if name not in known):
@@ -79,7 +79,7 @@ def _refuse_strangers(table: Table, search: HeaderSearch) -> None:
         )
 
 
-def _refuse_totals_over(table: Table, cube: Cube, name: str) -> None:
+def _refuse_totals_over(table: RawTable, cube: Cube, name: str) -> None:
     """A total over a filtered dimension may include cells that the filter left out."""
     if name not in table.frame or (_labels(table, cube, name).codes < 0).any():
         raise InputError(
@@ -89,8 +89,8 @@ def _refuse_totals_over(table: Table, cube: Cube, name: str) -> None:
 
 
 def _constraints(
-    table: Table, cube: Cube, compare: Any, values: Floats, numbers: dict[str, Floats]
-) -> Iterator[OutsideTotals]:
+    table: RawTable, cube: Cube, compare: Any, values: Floats, numbers: dict[str, Floats]
+) -> Iterator[FileTotals]:
     """One constraint for each set of rows that name the same axes and have the same priority."""
     if not len(rows := np.flatnonzero(~np.isnan(values))):
         return
@@ -124,7 +124,7 @@ def _constraints(
             settings["weight"] = _by_label(numbers["weight"][some], named)
         if "tolerance" in numbers:
             settings["tolerance"] = _by_label(np.nan_to_num(numbers["tolerance"][some]), named)
-        yield OutsideTotals(constraint, settings)
+        yield FileTotals(constraint, settings)
 
 
 def _by_label(values: Floats, labels: dict[str, Any]) -> Any:
@@ -133,7 +133,7 @@ def _by_label(values: Floats, labels: dict[str, Any]) -> Any:
     return pd.Series(values, pd.MultiIndex.from_arrays(list(labels.values()), names=list(labels)))
 
 
-def _labels(table: Table, cube: Cube, name: str) -> pd.Categorical:
+def _labels(table: RawTable, cube: Cube, name: str) -> pd.Categorical:
     """A column of labels, blank where a row says "Total" and the cube has no such label."""
     column = as_labels(table.frame[name])
     unknown = column.categories[data_of(cube).axes[name].find(column.categories) < 0]

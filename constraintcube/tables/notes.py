@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..linear.arrays import Ints, Mask
-from .table import Table
+from .raw_table import RawTable
 from .text import blanks, codes_of, folded, text_of
 
 _CREDIT = re.compile(r"((foot)?notes?|sources?)\s*:", re.IGNORECASE)
@@ -24,9 +24,9 @@ _FIGURE = re.compile(r"[-+\u2212]?[\d.,'\s]*\d")
 _LONGEST_FOOTER = 50  # rows
 
 
-def without_clutter(
-    table: Table, labels: Sequence[str], figures: Sequence[str], marks: Collection[str] = ()
-) -> Table:
+def without_notes(
+    table: RawTable, labels: Sequence[str], figures: Sequence[str], marks: Collection[str] = ()
+) -> RawTable:
     """Only the rows of data. ``labels`` and ``figures`` name the columns that tell them apart."""
     frame = table.frame
     first = next(iter([*labels, *frame.columns]))

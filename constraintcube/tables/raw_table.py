@@ -17,7 +17,7 @@ _ROWS_PER_SOURCE = 2**40
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     """The frame's index holds each row's source, and its number there as a spreadsheet shows it."""
 
     frame: pd.DataFrame
@@ -33,15 +33,15 @@ class Table:
         names = [f"(column {at + 1})" for at, heading in enumerate(headings) if not heading]
         return [name for name in names if name in self.frame]
 
-    def holding(self, frame: pd.DataFrame) -> Table:
+    def holding(self, frame: pd.DataFrame) -> RawTable:
         """The same sources with other rows or columns."""
         return replace(self, frame=frame)
 
-    def keep(self, rows: Mask) -> Table:
+    def keep(self, rows: Mask) -> RawTable:
         """Only some of the rows."""
         return self if rows.all() else self.holding(self.frame[rows])
 
-    def with_columns(self, columns: dict[str, Any]) -> Table:
+    def with_columns(self, columns: dict[str, Any]) -> RawTable:
         """Columns added or replaced."""
         if not columns:
             return self
@@ -72,7 +72,7 @@ class Table:
         return pd.Index(rows).astype(str) + " of " + pd.Index(self.sources)[sources]
 
 
-def joined(tables: Sequence[Table]) -> Table:
+def joined(tables: Sequence[RawTable]) -> RawTable:
     """Tables one below the other. Columns are matched by name, whatever the letter case."""
     if len(tables) == 1:
         return tables[0]
@@ -94,7 +94,7 @@ def joined(tables: Sequence[Table]) -> Table:
         whole[name] = union_categoricals(parts, sort_categories=True, ignore_order=True)
     rows: list[Ints] = [f.index.to_numpy() + at * _ROWS_PER_SOURCE for at, f in enumerate(frames)]
     delimiters = {table.delimiter for table in tables}
-    return Table(
+    return RawTable(
         whole[known].set_axis(pd.Index(np.concatenate(rows))),
         tuple(table.sources[0] for table in tables),
         delimiters.pop() if len(delimiters) == 1 else "",

@@ -13,7 +13,7 @@ from ..errors import InputError
 from .delimited import read_delimited
 from .files import PARQUET, WORKBOOKS, File, open_files
 from .header import HeaderSearch, distinct_names
-from .table import Table
+from .raw_table import RawTable
 from .text import as_labels
 
 
@@ -25,10 +25,10 @@ def load(
     encoding: str = "utf-8",
     delimiter: str | None = None,
     labels: Collection[str] = (),
-) -> Iterator[Table]:
+) -> Iterator[RawTable]:
     """One table for each file or frame in the source, with ``labels`` columns as text labels."""
 
-    def labelled(table: Table) -> Table:
+    def labelled(table: RawTable) -> RawTable:
         present = [name for name in labels if name in table.frame]
         return table.with_columns({name: as_labels(table.frame[name]) for name in present})
 
@@ -65,13 +65,13 @@ def _read_parquet(file: File) -> pd.DataFrame:
     return frame
 
 
-def _from_frame(name: str, frame: pd.DataFrame, search: HeaderSearch, first_row: int) -> Table:
+def _from_frame(name: str, frame: pd.DataFrame, search: HeaderSearch, first_row: int) -> RawTable:
     if any(level is not None and level not in frame.columns for level in frame.index.names):
         frame = frame.reset_index()
     rows = [frame.columns.get_level_values(at).tolist() for at in range(frame.columns.nlevels)]
     if (header := search.find(rows)) is None:
         raise search.failure(name, [rows])
     frame = frame.set_axis(distinct_names(name, header.names, search.columns), axis="columns")
-    return Table(
+    return RawTable(
         frame.set_axis(pd.RangeIndex(first_row, first_row + len(frame))), (name,), header=header
     )
