@@ -1,12 +1,12 @@
 """The inner loop of the network method, compiled by Numba. Importing this takes a while."""
 
-import numba
 import numpy as np
 
 from ..linear.arrays import Floats, Ints, Mask
+from ..linear.compiled import compiled
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator,unused-ignore]
+@compiled
 def drain(
     darts: Ints,
     starts: Ints,
