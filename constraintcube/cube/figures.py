@@ -67,12 +67,13 @@ def gather_figures(
         finest = np.append(finest, np.ones(len(added), dtype=bool))
 
     def arranged() -> tuple[Ints | slice, Any]:
-        above = np.flatnonzero(~finest)
-        order = np.append(np.flatnonzero(finest), above) if len(above) else slice(None)
-        return order, link_parents(grid, keys[order], keys[above])
+        """Cells, then subtotals, each in label order: so the order of the rows changes nothing."""
+        in_order = finest.all() and (keys[1:] > keys[:-1]).all()
+        order = slice(None) if in_order else np.lexsort((keys, ~finest))
+        return order, link_parents(grid, keys[order], keys[~finest])
 
     order, family = arranged()
-    subtotals = np.flatnonzero(~finest)
+    subtotals = np.arange(len(keys))[order][np.count_nonzero(finest) :]
     bare = subtotals[family.childless()[len(keys) - len(subtotals) :]]
     if len(bare := bare[(rows.lower[bare] != 0) | (rows.upper[bare] != 0)]):
         detail = grid.beneath(keys[bare], "The detail beneath subtotals with no rows")
