@@ -27,10 +27,8 @@ from .modeling.constraint import priority_name
 from .modeling.cube import cube_of
 from .modeling.expression import Expression
 from .modeling.problem import Problem
-from .report.canvas import Picture, check_most, drawn
-from .report.crosstab import crosstab
-from .report.heatmap import HeatMap
-from .report.intervals import RangeChart, largest
+from .report.data import crosstab
+from .report.plots import HeatMap, Picture, RangeChart, check_most, drawn, largest
 from .solving.engine import Engine
 
 if TYPE_CHECKING:
@@ -289,7 +287,7 @@ class Solution:
             bounds: False leaves the ranges out; a frame from ``with_bounds`` is used as it is.
             effort: The options of ``with_bounds``, such as ``time_limit``.
         """
-        from .report.findings import Findings
+        from .report.data import Findings
         from .report.page import Page, check_report_path
 
         check_report_path(path := Path(path))

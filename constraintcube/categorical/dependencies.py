@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .arguments import as_frame, check_max_size, encode_columns, target_column
-from .counting import Dependency, Examples
+from .counts import Dependency, Examples
+from .encoding import as_frame, check_max_size, encode_columns, target_column
 from .search import best_form, informative, search
 
 REPORT_DTYPES = {
@@ -52,9 +52,9 @@ def find_dependencies(frame: pd.DataFrame, target: Hashable, max_size: int = 2) 
         entropy
             The conditional entropy of the target, in bits, on the rows that have a key.
         statistical_before
-            The chance that a value drawn from the target's distribution is right.
+            The probability that a value drawn from the target's distribution is right.
         statistical_mean, statistical_best, statistical_worst
-            That chance for a draw within the key: over all rows, and for the best and worst key.
+            The same within the key: over all rows, and for the best and worst key.
 
     Examples
     --------
@@ -86,12 +86,12 @@ def _merit(dependency: Dependency, useful: bool, rows: int) -> tuple[float, ...]
     # that is not exact must earn one more. The extra miss keeps it above zero at accuracy 1.
     accuracy = dependency.accuracy
     error = math.sqrt(accuracy * (1 - accuracy + 1 / rows) / rows)
-    handicaps = len(dependency.views) - 1 + bool(dependency.binned) + (not dependency.exact)
+    handicaps = len(dependency.binnings) - 1 + bool(dependency.binned) + (not dependency.exact)
     return True, accuracy - error * handicaps, dependency.gain
 
 
 def _figures(dependency: Dependency, examples: Examples) -> tuple[Any, ...]:
-    cells = examples.count(dependency.views)
+    cells = examples.count(dependency.binnings)
     within = (np.nan,) * 4
     if len(cells.counts):
         shares = cells.counts / cells.per_cell(cells.totals)

@@ -1,8 +1,9 @@
-"""Columns as integer codes, and the views of a column (as it is, or in bins) that keys use."""
+"""Columns as integer codes, and the binnings of a column (as it is, or in bins) that keys use."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,10 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ..errors import InputError, listing, suggestion
+from ..linear.arrays import Ints
 
-type Ints = NDArray[np.signedinteger[Any]]
 type Floats = NDArray[np.floating[Any]]
-type Mask = NDArray[np.bool_]
 
 HOLE = -1
 BIN_COUNTS = 4 ** np.arange(1, 10)
@@ -58,7 +58,7 @@ class Column:
             )
         positions = self.values.get_indexer(values)
         new = positions == HOLE
-        if new.any() and len(self.views) > 1:
+        if new.any() and len(self.binnings) > 1:
             try:
                 below = np.asarray(self.values.searchsorted(values[new], side="right")) - 1
             except TypeError:  # no place in the order: as good as a hole
@@ -68,24 +68,24 @@ class Column:
         return recode(codes, positions)
 
     @cached_property
-    def views(self) -> tuple[View, ...]:
+    def binnings(self) -> tuple[Binning, ...]:
         """The column as it is, then in bins of about equal count, coarse to fine."""
         distinct = len(self.values)
         lookup = np.concatenate([np.arange(distinct), np.full(distinct + 1, HOLE)])
-        views = [View(self, lookup.astype(np.int32), distinct, binned=False)]
+        binnings = [Binning(self, lookup.astype(np.int32), distinct, binned=False)]
         if not self.ordered or (_kind(self.values) == "text" and distinct < FEWEST_TEXTS_TO_BIN):
-            return tuple(views)
+            return tuple(binnings)
         counts = np.bincount(self.codes[self.codes != HOLE], minlength=distinct)
         quantiles = (np.cumsum(counts) - counts / 2) / counts.sum()
         for wanted in BIN_COUNTS[distinct >= 2 * BIN_COUNTS]:
             bins, used = pd.factorize((quantiles * wanted).astype(np.int32))
             lookup = np.concatenate([bins, bins, [HOLE]])
-            views.append(View(self, lookup.astype(np.int32), len(used), binned=True))
-        return tuple(views)
+            binnings.append(Binning(self, lookup.astype(np.int32), len(used), binned=True))
+        return tuple(binnings)
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Binning:
     """A column as one part of a key: ``lookup`` maps its codes to ``size`` levels, or to HOLE."""
 
     column: Column
@@ -112,8 +112,8 @@ class Rows:
         codes = {c: np.concatenate([own, other.codes[c]]) for c, own in self.codes.items()}
         return Rows(codes, self.count + other.count)
 
-    def levels(self, view: View) -> Ints:
-        return view.lookup.take(self.codes[view.column])
+    def levels(self, binning: Binning) -> Ints:
+        return binning.lookup.take(self.codes[binning.column])
 
 
 def recode(codes: Ints, new_codes: Ints) -> Ints:
@@ -146,3 +146,48 @@ def _kind(values: pd.Index[Any]) -> str | None:
     if inferred in ("integer", "floating", "mixed-integer-float"):
         return "numbers"
     return "text" if inferred == "string" else None
+
+
+def as_frame(table: Any) -> pd.DataFrame | None:
+    """A pandas, Polars or Arrow table as a pandas frame; None for anything else."""
+    frame = table.to_pandas() if hasattr(table, "to_pandas") else table
+    if not isinstance(frame, pd.DataFrame):
+        return None
+    if not frame.columns.is_unique:
+        repeated = frame.columns[frame.columns.duplicated()].unique()
+        raise InputError(f"Column names repeat: {listing(map(repr, repeated))}. Rename them.")
+    return frame
+
+
+def encode_columns(frame: pd.DataFrame) -> dict[Hashable, Column]:
+    if frame.empty:
+        rows, columns = frame.shape
+        raise InputError(f"There is nothing to learn from {rows} rows and {columns} columns.")
+    return {name: Column.of(name, series) for name, series in frame.items()}
+
+
+def check_name(name: Any, known: Iterable[Hashable]) -> None:
+    names = list(known)
+    if not pd.api.types.is_hashable(name):
+        raise InputError(f"Pass the name of one column, not a {type(name).__name__}.")
+    if name not in names:
+        raise InputError(f"There is no column {name!r}. {suggestion(name, names)}")
+
+
+def target_column(name: Any, columns: dict[Hashable, Column]) -> Column:
+    check_name(name, columns)
+    if not len(columns[name].values):
+        raise InputError(f"{unlearnable(columns[name])} Name another column.")
+    return columns[name]
+
+
+def unlearnable(column: Column) -> str:
+    """Why a column with no values to offer cannot be filled."""
+    if column.labelled:
+        return f"Column {column.name!r} is wholly empty, so there is no value to fill it with."
+    return f"Column {column.name!r} holds lists or other values that cannot serve as labels."
+
+
+def check_max_size(max_size: Any) -> None:
+    if isinstance(max_size, bool) or not isinstance(max_size, Integral) or int(max_size) < 1:
+        raise InputError(f"max_size must be a whole number of at least 1, not {max_size!r}.")

@@ -13,17 +13,27 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..errors import InputError, listing
-from .arguments import as_frame, check_max_size, encode_columns, target_column, unlearnable
-from .chain import Chain
-from .encoding import Column, Floats, Ints, Mask, Rows, unpacked
-from .forecast import Forecast
+from ..linear.arrays import Ints, Mask
+from .backoff import BackoffModel
+from .encoding import (
+    Column,
+    Floats,
+    Rows,
+    as_frame,
+    check_max_size,
+    encode_columns,
+    target_column,
+    unlearnable,
+    unpacked,
+)
+from .pooling import ClassProbabilities
 from .summary import describe_steps, expected_accuracy, list_steps
 
 STRATEGIES = ("mode", "sample")
 
 
 @dataclass(frozen=True)
-class _Guesses:
+class _Proposals:
     """The proposals for one column's holes."""
 
     column: Column
@@ -91,15 +101,15 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         self._check_options()
         frame = self._read(X, fitting=True)
         self._columns = encode_columns(frame)
-        self._chains: dict[Hashable, Chain] = {}
+        self._models: dict[Hashable, BackoffModel] = {}
         if self.columns is None:
             self._targets = list(self._columns.values())
             wanted = [c.name for c in self._targets if len(c.values) and frame[c.name].hasnans]
         else:
             self._targets = [target_column(name, self._columns) for name in self._named_columns()]
             wanted = [column.name for column in self._targets]
-        chains = {name: self._chain(name) for name in wanted}
-        self.dependencies_ = list_steps(chains, drawn=self.strategy == "sample")
+        models = {name: self._model(name) for name in wanted}
+        self.dependencies_ = list_steps(models, drawn=self.strategy == "sample")
         self.accuracy_ = expected_accuracy(self.dependencies_)
         return self
 
@@ -108,13 +118,13 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         frame = self._read(X)
         filled = frame.copy()
         array = None if _is_table(X) else _as_array(X).copy()
-        for guesses in self._guess(frame):
-            name, accepted = guesses.column.name, guesses.accepted
-            positions, values = guesses.positions[accepted], guesses.values[accepted]
+        for proposals in self._propose(frame):
+            name, accepted = proposals.column.name, proposals.accepted
+            positions, values = proposals.positions[accepted], proposals.values[accepted]
             if array is not None:
                 array[positions, frame.columns.get_loc(name)] = values
             elif len(positions):
-                filled[name] = _with_values(frame[name], positions, values, guesses.column)
+                filled[name] = _with_values(frame[name], positions, values, proposals.column)
         return filled if array is None else array
 
     def explain(self, X: Any) -> pd.DataFrame:
@@ -129,14 +139,14 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         fields = ["row", "column", "value", "confidence", "dependency", "filled"]
         parts = [
             [
-                frame.index[guesses.positions].to_flat_index(),
-                [guesses.column.name] * len(guesses.positions),
-                guesses.values.astype(object),
-                guesses.confidence,
-                guesses.reasons,
-                guesses.accepted,
+                frame.index[proposals.positions].to_flat_index(),
+                [proposals.column.name] * len(proposals.positions),
+                proposals.values.astype(object),
+                proposals.confidence,
+                proposals.reasons,
+                proposals.accepted,
             ]
-            for guesses in self._guess(frame)
+            for proposals in self._propose(frame)
         ]
         frames = [pd.DataFrame(dict(zip(fields, part, strict=True))) for part in parts]
         if not frames:
@@ -144,7 +154,7 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         return pd.concat(frames, ignore_index=True)
 
     def predict_proba(self, X: Any, column: Hashable | None = None) -> pd.DataFrame:
-        """The chance of each value of ``column``, for every row of ``X``, from its other columns.
+        """The probability of each value of ``column`` in each row, from the other columns.
 
         The result has the index of ``X`` and one column for each value seen, commonest first. It
         is dense, so where there are many values, pass only the rows that you need. With no
@@ -152,9 +162,9 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         """
         frame = self._read(X)
         if column is not None:
-            return _probabilities(self._chain(column), column, frame)
+            return _probabilities(self._model(column), column, frame)
         names = [target.name for target in self._targets if len(target.values)]
-        parts = [_probabilities(self._chain(name), name, frame) for name in names]
+        parts = [_probabilities(self._model(name), name, frame) for name in names]
         pairs = [(name, value) for name, part in zip(names, parts, strict=True) for value in part]
         joined = pd.concat([frame[[]], *parts], axis=1, ignore_index=True)
         return joined.set_axis(pd.MultiIndex.from_tuples(pairs, names=["column", "value"]), axis=1)
@@ -208,13 +218,13 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
             return frame
         return pd.DataFrame(table, columns=None if fitting else list(self._columns)).infer_objects()
 
-    def _chain(self, name: Hashable) -> Chain:
+    def _model(self, name: Hashable) -> BackoffModel:
         target = target_column(name, self._columns)
-        if name not in self._chains:
-            self._chains[name] = Chain(target, list(self._columns.values()), self.max_size)
-        return self._chains[name]
+        if name not in self._models:
+            self._models[name] = BackoffModel(target, list(self._columns.values()), self.max_size)
+        return self._models[name]
 
-    def _guess(self, frame: pd.DataFrame) -> Iterator[_Guesses]:
+    def _propose(self, frame: pd.DataFrame) -> Iterator[_Proposals]:
         random = check_random_state(self.random_state)
         for column in self._targets:
             holes = np.flatnonzero(frame[column.name].isna())
@@ -223,26 +233,26 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
             if not len(column.values):
                 warnings.warn(f"{unlearnable(column)} It is left as it is.", stacklevel=2)
                 continue
-            chain = self._chain(column.name)
-            forecast = _forecast(chain, frame, holes)
+            model = self._model(column.name)
+            predicted = _predict(model, frame, holes)
             if self.strategy == "sample":
-                classes = forecast.draw(random)
-                confidence = forecast.probability_of(classes)
+                classes = predicted.draw(random)
+                confidence = predicted.probability_of(classes)
             else:
-                classes, confidence = forecast.likeliest(), forecast.confidence
+                classes, confidence = predicted.likeliest(), predicted.confidence
             accepted = confidence >= self.min_confidence
-            values = chain.labels.take(classes)
-            yield _Guesses(column, holes, values, confidence, forecast.reasons, accepted)
+            values = model.labels.take(classes)
+            yield _Proposals(column, holes, values, confidence, predicted.reasons, accepted)
 
 
-def _forecast(chain: Chain, frame: pd.DataFrame, positions: Ints) -> Forecast:
-    codes = {column: column.encode(frame[column.name].take(positions)) for column in chain.columns}
-    return chain.forecast(Rows(codes, len(positions)))
+def _predict(model: BackoffModel, frame: pd.DataFrame, positions: Ints) -> ClassProbabilities:
+    codes = {column: column.encode(frame[column.name].take(positions)) for column in model.columns}
+    return model.predict(Rows(codes, len(positions)))
 
 
-def _probabilities(chain: Chain, name: Hashable, frame: pd.DataFrame) -> pd.DataFrame:
-    dense = _forecast(chain, frame, np.arange(len(frame))).dense()
-    return pd.DataFrame(dense, index=frame.index, columns=chain.labels.rename(name), copy=False)
+def _probabilities(model: BackoffModel, name: Hashable, frame: pd.DataFrame) -> pd.DataFrame:
+    dense = _predict(model, frame, np.arange(len(frame))).dense()
+    return pd.DataFrame(dense, index=frame.index, columns=model.labels.rename(name), copy=False)
 
 
 def _is_table(X: Any) -> bool:

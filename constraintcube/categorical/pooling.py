@@ -1,4 +1,4 @@
-"""Several dependencies as one forecast.
+"""Several dependencies as one prediction: a logarithmic opinion pool.
 
 Dependency j gives class c the probability q_jc = (n_jc + a_j p_c) / (N_j + a_j). They combine as
 
@@ -13,14 +13,16 @@ its likeliest few only, and one more in which all the rest count as a single cla
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
-from .encoding import HOLE, Floats, Ints, Mask, Rows
-from .table import Table
+from ..linear.arrays import Ints, Mask
+from .counts import ContingencyTable
+from .encoding import HOLE, Floats, Rows
 
 MOST_CLASSES_IN_FULL = 24
 SHORTLIST = 12
@@ -28,13 +30,13 @@ SHARE_STEPS = 2**20  # shares are rounded so that a share and a class sort as on
 RIDGE = 2.0  # the pull towards the starting weights, which decides while examples are few
 LEAST_CONTRIBUTION = 0.1  # nats; a dependency that adds less is not worth looking up
 AS_IT_IS = np.array([1.0, 1.0, 0.0, 0.0])  # the calibration that changes nothing
-LEAST_DOUBT = 1e-7  # what float32 can tell from certainty
+LEAST_PROBABILITY = 1e-7  # what float32 can tell from certainty
 NEWTON_STEPS = 30
 NEWTON_TOLERANCE = 0.05  # nats
 
 
 @dataclass(frozen=True)
-class Evidence:
+class LogTerms:
     """``terms[0]`` is log p, and ``terms[j]`` is log(q_j / p), for the class in each slot."""
 
     classes: Ints  # the slot for the rest, where there is one, comes last and is not listed
@@ -42,8 +44,8 @@ class Evidence:
 
     @classmethod
     def gather(
-        cls, tables: Sequence[Table], rows: Rows, prior: Floats, own: Ints | None = None
-    ) -> Evidence:
+        cls, tables: Sequence[ContingencyTable], rows: Rows, prior: Floats, own: Ints | None = None
+    ) -> LogTerms:
         """Look the rows up. Rows that the tables counted pass their ``own`` class, to leave out."""
         keys = [table.keys(rows) for table in tables]
         in_full = len(prior) <= MOST_CLASSES_IN_FULL
@@ -111,15 +113,15 @@ def fit_calibration(top: Floats, right: Mask, importance: Floats) -> Floats:
 
 
 def calibrated(top: Floats, calibration: Floats) -> Floats:
-    chance: Floats = np.exp(log_probabilities(_beta_terms(top), calibration)[0], dtype=np.float64)
-    return chance
+    right: Floats = np.exp(log_probabilities(_beta_terms(top), calibration)[0], dtype=np.float64)
+    return right
 
 
 def _beta_terms(top: Floats) -> Floats:
     # Beta calibration: the odds of being right are top^a / (1 - top)^b x e^(c - d). It is a pool
     # of four terms over two slots, right and wrong, and it rises with top as no weight is negative.
     terms = np.zeros((4, 2, len(top)), dtype=np.float32)
-    terms[0, 0], terms[1, 1] = np.log(np.maximum([top, 1 - top], LEAST_DOUBT))
+    terms[0, 0], terms[1, 1] = np.log(np.maximum([top, 1 - top], LEAST_PROBABILITY))
     terms[2, 0] = terms[3, 1] = 1
     return terms
 
@@ -164,7 +166,7 @@ def _newton(
 
 
 def _without(
-    own: Ints | None, keys: Ints, classes: Ints, counts: Ints, table: Table
+    own: Ints | None, keys: Ints, classes: Ints, counts: Ints, table: ContingencyTable
 ) -> tuple[Ints, Ints]:
     """The counts and the keys' totals, less each row's own part in them."""
     totals = table.totals[keys]
@@ -179,7 +181,11 @@ def _with_rest(listed: Floats | Ints, total: Ints | float) -> Floats:
 
 
 def _shortlist(
-    tables: Sequence[Table], keys: Sequence[Ints], prior: Floats, own: Ints | None, count: int
+    tables: Sequence[ContingencyTable],
+    keys: Sequence[Ints],
+    prior: Floats,
+    own: Ints | None,
+    count: int,
 ) -> Ints:
     """For each row, the classes with the largest share under any of its keys, or overall."""
     # Each vote is class x SHARE_STEPS + share. The commonest classes always vote, to fill the list.
@@ -197,3 +203,68 @@ def _shortlist(
     votes = classes - shares * len(prior)
     votes.sort(axis=1)
     return np.ascontiguousarray((votes[:, :SHORTLIST] % len(prior)).T)
+
+
+BY_ROW = ("classes", "probabilities", "rest", "confidence", "reasons", "exact")
+
+
+@dataclass(frozen=True)
+class ClassProbabilities:
+    """For each row, some classes and their probabilities (rows x slots).
+
+    What these leave of 1 is ``rest``, which the unlisted classes share in proportion to ``prior``.
+    """
+
+    classes: Ints
+    probabilities: Floats
+    rest: Floats
+    confidence: Floats  # the probability that the likeliest class is right
+    reasons: NDArray[np.object_]  # the columns that did most for the likeliest class
+    exact: Mask  # an exact dependency decided the row
+    prior: Floats
+
+    @classmethod
+    def join(cls, parts: Sequence[ClassProbabilities]) -> ClassProbabilities:
+        if len(parts) == 1:
+            return parts[0]
+        by_row = {name: np.concatenate([getattr(p, name) for p in parts]) for name in BY_ROW}
+        return replace(parts[0], **by_row)
+
+    def take(self, positions: Ints) -> ClassProbabilities:
+        return replace(self, **{name: getattr(self, name)[positions] for name in BY_ROW})
+
+    def likeliest(self) -> Ints:
+        slots = self.probabilities.argmax(axis=1, keepdims=True)
+        return np.take_along_axis(self.classes, slots, axis=1)[:, 0]
+
+    def draw(self, random: np.random.RandomState) -> Ints:
+        """One class for each row, at random, unless an exact dependency decides it."""
+        slots = (self.probabilities.cumsum(axis=1) <= random.random((len(self.rest), 1))).sum(1)
+        width = self.classes.shape[1]
+        drawn = self.classes[np.arange(len(slots)), slots.clip(max=width - 1)]
+        unlisted = np.flatnonzero((slots == width) & (self.rest > 0))
+        # Pick a point in the unlisted classes' share of [0, 1), then step over the listed ones.
+        points = random.random(len(unlisted)) * self._unlisted_share()[unlisted]
+        ends = self.prior.cumsum()
+        for listed in np.sort(self.classes[unlisted], axis=1).T:
+            points += self.prior[listed] * (points >= ends[listed] - self.prior[listed])
+        drawn[unlisted] = np.searchsorted(ends[:-1], points, side="right")
+        return np.where(self.exact, self.likeliest(), drawn)
+
+    def probability_of(self, classes: Ints) -> Floats:
+        listed = self.classes == classes[:, None]
+        own = (self.probabilities * listed).sum(axis=1)
+        return np.where(listed.any(axis=1), own, self._rest_scale() * self.prior[classes])
+
+    def dense(self) -> Floats:
+        full = np.outer(self._rest_scale(), self.prior)
+        np.put_along_axis(full, self.classes, self.probabilities, axis=1)
+        return full
+
+    def _unlisted_share(self) -> Floats:
+        share: Floats = 1 - self.prior[self.classes].sum(axis=1)
+        return share
+
+    def _rest_scale(self) -> Floats:
+        scale = np.zeros(len(self.rest))
+        return np.divide(self.rest, self._unlisted_share(), out=scale, where=self.rest > 0)

@@ -7,11 +7,11 @@ from itertools import combinations
 
 import numpy as np
 
-from .counting import Dependency, Examples, at_most
-from .encoding import Column, View
+from .counts import Dependency, Examples, at_most
+from .encoding import Binning, Column
 
-type Views = tuple[View, ...]
-type Assess = Callable[[Views], Dependency]
+type Binnings = tuple[Binning, ...]
+type Assess = Callable[[Binnings], Dependency]
 
 BEAM = 40  # sets that grow by one more column; so every pair of up to 41 columns is tried
 FINALISTS = 12  # sets of each size kept for their gain, and as many for beating their parts
@@ -20,10 +20,10 @@ FEWEST_SCREENING_ROWS = 20_000
 
 
 def search(examples: Examples, max_size: int) -> list[Dependency]:
-    """Every view of every column, and the best larger sets among those that beat their parts."""
+    """Every binning of every column, and the best larger sets among those that beat their parts."""
     assess = cache(examples.assess)
     columns = list(examples.rows.codes)
-    singles = {column: [assess((view,)) for view in column.views] for column in columns}
+    singles = {column: [assess((binning,)) for binning in column.binnings] for column in columns}
     found = [single for column in columns for single in singles[column]]
     # A set with an exact part is not minimal, so exact sets do not grow.
     columns = [column for column in columns if not singles[column][0].exact]
@@ -32,7 +32,7 @@ def search(examples: Examples, max_size: int) -> list[Dependency]:
     columns.sort(key=lambda column: -max(single.gain for single in singles[column]))
     beam: list[frozenset[Column]] = [frozenset([column]) for column in columns[:BEAM]]
     for _ in range(1, min(max_size, len(columns))):
-        exact = [_columns(each) for each in found if each.exact and len(each.views) > 1]
+        exact = [_columns(each) for each in found if each.exact and len(each.binnings) > 1]
         grown = dict.fromkeys(old | {new} for old in beam for new in columns if new not in old)
         candidates = [
             _candidates([forms[column] for column in sorted(members, key=places.__getitem__)])
@@ -41,14 +41,14 @@ def search(examples: Examples, max_size: int) -> list[Dependency]:
         ]
         screen = _screen(examples, sum(map(len, candidates))) or assess
         margin = chance_gain(len(candidates))
-        tried = [max(map(screen, views), key=_gain) for views in candidates]
+        tried = [max(map(screen, binnings), key=_gain) for binnings in candidates]
         synergy = {each: _synergy(each, screen) for each in tried}
         tried.sort(key=lambda each: (synergy[each] <= margin, -each.gain))
         finalists = tried[:FINALISTS] + sorted(tried, key=lambda each: -synergy[each])[:FINALISTS]
         for finalist in dict.fromkeys(finalists):
             dependency = _rebinned(finalist, screen)
             if _synergy(dependency, screen) > 0:
-                dependency = assess(dependency.views)
+                dependency = assess(dependency.binnings)
                 if _synergy(dependency, assess) > margin:
                     found.append(dependency)
         beam = [_columns(each) for each in tried if each.coverage and not each.exact][:BEAM]
@@ -77,15 +77,15 @@ def best_form(forms: Sequence[Dependency]) -> Dependency:
     return best if clearly and not forms[0].exact else forms[0]
 
 
-def _forms(singles: Sequence[Dependency], rows: int) -> tuple[View, View]:
-    """The finest and a coarse view of a column that leave room for a second column in a key."""
+def _forms(singles: Sequence[Dependency], rows: int) -> tuple[Binning, Binning]:
+    """The finest and a coarse binning of a column that leave room for a second column in a key."""
     plain, *binned = singles
-    roomy = [single for single in binned if single.views[0].size ** 2 <= rows / 4] or binned[:1]
+    roomy = [single for single in binned if single.binnings[0].size ** 2 <= rows / 4] or binned[:1]
     coarse = best_form(roomy or [plain])
-    return (plain if plain.repeats else coarse).views[0], coarse.views[0]
+    return (plain if plain.repeats else coarse).binnings[0], coarse.binnings[0]
 
 
-def _candidates(forms: Sequence[tuple[View, View]]) -> list[Views]:
+def _candidates(forms: Sequence[tuple[Binning, Binning]]) -> list[Binnings]:
     return list(dict.fromkeys(zip(*forms, strict=True)))
 
 
@@ -99,23 +99,23 @@ def _screen(examples: Examples, sets: int) -> Assess | None:
 
 def _rebinned(dependency: Dependency, assess: Assess) -> Dependency:
     """Choose each column's bins again, now that it is known what the column is used with."""
-    for place, current in enumerate(dependency.views):
-        before, after = dependency.views[:place], dependency.views[place + 1 :]
+    for place, current in enumerate(dependency.binnings):
+        before, after = dependency.binnings[:place], dependency.binnings[place + 1 :]
         if not dependency.exact:
-            dependency = best_form([assess((*before, v, *after)) for v in current.column.views])
+            dependency = best_form([assess((*before, v, *after)) for v in current.column.binnings])
     return dependency
 
 
 def _synergy(dependency: Dependency, assess: Assess) -> float:
     """What a set gains beyond the best of its parts."""
-    views = dependency.views
-    parts: list[Views] = [(other,) for view in views for other in view.column.views]
-    parts += [part for size in range(2, len(views)) for part in combinations(views, size)]
+    binnings = dependency.binnings
+    parts: list[Binnings] = [(other,) for binning in binnings for other in binning.column.binnings]
+    parts += [part for size in range(2, len(binnings)) for part in combinations(binnings, size)]
     return dependency.gain - max(0, *(assess(part).gain for part in parts))
 
 
 def _columns(dependency: Dependency) -> frozenset[Column]:
-    return frozenset(view.column for view in dependency.views)
+    return frozenset(binning.column for binning in dependency.binnings)
 
 
 def _gain(dependency: Dependency) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from .chain import Chain
+from .backoff import BackoffModel
 
 STEP_DTYPES = {
     "target": object,
@@ -19,18 +19,18 @@ STEP_DTYPES = {
 NAMED_HELPERS = 3
 
 
-def list_steps(chains: Mapping[Hashable, Chain], *, drawn: bool) -> pd.DataFrame:
+def list_steps(models: Mapping[Hashable, BackoffModel], *, drawn: bool) -> pd.DataFrame:
     rows = []
-    for target, chain in chains.items():
-        for step, record in zip(chain.steps, chain.records, strict=True):
+    for target, model in models.items():
+        for step, score in zip(model.steps, model.scores, strict=True):
             dependencies = [table.dependency for table in step.tables]
             lead, binned = (
                 (dependencies[0].names, dependencies[0].binned) if step.tables else ((), ())
             )
             names = dict.fromkeys(name for each in dependencies for name in each.names)
             helpers = tuple(name for name in names if name not in lead)
-            accuracy = record.drawn_accuracy if drawn else record.accuracy
-            rows.append((target, lead, binned, helpers, step.exact, record.share, accuracy))
+            accuracy = score.drawn_accuracy if drawn else score.accuracy
+            rows.append((target, lead, binned, helpers, step.exact, score.share, accuracy))
     return pd.DataFrame(rows, columns=list(STEP_DTYPES)).astype(STEP_DTYPES)
 
 

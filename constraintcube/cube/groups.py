@@ -6,7 +6,6 @@
 3. A group with no partner is left out, and counted. If none has a partner, that is an error.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +14,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..linear.arrays import Ints
+from ..linear.keys import group_ids
 from .dimension import Axis
 from .grid import refuse_excess
 from .labels import show
@@ -106,10 +106,8 @@ def pair_up(left: Groups, right: Groups) -> tuple[Ints, Ints]:
     for axis in dict.fromkeys(left.axes + right.axes):
         ours, theirs = left.codes_on(axis), right.codes_on(axis)
         if ours is not None and theirs is not None:
-            shared.append((axis, np.append(ours, theirs)))
-    keys = joint_codes([axis for axis, _ in shared], [codes for _, codes in shared])
-    if not shared:
-        keys = np.zeros(left.size + right.size, dtype=int)
+            shared.append(np.append(ours, theirs))
+    keys, _ = group_ids(shared, left.size + right.size)
     ours, theirs = keys[: left.size], keys[left.size :]
     counts = np.bincount(theirs, minlength=keys.max() + 1)
     partners = counts[ours]
@@ -117,14 +115,3 @@ def pair_up(left: Groups, right: Groups) -> tuple[Ints, Ints]:
     first = (np.cumsum(counts) - counts)[ours] - (np.cumsum(partners) - partners)
     places = np.arange(partners.sum()) + np.repeat(first, partners)
     return np.repeat(np.arange(left.size), partners), np.argsort(theirs, kind="stable")[places]
-
-
-def joint_codes(axes: Sequence[Axis], codes: Sequence[Ints]) -> Ints:
-    """One small integer for each combination of codes, equal where the combinations are."""
-    keys, span = np.zeros(len(codes[0]) if codes else 0, dtype=np.int64), 1
-    for axis, on_axis in zip(axes, codes, strict=True):
-        keys, span = keys * (axis.count + 1) + on_axis + 1, span * (axis.count + 1)
-        if span > 4 * len(keys) + 1000:
-            keys, distinct = pd.factorize(keys)
-            span = len(distinct)
-    return keys

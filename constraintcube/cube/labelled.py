@@ -11,8 +11,9 @@ import pandas as pd
 
 from ..errors import InputError, listing, suggestion
 from ..linear.arrays import Floats, Ints
+from ..linear.keys import group_ids
 from .dimension import Axis
-from .groups import Groups, joint_codes, pair_up
+from .groups import Groups, pair_up
 from .inputs import as_frame, numbers, precision
 from .labels import factorize
 
@@ -76,7 +77,7 @@ def read_labelled(data: Any, axes: Mapping[str, Axis], near: Groups, what: str) 
         raise InputError(f"{what} has a blank label in its index.")
     codes = tuple(a.codes(labels)[at] for a, (at, labels) in zip(chosen, levels, strict=True))
     groups = Groups(tuple(chosen), codes, len(values))
-    keys = joint_codes(chosen, codes)
+    keys, _ = group_ids(codes, len(values))
     if len(keys) and (counts := np.bincount(keys)).max() > 1:
         twice = int(np.argmax(counts[keys] > 1))
         raise InputError(f"{what} has more than one value for ({groups.describe(twice)}).")

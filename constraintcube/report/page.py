@@ -18,11 +18,8 @@ from ..display.models import worst
 from ..errors import counted
 from ..linear.arrays import EPS, Floats
 from ..tables.writing import check_destination, replacing
-from .canvas import as_address
-from .crosstab import crosstab
-from .findings import Findings
-from .heatmap import HeatMap
-from .intervals import RangeChart, largest
+from .data import Findings, crosstab
+from .plots import HeatMap, RangeChart, as_data_uri, largest
 
 FORMATS = (".html", ".htm")
 SHOWN = {"dimensions": 3, "labels": 6, "heat map": 24, "ranges": 15, "conflicts": 20, "bent": 200}
@@ -59,7 +56,7 @@ class Page:
         environment = jinja2.Environment(
             autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
-        environment.filters |= {"number": number, "counted": counted, "address": as_address}
+        environment.filters |= {"number": number, "counted": counted, "data_uri": as_data_uri}
         findings, script = self.findings, _asset("table.js")
         hidden, ranges = findings.hidden, findings.ranges
         return environment.from_string(_asset("page.jinja")).render(

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy.stats import entropy
 
 import constraintcube as cc
-from constraintcube.categorical import counting, search
-from constraintcube.categorical.arguments import encode_columns
+from constraintcube.categorical import counts, search
+from constraintcube.categorical.encoding import encode_columns
 
 labels = st.sampled_from(["a", "b", "c", "d", None])
 small_frames = st.lists(st.tuples(labels, labels, labels), min_size=1, max_size=60).map(
@@ -34,8 +34,8 @@ def others_of_each_row(frame, names):
 
 def assess(frame, names):
     columns = encode_columns(frame)
-    examples = counting.Examples.of(columns["y"], list(columns.values()))
-    return examples.assess(tuple(columns[name].views[0] for name in names))
+    examples = counts.Examples.of(columns["y"], list(columns.values()))
+    return examples.assess(tuple(columns[name].binnings[0] for name in names))
 
 
 @given(small_frames, st.sampled_from([["u"], ["u", "v"]]))
@@ -118,8 +118,8 @@ def test_a_pair_is_found_though_neither_column_helps_alone():
 def test_a_triple_among_forty_columns_is_found_without_trying_every_triple(monkeypatch):
     frame = noise(3000, 40).assign(y=lambda f: (f["c3"] + f["c17"]) % 4 * (f["c38"] > 0))
     tried = []
-    count = counting.Examples.count
-    monkeypatch.setattr(counting.Examples, "count", lambda s, v: tried.append(v) or count(s, v))
+    count = counts.Examples.count
+    monkeypatch.setattr(counts.Examples, "count", lambda s, v: tried.append(v) or count(s, v))
     best = cc.find_dependencies(frame, "y", max_size=3).iloc[0]
     assert (best["columns"], best["exact"]) == (("c3", "c17", "c38"), True)
     assert sum(len(views) == 3 for views in tried) < 9880 / 5

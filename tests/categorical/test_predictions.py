@@ -10,10 +10,9 @@ from scipy.special import expit, log_softmax
 
 import constraintcube as cc
 from benchmarks.categorical import calibration_error, forest, hide, impute, read, score
-from constraintcube.categorical import pooling, step
-from constraintcube.categorical.arguments import encode_columns
-from constraintcube.categorical.counting import Examples
-from constraintcube.categorical.table import Table
+from constraintcube.categorical import backoff, pooling
+from constraintcube.categorical.counts import ContingencyTable, Examples
+from constraintcube.categorical.encoding import encode_columns
 
 
 def witnesses(rows, count, classes=2, honesty=0.3):
@@ -143,7 +142,7 @@ def test_skipping_the_helpers_of_unanimous_keys_changes_no_value(monkeypatch):
     holed, truth = hide(frame, "y", 0.25, 0)
     imputer = cc.FDImputer(max_size=1).fit(holed)
     quick = imputer.explain(holed)
-    monkeypatch.setattr(step, "UNANIMOUS_ROWS", len(frame))
+    monkeypatch.setattr(backoff, "UNANIMOUS_ROWS", len(frame))
     full = imputer.explain(holed)
     assert quick["value"].equals(full["value"])
     assert ((quick["confidence"] != full["confidence"]) == (truth.to_numpy() < 2)).all()
@@ -168,8 +167,10 @@ def test_evidence_leaves_each_row_out(classes):
     frame.loc[::9, "w1"] = np.nan
     columns = encode_columns(frame)
     examples = Examples.of(columns["y"], list(columns.values()))
-    table = Table(examples.assess((columns["w0"].views[0], columns["w1"].views[0])), examples)
-    evidence = pooling.Evidence.gather([table], examples.rows, examples.prior, examples.classes)
+    table = ContingencyTable(
+        examples.assess((columns["w0"].binnings[0], columns["w1"].binnings[0])), examples
+    )
+    evidence = pooling.LogTerms.gather([table], examples.rows, examples.prior, examples.classes)
     smoothing = table.dependency.smoothing
     for row in range(0, 400, 6):
         same = (frame[["w0", "w1"]] == frame.loc[row, ["w0", "w1"]]).all(axis=1)

@@ -1,6 +1,6 @@
 """How often each key meets each class of the target, and what that is worth out of sample.
 
-A key is a combination of levels of some views. Everything here works on the (key, class) cells
+A key is a combination of levels of some binnings. Everything here works on the (key, class) cells
 that occur, so no cost is in proportion to keys x classes.
 """
 
@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .encoding import HOLE, Column, Floats, Ints, Rows, View, recode
+from ..linear.arrays import Ints, Mask
+from .encoding import HOLE, Binning, Column, Floats, Rows, recode
 
 SMOOTHINGS = (3.0 ** np.arange(-6, 8)).astype(np.float32)
 DENSE_CELLS_PER_ROW = 4  # up to here an array with a slot for every cell beats sorting
@@ -43,14 +44,14 @@ class Counts:
 
 @dataclass(frozen=True)
 class Dependency:
-    """A set of views as a predictor of the target. Each row is predicted from all the others.
+    """A set of binnings as a predictor of the target. Each row is predicted from all the others.
 
     A key with N rows, n of them of class c, gives c the probability (n + a p_c) / (N + a), where
     p is the target's own distribution and a is ``smoothing``. ``gain`` is the log likelihood that
     this adds to p's, in nats over all rows. An ID gains nothing, as no other row has its key.
     """
 
-    views: tuple[View, ...]
+    binnings: tuple[Binning, ...]
     gain: float
     smoothing: float
     accuracy: float
@@ -60,11 +61,11 @@ class Dependency:
 
     @property
     def names(self) -> tuple[Hashable, ...]:
-        return tuple(view.column.name for view in self.views)
+        return tuple(binning.column.name for binning in self.binnings)
 
     @property
     def binned(self) -> tuple[Hashable, ...]:
-        return tuple(view.column.name for view in self.views if view.binned)
+        return tuple(binning.column.name for binning in self.binnings if binning.binned)
 
     @property
     def exact(self) -> bool:
@@ -97,11 +98,14 @@ class Examples:
         classes = np.concatenate([self.classes, other.classes])
         return Examples(self.rows.join(other.rows), classes, self.prior, self.labels)
 
-    def count(self, views: Sequence[View]) -> Counts:
-        keys, size = self.rows.levels(views[0]), views[0].size
-        for view in views[1:]:
-            keys, size = pair_keys(keys, self.rows.levels(view), view.size), size * view.size
-            if size * max(self.rows.count, *(each.size for each in views)) > LARGEST_ID:
+    def count(self, binnings: Sequence[Binning]) -> Counts:
+        keys, size = self.rows.levels(binnings[0]), binnings[0].size
+        for binning in binnings[1:]:
+            keys, size = (
+                pair_keys(keys, self.rows.levels(binning), binning.size),
+                size * binning.size,
+            )
+            if size * max(self.rows.count, *(each.size for each in binnings)) > LARGEST_ID:
                 keys, distinct = number_keys(keys)
                 size = len(distinct)
         return self.count_keys(keys, size)
@@ -116,12 +120,12 @@ class Examples:
         keys = ids // width
         return Counts(keys, ids - keys * width, counts, _run_starts(keys))
 
-    def assess(self, views: tuple[View, ...]) -> Dependency:
-        cells = self.count(views)
+    def assess(self, binnings: tuple[Binning, ...]) -> Dependency:
+        cells = self.count(binnings)
         covered = int(cells.totals[cells.totals > 1].sum())
         gain, smoothing = _best_smoothing(cells, self.prior)
         return Dependency(
-            views,
+            binnings,
             gain,
             smoothing,
             accuracy=self._hits(cells) / self.rows.count,
@@ -203,3 +207,82 @@ def _best_smoothing(cells: Counts, prior: Floats) -> tuple[float, float]:
     gains -= log_lift(totals * like_keys, totals - 1)
     best = gains.argmax()
     return float(gains[best]), float(smoothings[best])
+
+
+class ContingencyTable:
+    """The number of examples of each class under each key of a dependency.
+
+    Keys are numbered from zero. Each array by key has one more entry, an empty key, which ``HOLE``
+    selects: a row with a hole or a new key needs no special case.
+    """
+
+    def __init__(self, dependency: Dependency, examples: Examples) -> None:
+        self.dependency = dependency
+        first, *others = dependency.binnings
+        keys, size = examples.rows.levels(first), first.size
+        self._numberings: list[pd.Index[Any]] = []
+        for binning in others:
+            keys, distinct = number_keys(
+                pair_keys(keys, examples.rows.levels(binning), binning.size)
+            )
+            self._numberings.append(distinct)
+            size = len(distinct)
+        cells = examples.count_keys(keys, size)
+        self.totals = np.zeros(size + 1, dtype=np.int32)
+        self.totals[cells.keys[cells.starts]] = cells.totals
+
+        self._width = len(examples.prior)
+        ids = cells.keys.astype(np.int64) * self._width + cells.classes
+        self._cell_ids: pd.Index[Any] | None = None
+        if size * self._width <= DENSE_CELLS_PER_ROW * examples.rows.count:
+            self._counts = np.zeros((size + 1) * self._width, dtype=np.int32)
+            self._counts[ids] = cells.counts
+        else:
+            self._cell_ids = pd.Index(ids)
+            self._counts = np.append(cells.counts, 0).astype(np.int32)
+
+        ranking = np.argsort(cells.keys * np.int64(examples.rows.count) - cells.counts, stable=True)
+        self._ranked_classes = np.append(cells.classes[ranking], 0)
+        self._ranked_counts = np.append(cells.counts[ranking], 0)
+        self._lengths = np.bincount(cells.keys, minlength=size + 1)
+        self._starts = np.cumsum(self._lengths) - self._lengths
+
+    def keys(self, rows: Rows) -> Ints:
+        first, *others = self.dependency.binnings
+        keys = rows.levels(first)
+        for binning, numbering in zip(others, self._numberings, strict=True):
+            paired = pair_keys(keys, rows.levels(binning), binning.size)
+            keys = numbering.get_indexer(pd.Index(paired, copy=False))
+        return keys
+
+    def covers(self, rows: Rows, *, counted: bool) -> Mask:
+        """Whether an example has each row's key; one besides itself, if the row was ``counted``."""
+        return self.totals[self.keys(rows)] > int(counted)
+
+    def unanimous(self, rows: Rows, fewest: int) -> Mask:
+        """Whether each row's key has at least ``fewest`` examples, all of one class."""
+        by_key: Mask = (self._lengths == 1) & (self.totals >= fewest)
+        return by_key[self.keys(rows)]
+
+    def counts(self, keys: Ints, classes: Ints) -> Ints:
+        """The counts of ``classes`` (slots x rows) under each row's key."""
+        ids = keys.astype(np.int64) * self._width + classes
+        if self._cell_ids is not None:
+            ids = self._cell_ids.get_indexer(pd.Index(ids.ravel(), copy=False)).reshape(ids.shape)
+        return self._counts.take(ids)
+
+    def lifts(self, examples: Examples) -> Floats:
+        """Each example's part in ``Dependency.gain``."""
+        keys = self.keys(examples.rows)
+        counted, smoothing = keys != HOLE, self.dependency.smoothing
+        others = self.counts(keys, examples.classes) - counted
+        lifts: Floats = np.log1p(others / (smoothing * examples.prior[examples.classes]))
+        lifts -= np.log1p((self.totals[keys] - counted) / smoothing)
+        return lifts
+
+    def commonest(self, keys: Ints, most: int) -> tuple[Ints, Ints]:
+        """Each key's commonest classes and their counts (slots x rows), padded with zeros."""
+        lengths = self._lengths[keys]
+        slots = np.arange(min(most, int(lengths.max(initial=0))))[:, None]
+        cells = np.where(slots < lengths, self._starts[keys] + slots, HOLE)
+        return self._ranked_classes[cells], self._ranked_counts[cells]

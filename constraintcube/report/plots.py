@@ -1,24 +1,90 @@
-"""A heat map in two hues: blue for published figures, orange for filled ones."""
+"""The heat map and the range chart, drawn with Matplotlib."""
 
+import base64
+import io
 import math
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from itertools import compress
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from .canvas import BLUE, INK, LITERAL, MUTED, ORANGE, dress
-from .crosstab import Crosstab, Side
-from .wording import compact, printable
+from ..cube.data import CubeData
+from ..errors import InputError, counted
+from ..linear.arrays import Floats, Ints, Mask
+from .data import Crosstab, Side
+from .wording import compact, printable, selected, shortened, span
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.colors import Colormap, Normalize
 
+
+# Blue against orange stays distinct under every common colour blindness.
+BLUE, ORANGE, INK, MUTED, FAINT = "#2a6496", "#d9620f", "#1d2733", "#667180", "#e6e9ee"
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$5 to $10" is no formula
+BAR = "#f8c795"
 TICKS = 40  # labels along one side
 NUMBERED = (40, 14)  # the most rows and columns that leave room for numbers
 RULED = 80  # the most rows or columns with a line between them
 SLANT: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 CORNER = np.array([[0.5, -0.5], [0.5, -0.05], [0.2, -0.5]])  # from a cell's centre
+
+
+class Picture(Protocol):
+    """Plain data that can draw itself."""
+
+    @property
+    def inches(self) -> tuple[float, float]:
+        """The width and height that suit it."""
+
+    def draw(self, ax: Axes) -> None:
+        """Draw on empty axes."""
+
+
+def drawn(picture: Picture, ax: Axes | None) -> Axes:
+    """Draw on the given axes, or on a new pyplot figure."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=picture.inches, layout="constrained").add_subplot()
+    picture.draw(ax)
+    return ax
+
+
+def as_data_uri(picture: Picture) -> str:
+    """The picture as SVG in a ``data:`` URI. pyplot and the user's style play no part."""
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    stream = io.BytesIO()
+    settings = {"svg.fonttype": "none", "svg.hashsalt": "constraintcube"}
+    with style.context(["default", settings]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure = Figure(figsize=picture.inches, layout="constrained")  # the browser has the fonts
+        picture.draw(figure.add_subplot())
+        figure.savefig(stream, format="svg", metadata={"Date": None}, bbox_inches="tight")
+    return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()
+
+
+def set_heading(ax: Axes, title: str, remark: str) -> None:
+    """A title with a lighter line beneath it, and no frame."""
+    ax.set_title(
+        printable(title), loc="left", pad=22, color=INK, weight="bold", fontsize=11, **LITERAL
+    )
+    place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
+    ax.annotate(printable(remark), (0, 1), (0, 7), color=MUTED, fontsize=8.5, **place, **LITERAL)
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0, labelsize=9, labelcolor=INK)
+
+
+def check_most(most: Any) -> None:
+    """Refuse a limit on the labels or cells shown that is no count."""
+    if most is not None and (not isinstance(most, Integral) or int(most) < 1):
+        raise InputError(f"most is a whole number from 1 up, or None for all, not {most!r}.")
 
 
 @dataclass(frozen=True)
@@ -50,7 +116,7 @@ class HeatMap:
             for side in self._sides
             if len(side.labels) < side.count
         ]
-        dress(ax, table.title, "Showing " + ", ".join(cut) if cut else "Darker is larger")
+        set_heading(ax, table.title, "Showing " + ", ".join(cut) if cut else "Darker is larger")
         self._label(ax)
         self._mark(ax)
         if self._numbered:
@@ -150,3 +216,68 @@ def _colour_bars(ax: Axes, scale: Normalize, *hues: Colormap) -> None:
         bar = ax.figure.colorbar(ScalarMappable(scale, hue), cax=strip, format=numbers)
         bar.outline.set_visible(False)
         strip.tick_params(which="both", length=0, labelsize=8, labelcolor=MUTED, labelright=at > 0)
+
+
+def largest(values: Floats, among: Mask, most: int | None) -> Ints:
+    """The places of the values that are largest in size, the largest first."""
+    places = np.flatnonzero(among)
+    return places[np.argsort(-np.abs(values[places]), kind="stable")[:most]]
+
+
+@dataclass(frozen=True)
+class RangeChart:
+    """Some of ``count`` filled cells: each a dot on a bar, with an arrow at an open end."""
+
+    cube: CubeData
+    figures: Ints
+    estimates: Floats
+    lower: Floats
+    upper: Floats
+    count: int
+    conditional: bool
+    where: Mapping[Any, Any] | None = None
+
+    @property
+    def inches(self) -> tuple[float, float]:
+        longest = max(map(len, self._labels), default=0)
+        return 6 + 0.075 * longest, min(1.3 + 0.27 * len(self.figures), 60)
+
+    def draw(self, ax: Axes) -> None:
+        from matplotlib.ticker import FuncFormatter
+
+        kind = "conditional" if self.conditional else "guaranteed"
+        shown = counted(self.count, "filled cell")
+        if len(self.figures) < self.count:
+            shown = f"The {len(self.figures):,} largest of {shown}"
+        title = f"{selected(self.cube.measure, self.where)}: estimates in their {kind} ranges"
+        set_heading(ax, title, shown)
+
+        ends = np.concatenate([self.lower, self.upper, self.estimates])
+        ends = ends[np.isfinite(ends)]
+        least, most = ends.min(initial=0), ends.max(initial=0)
+        margin = 0.06 * (most - least) or 1.0
+        left, right = least - margin, most + margin
+        rows = np.arange(len(self.figures))
+        lower, upper = self.lower.clip(left), self.upper.clip(max=right)
+        ax.hlines(rows, lower, upper, color=BAR, linewidth=8, label="range")
+        for is_open, edge, arrow in ((self.lower, left, "<"), (self.upper, right, ">")):
+            at = rows[np.isinf(is_open)]
+            ax.scatter(np.full(len(at), edge), at, s=130, marker=arrow, color=BAR, linewidth=0)
+        ax.scatter(self.estimates, rows, s=38, color=ORANGE, ec="white", zorder=3, label="estimate")
+
+        ax.set(xlim=(left - margin / 2, right + margin / 2), ylim=(max(len(rows), 1) - 0.4, -0.6))
+        ax.set_yticks(rows, self._labels, **LITERAL)
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: compact(value)))
+        ax.tick_params(axis="x", labelcolor=MUTED)
+        ax.grid(axis="x", color=FAINT)
+        ax.set_axisbelow(True)
+        for row, low, high in zip(rows.tolist(), self.lower, self.upper, strict=True):
+            place = ax.get_yaxis_transform()
+            words = span(float(low), float(high))
+            ax.text(1.01, row, words, transform=place, va="center", color=INK, fontsize=8.5)
+
+    @property
+    def _labels(self) -> list[str]:
+        varied = [dimension.size > 1 for dimension in self.cube.dimensions]
+        rows = self.cube.label_rows(self.figures)
+        return [" · ".join(map(shortened, list(compress(row, varied)) or row)) for row in rows]

@@ -1,0 +1,254 @@
+"""What plots and reports show, as plain data: a crosstab, and one entry for each row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..cube.data import CubeData
+from ..cube.dimension import Axis
+from ..cube.filling import listed_rows
+from ..cube.labels import factorize, is_dated, show
+from ..errors import InputError
+from ..linear.arrays import Floats, Ints, Mask
+from ..modeling.aggregates import sum_of
+from .wording import is_pinned, selected, shortened
+
+WIDTHS = (0.1, 0.5, 1.0, 2.0)  # of a range, against its estimate
+SAMPLE = 500  # rows that rule most columns out cheaply
+DISTINCT = 0.6  # a subtotal with one child shares its name, so names are fewer than codes
+
+
+@dataclass(frozen=True)
+class Side:
+    """The rows or the columns: those of ``count`` labels that are shown."""
+
+    name: str
+    labels: list[str]
+    count: int
+
+
+@dataclass(frozen=True)
+class Crosstab:
+    """Sums by two keys. A sum is NaN where no cell has a figure, as when all are absent zeros."""
+
+    title: str
+    rows: Side
+    columns: Side
+    values: Floats
+    filled: Mask  # sums of estimates and nothing else but zeros
+    partly: Mask  # sums of estimates and published figures
+
+
+def crosstab(
+    cube: CubeData,
+    cells: Floats,
+    rows: Any,
+    columns: Any,
+    where: Mapping[Any, Any] | None,
+    most: int | None,
+) -> Crosstab:
+    """Sum the selected cells. A key left out is the free dimension with the most labels."""
+    missing, printed = cube.missing, cube.figures.intervals.printed[: cube.cell_count]
+    cells = np.where(missing, cells, printed)  # a rounded figure may have moved; show it as printed
+    keys = _keys(cube, rows, columns, where)
+    total = sum_of(cube, where, keys)
+    sums, groups = total.evaluate(cells), total.groups
+    pairs = [_side(*key, sums, most) for key in zip(groups.axes, groups.codes, strict=True)]
+    if len(pairs) == 1:
+        pairs.append((Side("", [""], 1), np.zeros(groups.size, dtype=int)))
+    (down, row), (across, column) = pairs
+    shown = (row >= 0) & (column >= 0)
+
+    def spread(values: Any, blank: Any) -> Any:
+        grid = np.full((len(down.labels), len(across.labels)), blank)
+        grid[row[shown], column[shown]] = values[shown]
+        return grid
+
+    estimated = total.matrix @ missing.astype(float) > 0
+    published = total.matrix @ (~missing & (cells != 0)).astype(float) > 0
+    names = " and ".join(map(str, groups.names))
+    return Crosstab(
+        f"{selected(cube.measure, where)} by {names}",
+        down,
+        across,
+        spread(np.where(np.diff(total.matrix.indptr) > 0, sums, np.nan), np.nan),
+        spread(estimated & ~published, False),
+        spread(estimated & published, False),
+    )
+
+
+def _keys(cube: CubeData, rows: Any, columns: Any, where: Mapping[Any, Any] | None) -> list[Any]:
+    given = [key for key in (rows, columns) if key is not None]
+    names = [name for key in given for name in (key if isinstance(key, Mapping) else [key])]
+    if len(names) != len(given) or any(isinstance(name, list) for name in names):
+        raise InputError("rows and columns are each one dimension or level.")
+    taken = {cube.axis(name).dimension for name in names}
+    free = [dimension for dimension in cube.dimensions if dimension.name not in taken]
+    free.sort(key=lambda dimension: (dimension.name in (where or {}), -dimension.size))
+    spare = (dimension.name for dimension in free)
+    keys = [next(spare, None) if key is None else key for key in (rows, columns)]
+    return [key for key in keys if key is not None]
+
+
+def _side(axis: Axis, codes: Ints, sums: Floats, most: int | None) -> tuple[Side, Ints]:
+    """The largest labels in their own order, and each group's place among them, or -1."""
+    distinct, of_group = np.unique(codes, return_inverse=True)
+    kept = np.arange(len(distinct))
+    if not is_dated(axis.labels):  # time with gaps in it would mislead
+        kept = np.sort(np.argsort(-np.bincount(of_group, np.abs(sums)), kind="stable")[:most])
+    place = np.full(len(distinct), -1)
+    place[kept] = np.arange(len(kept))
+    labels = [shortened(label) for label in axis.take(distinct[kept])]
+    return Side(str(axis.name), labels, len(distinct)), place[of_group]
+
+
+class Ranges(NamedTuple):
+    """The range of each row; NaN where the figure was published."""
+
+    lower: Floats
+    upper: Floats
+    tight: Mask
+
+
+class Key(NamedTuple):
+    """A dimension: the label and caption of each node, and each row's node."""
+
+    name: str
+    labels: list[str]
+    captions: list[str]
+    nodes: Ints
+
+
+@dataclass(frozen=True)
+class Tally:
+    """``count`` hidden figures out of ``total``."""
+
+    label: str
+    count: int
+    total: int
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A filled table. ``values`` and ``ranges`` follow the rows of ``Solution.table``."""
+
+    cube: CubeData
+    values: Floats
+    ranges: Ranges | None
+
+    @classmethod
+    def of(cls, cube: CubeData, table: pd.DataFrame, *, bounded: bool) -> Findings:
+        """From ``Solution.table``, or if ``bounded`` from ``Solution.with_bounds``."""
+        values = np.asarray(table[cube.measure], dtype=float)
+        if not bounded:
+            return cls(cube, values, None)
+        lower, upper, tight = (table.iloc[:, at] for at in (-3, -2, -1))
+        ranges = Ranges(lower.to_numpy(), upper.to_numpy(), tight.to_numpy(bool, na_value=True))
+        return cls(cube, values, ranges)
+
+    @cached_property
+    def figures(self) -> Ints:
+        """The figure of each row."""
+        return listed_rows(self.cube)[0]
+
+    @cached_property
+    def hidden(self) -> Mask:
+        """The rows that were filled."""
+        return np.isnan(listed_rows(self.cube)[1])
+
+    @cached_property
+    def finest(self) -> Mask:
+        """The rows that are no subtotals."""
+        return self.figures < self.cube.cell_count
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        """The dimensions."""
+        return [
+            Key(
+                str(dimension.name),
+                [show(label) for label in dimension.take(np.arange(dimension.count))],
+                captions(self.cube, at),
+                self.cube.codes[at][self.figures],
+            )
+            for at, dimension in enumerate(self.cube.dimensions)
+        ]
+
+    def main_keys(self, most: int) -> list[Key]:
+        """The dimensions with the most labels. One with a single label tells nothing apart."""
+        varied = (key for key in self.keys if len(key.labels) > 1)
+        return sorted(varied, key=lambda key: -len(key.labels))[:most]
+
+    def most_hidden(self, key: Key, most: int) -> list[Tally]:
+        """The labels of a dimension that have the most hidden figures."""
+        rows = np.bincount(key.nodes)
+        hidden = np.bincount(key.nodes[self.hidden], minlength=len(rows))
+        return [
+            Tally(key.labels[at], int(hidden[at]), int(rows[at]), key.captions[at])
+            for at in np.argsort(-hidden, kind="stable")[:most]
+            if hidden[at]
+        ]
+
+    @cached_property
+    def widths(self) -> list[Tally]:
+        """The hidden figures by how wide their range is: pinned first, unbounded last."""
+        if self.ranges is None:
+            return []
+        lower, upper = self.ranges.lower[self.hidden], self.ranges.upper[self.hidden]
+        width, size = upper - lower, np.abs(self.values[self.hidden])
+        grade = 1 + np.sum([width > share * size for share in WIDTHS], axis=0)
+        grade[is_pinned(lower, upper)], grade[np.isinf(width)] = 0, len(WIDTHS) + 2
+        names = [
+            "One possible value",
+            *(f"{low:.0%} to {high:.0%}" for low, high in pairwise((0, *WIDTHS))),
+            f"Over {WIDTHS[-1]:.0%}",
+            "Unbounded",
+        ]
+        counts = np.bincount(grade, minlength=len(names)).tolist()
+        return [Tally(*pair, len(width)) for pair in zip(names, counts, strict=True)]
+
+
+def captions(cube: CubeData, at: int) -> list[str]:
+    """For each node of a dimension: its name, if a column holds one, and its levels."""
+    dimension = cube.dimensions[at]
+    parts: list[list[str]] = [[] for _ in range(dimension.count)]
+    for node, name in _names(cube, cube.codes[at][cube.figures.of_row]).items():
+        parts[node].append(name)
+    for level in dimension.levels:
+        labels = [show(label) for label in level.labels]
+        for leaf in np.flatnonzero(level.of_leaf >= 0).tolist():
+            parts[leaf].append(labels[level.of_leaf[leaf]])
+    return [", ".join(words) for words in parts]
+
+
+def _names(cube: CubeData, nodes: Ints) -> dict[int, str]:
+    """The first column of words that has one value for each node, and tells most nodes apart."""
+    frame, distinct = cube.frame, len(np.unique(nodes))
+    # Every column follows from a lone dimension, and an unlabeled record has no node.
+    if len(cube.dims) == 1 or (cube.figures.of_row < 0).any():
+        return {}
+    for name, column in frame.items():
+        is_text = column.dtype == "category" or pd.api.types.is_string_dtype(column.dtype)
+        if name in cube.axes or name == cube.measure or not is_text:
+            continue
+        sample = column.iloc[:SAMPLE].astype("str")
+        if not (sample.str.contains(r"[A-Za-z]{2}|[^\x00-\x7f]").any() and _follows(sample, nodes)):
+            continue
+        column = column.astype("str")
+        if _follows(column, nodes) and column.nunique() >= max(2, DISTINCT * distinct):
+            named = pd.Series(column.array, index=nodes).dropna()
+            return dict(named[~named.index.duplicated()].items())  # type: ignore[arg-type]
+    return {}
+
+
+def _follows(column: pd.Series[str], nodes: Ints) -> bool:
+    codes, nodes = factorize(column)[0], nodes[: len(column)]
+    of_node = np.empty(nodes.max() + 1, dtype=codes.dtype)
+    of_node[nodes] = codes
+    return bool((of_node[nodes] == codes).all())
