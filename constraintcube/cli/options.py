@@ -18,6 +18,11 @@ def names(texts: Texts) -> list[str]:
     return [name.strip() for row in csv.reader(texts, skipinitialspace=True) for name in row]
 
 
+def notes(texts: Texts) -> list[str]:
+    """``Source,Provisional``, or ``none``."""
+    return [text for text in names(texts) if text not in ("", "none")]
+
+
 def label_by_name(texts: Texts) -> dict[str, str]:
     """``county=Total``."""
     pairs = [_assignment(text) for text in texts]
@@ -227,6 +232,7 @@ LAYOUT = [
     Flag("--columns", "A regular expression for the headings of those columns.", "PATTERN"),
     Flag("--fill-down", "Columns with a label once for each block.", "A,B", names),
     Flag("--names", "Names for the first columns.", "A,B", names),
+    Flag("--notes", "How the rows that are notes begin, or 'none'.", "A,B", notes),
     Flag("--decimal", "The decimal sign, where the figures do not show it.", type=choice(".", ",")),
     *FILE,
 ]

@@ -186,5 +186,6 @@ def _arguments(flag: str, value: Any) -> list[str]:
 
 def _text(value: Any) -> str:
     if isinstance(value, tuple | list):
-        return (":" if isinstance(value, tuple) else ",").join(map(_text, value))
+        texts = (f'"{text}"' if "," in text else text for text in map(_text, value))
+        return (":" if isinstance(value, tuple) else ",").join(texts) or "none"
     return "none" if value is None else str(value)

@@ -20,6 +20,7 @@ from .inputs import as_frame, as_names, column_of, name_rows, numbers, precision
 from .labelled import read_labelled
 from .labels import show
 from .limits import default_limits, read_limits
+from .totals import refuse_undeclared_totals
 from .unlabeled import Unlabeled, check_option, gather_unlabeled
 
 
@@ -92,6 +93,8 @@ class CubeData:
                 raise InputError(f"{name} has no labels but totals, or the table has no rows.")
             if name in once:
                 found = replace(found, distinct_total=int(found.codes([once[name]])[0]))
+            if totals.get(name, "") is not None:
+                refuse_undeclared_totals(table, found)
             dimensions.append(found)
             codes.append(nodes)
         self.dimensions = tuple(dimensions)

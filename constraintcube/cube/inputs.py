@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..errors import InputError, listing, suggestion
 from ..linear.arrays import EPS, Floats, Mask
@@ -23,7 +24,15 @@ def as_frame(table: Any) -> pd.DataFrame:
             f"A cube is made from a pandas, Polars or Arrow table, not {type(table).__name__}. "
             "Use read_cube for a file and Cube.from_array for an array."
         )
-    frame: pd.DataFrame = narwhals.from_native(table, eager_only=True).to_pandas()
+    columns = narwhals.from_native(table, eager_only=True).to_arrow()
+    # NumPy has no decimals, and makes floats of integers that have nulls among them.
+    kept = {
+        column.type: pd.ArrowDtype(column.type)
+        for column in columns.itercolumns()
+        if pa.types.is_decimal(column.type)
+        or (pa.types.is_integer(column.type) and column.null_count)
+    }
+    frame: pd.DataFrame = columns.to_pandas(types_mapper=kept.get)
     return frame
 
 

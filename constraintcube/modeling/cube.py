@@ -46,7 +46,12 @@ class Cube:
         duplicates: ``"sum"`` adds repeated keys up, ``"same"`` merges equal repeats.
         unlabeled: ``"assign"`` lets a row have blank labels. It then belongs to exactly one of
             the cells that it could: any under ``duplicates="sum"``, and else one with no row.
+
+    Attributes:
+        notes: The rows of a file that ``read_cube`` dropped as notes, each with its place.
     """
+
+    notes: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -150,7 +155,7 @@ class Cube:
         return replace(each, text=f"cells{describe_selection(chosen)}")
 
     def __repr__(self) -> str:
-        return cube_text(self._data)
+        return "\n  note in ".join([cube_text(self._data), *self.notes])
 
     def _repr_html_(self) -> str:
         return cube_html(self._data)

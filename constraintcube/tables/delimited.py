@@ -44,17 +44,15 @@ def read_delimited(
     count = cells.num_rows + len(uneven)
     if quoted and (count in uneven or any(column[-1].as_py() for column in cells.columns)):
         raise InputError(f"A quote in row {header.end + count} of {file.name} is never closed.")
-    overlong: list[int] = []
-    if uneven:
-        rows = {at: next(csv.reader([line], delimiter=delimiter)) for at, line in uneven.items()}
-        overlong = [
-            at + header.end for at, row in rows.items() if "".join(row[len(names) :]).strip()
-        ]
-        cells = _with_rows(cells, rows)
+    rows = {at: next(csv.reader([line], delimiter=delimiter)) for at, line in uneven.items()}
+    overlong = [at + header.end for at, row in rows.items() if "".join(row[len(names) :]).strip()]
+    width = max(at for at, name in enumerate(header.names) if name or not at)
+    short = [at + header.end for at, row in rows.items() if len(row) <= width]
+    cells = _with_rows(cells, rows) if rows else cells
     count -= added
     columns = {name: _as_pandas(column[:count]) for name, column in zip(names, cells, strict=True)}
     frame = pd.DataFrame(columns, pd.RangeIndex(header.end + 1, header.end + 1 + count), copy=False)
-    return RawTable(frame, (file.name,), delimiter, header, tuple(overlong))
+    return RawTable(frame, (file.name,), delimiter, header, tuple(overlong), tuple(short))
 
 
 def _as_pandas(column: Any) -> Any:

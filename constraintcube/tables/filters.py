@@ -9,7 +9,7 @@ from ..cube.trees import Tree, above
 from ..errors import InputError, listing, suggestion
 from ..linear.arrays import Mask
 from .raw_table import RawTable
-from .text import as_labels, spelling_in, text_of
+from .text import as_labels, codes_of, group_ids, labels_in, spelling_in, text_of
 
 
 def matching(table: RawTable, where: Mapping[str, Any], option: str = "where") -> Mask:
@@ -28,6 +28,44 @@ def matching(table: RawTable, where: Mapping[str, Any], option: str = "where") -
     if not rows.any():
         raise InputError(f"No row passes {option} on {listing(where)} at once.")
     return rows
+
+
+def filtered(
+    table: RawTable, where: Mapping[str, Any], dims: Sequence[str], absent: Any
+) -> tuple[RawTable, RawTable, dict[str, list[str]]]:
+    """The table that ``where`` picks, the rows that it keeps of that, and their labels.
+
+    A filter on a column that is no dimension picks one of several tables if the rows that it drops
+    repeat keys that it keeps. Otherwise it cuts into the table, as one on a dimension does.
+    """
+    passing = {name: matching(table, {name: wanted}) for name, wanted in where.items()}
+    if not passing:
+        return table, table, {}
+    if not (rows := np.logical_and.reduce(list(passing.values()))).any():
+        raise InputError(f"No row passes where on {listing(where)} at once.")
+    own = {name: dim for name in where if (dim := spelling_in(dims, name))}
+    picked = np.ones(len(rows), dtype=bool)
+    others = where.keys() - own.keys()
+    keys = group_ids([codes_of(table.frame[dim]) for dim in dims if others], len(rows))
+    for name in others:
+        if np.isin(keys[~passing[name]], keys[rows]).any():
+            picked &= passing[name]
+    whole = table.keep(picked)
+    kept = {dim: labels_in(table.frame[dim][picked & passing[name]]) for name, dim in own.items()}
+    inside = np.logical_and.reduce([picked, *(passing[name] for name in own)])
+    if (inside & ~rows).any():
+        for dim in dims:
+            if (labels := labels_in(table.frame[dim][rows])) != labels_in(table.frame[dim][inside]):
+                kept[dim] = labels
+        left = (
+            np.logical_and.reduce([inside, *(table.frame[d].isin(kept[d]) for d in kept)]) & ~rows
+        )
+        if left.any() and absent != "missing":
+            raise InputError(
+                f"where drops {table.place(np.argmax(left))} from the middle of the table, but the "
+                "totals still count it. Pass absent='missing' to treat such rows as hidden."
+            )
+    return whole, table.keep(rows), kept
 
 
 def narrowed(

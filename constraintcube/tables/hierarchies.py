@@ -11,7 +11,7 @@ from ..cube.trees import Tree
 from ..errors import InputError
 from ..linear.arrays import Ints
 from .raw_table import RawTable
-from .text import as_labels, coded, codes_of, folded
+from .text import as_labels, coded, codes_of, folded, group_ids
 
 _FILLERS = "-/._*"
 _SPAN = re.compile(r"(\d+)-(\d+)")
@@ -72,14 +72,15 @@ def tree_from_prefixes(name: str, labels: Sequence[str], rule: Any) -> Tree:
 
 
 def _by_length(labels: Sequence[str], lengths: list[int]) -> Tree:
-    known, tree = set(labels), {}
+    known = set(labels)
+    tree: Tree = {}
     for label in labels:
         for length in lengths:
             stem = label[:length]
             if label[length:].strip("0") and (above := {stem, stem.ljust(len(label), "0")} & known):
                 tree[label] = min(above)
                 break
-    return dict(tree.items())
+    return tree
 
 
 def as_tree(source: Mapping[Any, Any] | pd.Series[Any]) -> Tree:
@@ -123,9 +124,7 @@ def read_outline(
 
 
 def _as_dimension(codes: Ints, levels: list[pd.Series[Any]], total: str | None) -> Nesting:
-    of_row = np.zeros(codes.shape[1], dtype=np.int64)
-    for level, names in zip(codes, levels, strict=True):
-        of_row = pd.factorize(of_row * (len(names.cat.categories) + 1) + level + 1)[0]
+    of_row = group_ids(codes, codes.shape[1])
     examples = np.empty(of_row.max() + 1, dtype=np.intp)
     examples[of_row] = np.arange(len(of_row))
     parts = [

@@ -40,6 +40,7 @@ class Marked:
     lower: Floats | None
     upper: Floats | None
     inapplicable: Mask | None
+    changed: bool  # whether any mark was applied
 
 
 def meanings_of(marks: Any) -> dict[str, Meaning]:
@@ -95,7 +96,7 @@ def read_measure(
                 if by_row[field] is None:
                     by_row[field] = np.full(len(values), blank)
                 by_row[field][rows[telling]] = stated[telling]
-    return Marked(values, **by_row)
+    return Marked(values, **by_row, changed=any(len(rows) for rows, _ in found))
 
 
 def read_numbers(table: RawTable, name: str, style: NumberFormat) -> Floats:
@@ -114,7 +115,7 @@ def _meaning(mark: Any, said: Any) -> Meaning:
         return Meaning(keeps=True)
     if isinstance(said, str) and said in (NOT_APPLICABLE, "not applicable"):
         return Meaning(value=0.0, inapplicable=True)
-    if isinstance(said, Real) and np.isfinite(float(said)):
+    if isinstance(said, Real) and not isinstance(said, bool) and np.isfinite(float(said)):
         return Meaning(value=float(said))
     is_pair = isinstance(said, tuple | list) and len(said) == 2
     if is_pair and all(end is None or isinstance(end, Real) for end in said):

@@ -1,41 +1,68 @@
-"""Remove what a sheet holds besides its data: empty rows and columns, and footnotes."""
+"""Tell the rows of data from empty rows, repeated headers and notes.
+
+A note that is read as a row becomes a hidden cell, and a row that is dropped as a note leaves its
+total short of a part. Either makes ranges false. So only the structure of a file drops a row, and
+its wording can at most stop the reading with a question.
+"""
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from ..cube.totals import is_total_like
+from ..errors import InputError, listing
 from ..linear.arrays import Ints, Mask
 from .raw_table import RawTable
-from .text import blanks, codes_of, folded, text_of
+from .text import as_labels, blanks, folded, text_of
 
-_CREDIT = re.compile(r"((foot)?notes?|sources?)\s*:", re.IGNORECASE)
-# How footnotes begin or end, and labels do not.
 _PROSE = re.compile(
-    r"[*†‡©¹²³]|(#|\(\w\)|\[\w+\]|\d/)\s+\D|(generated|exported|downloaded|last updated)\b"
-    r"|(\S+\s+){3,}\S{4,}\.$|[^\w-]+$",
-    re.IGNORECASE,
+    r"(?i)^\W+$|:$|©|https?:|www\.|^(?:\S+\s+){3,}\S{4,}\.$|^(?:(?:foot)?note|source)s?[\s\d]*:"
+    r"|\b(?:are|were|copyright|provisional|last updated|of which)\b"
 )
-_FIGURE = re.compile(r"[-+\u2212]?[\d.,'\s]*\d")
-_LONGEST_FOOTER = 50  # rows
+_WORDED = re.compile(r"[^\W\d_]{3}")
 
 
 def without_notes(
-    table: RawTable, labels: Sequence[str], figures: Sequence[str], marks: Collection[str] = ()
+    table: RawTable,
+    labels: Sequence[str] = (),
+    figures: Sequence[str] = (),
+    marks: Collection[str] = (),
+    *,
+    required: Sequence[str] = (),
+    notes: Sequence[str] | None = None,
 ) -> RawTable:
-    """Only the rows of data. ``labels`` and ``figures`` name the columns that tell them apart."""
-    frame = table.frame
+    """Only the rows of data. The result lists the notes that were dropped.
+
+    Args:
+        table: One file's rows.
+        labels, figures: The columns that hold labels, and those that hold figures.
+        marks: What may stand for a figure.
+        required: The columns in which every row of data has a label.
+        notes: How the rows that are notes begin. If None, a row that could be either raises.
+    """
+    frame, declared = table.frame, {folded(mark) for mark in marks}
     first = next(iter([*labels, *frame.columns]))
-    data = ~_rows_where_all(frame, [first, *frame.columns], blanks)
-    footer = _Footer(frame, labels, figures, {folded(mark) for mark in marks})
-    data[footer.start(np.flatnonzero(data)) :] = False
+    filled = ~_rows_where_all(frame, [first, *frame.columns], blanks)
+    data = filled.copy()
     if figures:  # files that were joined end to end repeat their header
         data &= ~_rows_where_all(frame, [first, figures[0]], _repeats_heading)
-    table = table.keep(data)
+    rows = _Rows(table, labels or [first], figures, required, declared)
+    dropped, unclear = rows.classify(filled, data, tuple(map(folded, notes or ())))
+    if unclear and notes is None:
+        openings = [rows.opening(at)[:30].strip() for at in unclear[:20]]
+        places = [f"{rows.opening(at)!r} in {table.place(at)}" for at in unclear[:5]]
+        raise InputError(
+            f"{listing(places, len(unclear))} may be a "
+            f"note or a row of the table. Pass notes={openings!r} to drop notes that begin "
+            "so, or notes=[] to keep such rows."
+        )
+    data[dropped] = False
+    named = tuple(f"{table.place(at)}: {rows.opening(at)[:60]!r}" for at in dropped)
+    table = replace(table.keep(data), notes=named)
     if table.overlong and (kept := table.frame.index.isin(table.overlong)).any():
         raise InputError(
             f"There are more cells in {table.place(np.argmax(kept))} than in the header. Put "
@@ -43,19 +70,111 @@ def without_notes(
         )
     if not len(table.frame):
         raise InputError(f"{table.sources[0]} has no rows below its header.")
-    unused = [name for name in table.nameless if figures and blanks(table.frame[name]).all()]
+    unused = [name for name in table.nameless if blanks(table.frame[name]).all()]
     return table.holding(table.frame.drop(columns=unused)) if unused else table
 
 
+@dataclass(frozen=True)
+class _Rows:
+    """The evidence on whether a row is a note. With no ``figures``, any further cell is data."""
+
+    table: RawTable
+    labels: Sequence[str]
+    figures: Sequence[str]
+    required: Sequence[str]
+    marks: set[str]
+
+    def classify(
+        self, filled: Mask, data: Mask, notes: tuple[str, ...]
+    ) -> tuple[list[int], list[int]]:
+        """The positions of the notes, and of the rows that could be notes or data."""
+        frame, rows, is_file = self.table.frame, np.flatnonzero(data), self.table.is_file
+        gaps = np.flatnonzero(filled[1:] & ~filled[:-1]) + 1  # the rows that follow an empty one
+        gaps = gaps[gaps > rows.min(initial=len(frame))]
+        end = 1 + next((at for at in rows[::-1] if self._has_figure(at, gaps)), len(frame))
+        body, footer = np.split(rows, [np.searchsorted(rows, end)])
+        short = frame.index.isin(self.table.short) if self.table.short else np.zeros_like(data)
+        trimmed = short[body].any()  # the file leaves out blank cells at the end of a row
+        bare = body[:0]
+        if len(self.required) < 2 and self.figures:  # nothing but its label places such a row
+            bare = body[_rows_where_all(frame, list(self.figures), blanks)[body]]
+        # Where hidden figures have a mark, a row with none at all is unusual.
+        marked = len(footer) + len(bare) > 0 and self._has_marks()
+        suspects = np.append(bare, footer)
+        worded = frame[self.labels[0]].iloc[suspects].astype(str).str.contains(_PROSE).to_numpy()
+        bare = bare[short[bare] | worded[: len(bare)] | (marked and len(self.figures) > 1)]
+        known = self._has_known_label(
+            np.append(bare, footer), np.setdiff1d(body, bare) if len(bare) else body
+        )
+        after_total = len(footer) > 0 and is_file and self._ends_with_total(body, rows)
+
+        dropped, unclear = [], []
+        for at in {*body[:3].tolist(), *body[-3:].tolist()} - set(bare.tolist()):
+            if folded(self.opening(at)) in notes:
+                dropped.append(at)
+            elif _PROSE.match(self.opening(at)) and self.opening(at).endswith(":"):
+                unclear.append(at)
+        for at in np.append(bare, footer)[~known].tolist():
+            row, opening = self._cells(at), self.opening(at)
+            set_off = ((gaps >= end) & (gaps <= at)).any()
+            apart = (short[at] and not trimmed) or (set_off and (marked or gaps[0] >= end))
+            if folded(opening).startswith(notes):
+                dropped.append(at)
+            elif is_total_like(opening) and not _PROSE.search(opening):
+                continue
+            elif at >= end and is_file and (apart or not row.keys() >= set(self.required)):
+                dropped.append(at)
+            elif (
+                _PROSE.search(opening)
+                or (is_file and (short[at] or set_off))
+                or (len(row) < 3 and (marked or (after_total and at >= end)))
+            ):
+                unclear.append(at)
+        return sorted(dropped), sorted(unclear)
+
+    def opening(self, at: int) -> str:
+        """The text of a row's first cell that has any."""
+        return " ".join(next(iter(self._cells(at).values()), "").split())
+
+    def _cells(self, at: int) -> dict[str, str]:
+        cells = ((name, text_of(column.array[at])) for name, column in self.table.frame.items())
+        return {str(name): cell for name, cell in cells if cell}
+
+    def _has_figure(self, at: int, gaps: Ints) -> bool:
+        frame = self.table.frame
+        if frame.index[at] in self.table.overlong and (gaps <= at).any():
+            return False  # a sentence, cut at its commas
+        if not self.figures:
+            return len(self._cells(at)) > 1
+        cells = filter(None, (folded(frame[name].array[at]) for name in self.figures))
+        return any(cell in self.marks or not _WORDED.search(cell) for cell in cells)
+
+    def _has_marks(self) -> bool:
+        found = (folded(cell) for name in self.figures for cell in self.table.frame[name].unique())
+        return bool(self.marks) and "" not in self.marks and not self.marks.isdisjoint(found)
+
+    def _has_known_label(self, rows: Ints, body: Ints) -> Mask:
+        """Which rows have every required label, and some label that the body has too."""
+        known, frame = np.zeros(len(rows), dtype=bool), self.table.frame
+        if not len(rows) or not self.figures:
+            return known
+        for name in self.labels:
+            known |= frame[name].iloc[rows].isin(frame[name].iloc[body].dropna().unique())
+        for name in self.required:
+            known &= ~blanks(frame[name].iloc[rows])
+        return np.asarray(known)
+
+    def _ends_with_total(self, body: Ints, rows: Ints) -> bool:
+        """Whether a total closes the figures, in a file that is not merely sorted by label."""
+        if len(body) < 2 or not is_total_like(self.opening(body[-1])):
+            return False
+        return not self.table.frame[self.labels[0]].iloc[rows].astype(str).is_monotonic_increasing
+
+
 def _repeats_heading(column: pd.Series[Any]) -> Mask:
-    codes, cells = (
-        (codes_of(column), column.dtype.categories)
-        if isinstance(column.dtype, pd.CategoricalDtype)
-        else pd.factorize(column)
-    )
-    heading = str(column.name).lower()
-    same = np.array([str(cell).lower() == heading for cell in cells.tolist()], dtype=bool)
-    return np.append(same, False)[codes] if same.any() else np.zeros(len(column), dtype=bool)
+    labels = as_labels(column)
+    same = labels.categories.str.lower() == str(column.name).lower()
+    return np.asarray(np.append(same, False)[labels.codes])
 
 
 def _rows_where_all(frame: pd.DataFrame, names: list[str], test: Callable[[Any], Mask]) -> Mask:
@@ -66,49 +185,3 @@ def _rows_where_all(frame: pd.DataFrame, names: list[str], test: Callable[[Any],
         if len(rows := np.flatnonzero(passing)):
             passing[rows] = test(frame[name].iloc[rows])
     return passing
-
-
-@dataclass(frozen=True)
-class _Footer:
-    """Tells footnotes from the last rows of data, whose figures may well be blank."""
-
-    frame: pd.DataFrame
-    labels: Sequence[str]
-    figures: Sequence[str]
-    marks: set[str]
-
-    def start(self, filled: Ints) -> int:
-        """The position that follows the last row of data, among the rows that are not empty."""
-        gaps = np.flatnonzero(np.diff(filled) > 1)
-        set_off = filled[gaps[0] + 1 :] if len(gaps) else filled[:0]
-        if len(set_off) > _LONGEST_FOOTER or any(self._has_data(self._row(at)) for at in set_off):
-            set_off = filled[:0]  # gaps within the table say nothing about those after it
-        for position in filled[::-1]:
-            if not self._is_note(self._row(position), position in set_off):
-                return int(position) + 1
-        return 0
-
-    def _row(self, position: int) -> dict[str, str]:
-        cells = (
-            (str(name), text_of(column.array[position])) for name, column in self.frame.items()
-        )
-        return {name: cell for name, cell in cells if cell}
-
-    def _has_data(self, row: dict[str, str]) -> bool:
-        if _CREDIT.match(next(iter(row.values()), "")):
-            return False
-        printed = [row[name] for name in self.figures if name in row]
-        if any(_FIGURE.fullmatch(cell) or folded(cell) in self.marks for cell in printed):
-            return True
-        return not self.figures and len(row) > 1
-
-    def _is_note(self, row: dict[str, str], set_off: bool) -> bool:
-        if self._has_data(row):
-            return False
-        opening = next(iter(row.values()), "")
-        prose = bool(_PROSE.match(opening)) or folded(opening) in self.marks
-        if _CREDIT.match(opening) or (prose and set_off):
-            return True
-        if not all(name in row for name in self.labels):
-            return len(row) == 1 or prose or set_off
-        return len(row) == 1 and (prose or set_off)

@@ -2,7 +2,7 @@
 
 import inspect
 import tomllib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
@@ -42,6 +42,7 @@ class ReadOptions:
     labels: Mapping[str, Any] = field(default_factory=dict)
     rounding: Any = None
     numbers: tuple[str, ...] = ()
+    notes: tuple[str, ...] | None = None
     header: int | None = None
     names: tuple[str, ...] = ()
     sheet: str | None = None
@@ -59,8 +60,8 @@ class ReadOptions:
             )
         own = {name: value for name, value in given.items() if name in _own_names()}
         for_cube = {name: value for name, value in given.items() if name not in own}
-        for name in ("dims", "across", "names", "numbers", "fill_down"):
-            if not isinstance(own.get(name, True), bool):
+        for name in own.keys() & {"dims", "across", "names", "numbers", "fill_down", "notes"}:
+            if name != "fill_down" or not isinstance(own[name], bool):
                 own[name] = as_names(name, own[name])
         if not isinstance(own.get("prefixes", {}), Mapping):
             own["prefixes"] = dict.fromkeys(as_names("prefixes", own["prefixes"]), True)
@@ -75,8 +76,10 @@ class ReadOptions:
         for name in ("measure", "flags", "sheet", "encoding", "delimiter"):
             if not isinstance(own.get(name, ""), str):
                 raise InputError(f"{name} must be text, not {own[name]!r}.")
-        if not isinstance(own.get("header", 1), int) or own.get("header", 1) < 1:
+        if type(own.get("header", 1)) is not int or own.get("header", 1) < 1:
             raise InputError(f"header is a row number counted from 1, not {own['header']!r}.")
+        if not isinstance(own.get("columns", ""), Iterable):
+            raise InputError(f"columns is a list, a dict or a pattern, not {own['columns']!r}.")
         return cls(**{**own, "marks": meanings_of(own.get("marks"))}, for_cube=for_cube)
 
     def check(self) -> None:
@@ -148,7 +151,7 @@ def as_names(option: str, given: Any) -> tuple[str, ...]:
     """One name or several, as a tuple."""
     names = [given] if isinstance(given, str) else given
     if not hasattr(names, "__iter__") or not all(isinstance(name, str) for name in names):
-        raise InputError(f"{option} must name one or more columns, not {given!r}.")
+        raise InputError(f"{option} must be text or a list of texts, not {given!r}.")
     return tuple(names)
 
 

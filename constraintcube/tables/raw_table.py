@@ -1,7 +1,7 @@
 """The rows of one or more files, which remember where they came from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ from pandas.api.types import union_categoricals
 from ..errors import InputError, suggestion
 from ..linear.arrays import Ints, Mask
 from .header import Header
-from .text import spelling_in
+from .text import as_labels, spelling_in
 
 _ROWS_PER_SOURCE = 2**40
+_TYPED = ("integer", "floating", "decimal", "boolean", "date", "datetime64", "period")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,13 @@ class RawTable:
     delimiter: str = ""  # empty unless all sources are text files with the same one
     header: Header | None = None  # as the first source has it, with blanks and repeats
     overlong: tuple[int, ...] = ()  # the rows that have more cells than the header
+    short: tuple[int, ...] = ()  # those that have fewer, or one cell merged over the others
+    merged: tuple[tuple[range, range], ...] = ()  # a sheet's merged cells: rows and columns
+    is_file: bool = True  # a frame or a Parquet file has no notes
+    notes: tuple[str, ...] = ()  # the rows that were dropped as notes, with their places
+    learnt: Mapping[str, Any] = field(default_factory=dict)  # the options that a preset found
+    # For a column of numbers or dates that became labels, its values by their text.
+    typed: Mapping[str, pd.Series[Any]] = field(default_factory=dict)
 
     @property
     def nameless(self) -> list[str]:
@@ -49,6 +57,25 @@ class RawTable:
         for name, column in columns.items():
             frame[name] = column
         return self.holding(frame)
+
+    def with_labels(self, names: Iterable[str]) -> RawTable:
+        """The named columns, where there are such, as text labels."""
+        labels = {name: as_labels(self.frame[name]) for name in names if name in self.frame}
+        typed = dict(self.typed)
+        for name, column in labels.items():
+            if not self.is_file and pd.api.types.infer_dtype(self.frame[name]) in _TYPED:
+                rows = np.flatnonzero(~column.duplicated())
+                typed[name] = self.frame[name].iloc[rows].set_axis(column[rows].astype(object))
+        return replace(self.with_columns(labels), typed=typed)
+
+    def with_source_types(self, but: Collection[str]) -> RawTable:
+        """Labels that were numbers or dates in a frame, as such again, unless they changed."""
+        columns = {}
+        for name in self.typed.keys() & set(self.frame) - set(but):
+            labels, values = as_labels(self.frame[name]), self.typed[name]
+            if (places := values.index.get_indexer(labels.categories)).min(initial=0) >= 0:
+                columns[name] = values.array.take(places).take(labels.codes, allow_fill=True)
+        return self.with_columns(columns)
 
     def column_named(self, name: str, option: str) -> str:
         """The table's own spelling of a column that an option names."""
@@ -94,9 +121,17 @@ def joined(tables: Sequence[RawTable]) -> RawTable:
         whole[name] = union_categoricals(parts, sort_categories=True, ignore_order=True)
     rows: list[Ints] = [f.index.to_numpy() + at * _ROWS_PER_SOURCE for at, f in enumerate(frames)]
     delimiters = {table.delimiter for table in tables}
+    typed = {
+        name: pd.concat([table.typed[name] for table in tables])
+        for name in known
+        if all(name in table.typed for table in tables)
+    }
     return RawTable(
         whole[known].set_axis(pd.Index(np.concatenate(rows))),
         tuple(table.sources[0] for table in tables),
         delimiters.pop() if len(delimiters) == 1 else "",
         tables[0].header,
+        is_file=any(table.is_file for table in tables),
+        notes=tuple(note for table in tables for note in table.notes),
+        typed={name: values[~values.index.duplicated()] for name, values in typed.items()},
     )

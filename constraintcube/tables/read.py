@@ -1,27 +1,29 @@
 """``read_cube``: from a table as it was published to a cube."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..cube.data import CubeData
 from ..cube.inputs import precision
 from ..cube.limits import ByRow
 from ..errors import InputError
-from ..linear.arrays import EPS, Floats, Mask
+from ..linear.arrays import EPS, Floats, Mask, stacked
 from ..modeling.cube import Cube, data_of
-from .filters import matching
+from .filters import filtered, matching
 from .marks import read_measure, read_numbers
 from .numbers import NumberFormat
 from .options import ReadOptions, layered
-from .presets import find_preset
+from .presets import Preset, find_preset
 from .raw_table import RawTable, joined
 from .reshape import in_long_form
 from .sources import load
 from .structure import structure_of, with_paths
-from .text import as_labels, spelling_in
+from .text import as_labels, labels_in
 
 
 def read_cube(
@@ -64,64 +66,82 @@ def read_cube(
         header, names: The header's row, counted from 1, and names for the first columns.
         sheet, encoding, delimiter, decimal: What the file cannot show by itself.
     """
-    given = {"dims": dims, "measure": measure, **options}
-    given = {name: value for name, value in given.items() if value is not None or name == "lower"}
-    agency = find_preset(preset)
-    layers = agency.options_for(given.pop("measure", None))
-    current = ReadOptions.of(layered(layers, given))
-    if not agency.columns and agency.reshape is None:
-        current.check()
-
-    stub = agency.columns or (() if agency.reshape else current.stub)
-    search = current.search(stub, [*agency.optional_dims, *agency.spelling])
-    files = []
-    for file in load(
-        source,
-        search,
-        sheet=current.sheet,
-        encoding=current.encoding,
-        delimiter=current.delimiter,
-        labels=[
-            *stub,
-            *current.levels,
-            *(n for n in current.parents.values() if isinstance(n, str)),
-        ],
-    ):
-        long = in_long_form(file, current, stub)
-        if agency.reshape is not None:
-            long, learnt = agency.reshape(long, current.measure)
-            layers = layered(layers, learnt)
-        files.append(long)
-    current = ReadOptions.of(layered(layers, given))
-
-    # Filters on other columns choose the table; those on a dimension cut into its hierarchy.
-    whole = joined(files)
-    on_dims = {n: wanted for n, wanted in current.where.items() if spelling_in(current.dims, n)}
-    whole = _filtered(whole, {n: wanted for n, wanted in current.where.items() if n not in on_dims})
-    whole, paths = with_paths(whole, current)
-    varying = [name for name in agency.optional_dims if _varies(whole, name) and dims is None]
-    layers["dims"] = [*current.dims, *varying]
-    uncoded = [name for name in layers["dims"] if name in whole.frame and name not in stub]
-    whole = whole.with_columns({name: as_labels(whole.frame[name]) for name in uncoded})
-    table = _filtered(whole, on_dims)
-
-    if agency.refine is not None:
-        layers = layered(layers, agency.refine(whole, table, current.measure))
-    current = ReadOptions.of(layered(layers, given))
-    current.check()
-    for name in current.dims:
-        table.column_named(name, "dims")
-    return assemble(table, current, structure_of(whole, table, current, paths))
+    reader = Reader.of(dims, measure, preset, options)
+    return reader.cube(list(reader.tables(source)))
 
 
-def _filtered(table: RawTable, where: Mapping[str, Any]) -> RawTable:
-    return table.keep(matching(table, where)) if where else table
+@dataclass(frozen=True)
+class Reader:
+    """``read_cube`` in stages. Options are layered: the preset's, what it learns, the user's."""
+
+    preset: Preset
+    base: Mapping[str, Any]
+    given: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, dims: Any, measure: Any, preset: Any, options: Mapping[str, Any]) -> Reader:
+        """A reader for the arguments of ``read_cube``."""
+        given = {"dims": dims, "measure": measure, **options}
+        given = {name: said for name, said in given.items() if said is not None or name == "lower"}
+        agency = find_preset(preset)
+        return cls(agency, agency.options_for(given.pop("measure", None)), given)
+
+    def tables(self, source: Any) -> Iterator[RawTable]:
+        """Each file or frame of the source in long form, without its notes."""
+        agency, options = self.preset, self._options()
+        if not agency.columns and agency.reshape is None:
+            options.check()
+        stub = agency.columns or (() if agency.reshape else options.stub)
+        parents = [name for name in options.parents.values() if isinstance(name, str)]
+        for file in load(
+            source,
+            options.search(stub, [*agency.optional_dims, *agency.spelling]),
+            sheet=options.sheet,
+            encoding=options.encoding,
+            delimiter=options.delimiter,
+            labels=[*stub, *options.levels, *parents],
+        ):
+            long = in_long_form(file, options, stub)
+            if agency.reshape is not None:
+                long, learnt = agency.reshape(long, options.measure)
+                long = replace(long, learnt=learnt)
+            yield long
+
+    def structure(self, tables: Sequence[RawTable]) -> tuple[RawTable, ReadOptions, dict[str, Any]]:
+        """The rows that ``where`` keeps, the final options, and the hierarchies and totals."""
+        learnt = [table.learnt for table in tables]
+        options = self._options(*learnt)
+        table, paths = with_paths(joined(tables), options)
+        optional = [] if "dims" in self.given else self.preset.optional_dims
+        table = table.with_labels([*options.dims, *optional])
+        dims = [table.column_named(name, "dims") for name in options.dims]
+        varying = [name for name in optional if _varies(table, name, options.where)]
+        learnt.append({"dims": [*options.dims, *varying]})
+        absent = options.for_cube.get("absent")
+        whole, table, kept = filtered(table, options.where, [*dims, *varying], absent)
+        if self.preset.refine is not None:
+            learnt.append(self.preset.refine(whole, table, options.measure))
+        options = self._options(*learnt)
+        options.check()
+        return table, options, structure_of(whole, table, options, paths, kept)
+
+    def cube(self, tables: Sequence[RawTable]) -> Cube:
+        """The cube of some tables in long form."""
+        table, options, structure = self.structure(tables)
+        cube = assemble(table, options, structure)
+        cube.notes = table.notes
+        return cube
+
+    def _options(self, *learnt: Mapping[str, Any]) -> ReadOptions:
+        return ReadOptions.of(layered(self.base, *learnt, self.given))
 
 
-def _varies(table: RawTable, name: str) -> bool:
-    return name in table.frame and len(as_labels(table.frame[name]).unique()) > 1
+def _varies(table: RawTable, name: str, where: Mapping[str, Any]) -> bool:
+    """Whether a column has several labels among the rows that ``where`` keeps."""
+    return name in table.frame and len(labels_in(table.frame[name][matching(table, where)])) > 1
 
 
+_MANY = 8  # multiples of 5 that are too many for chance, and complete lines that rule out rounding
 _TRUTHS = dict.fromkeys(["true", "yes", "y", "1", "x"], True)
 _TRUTHS |= dict.fromkeys(["false", "no", "n", "0"], False)
 
@@ -138,14 +158,17 @@ def assemble(table: RawTable, options: ReadOptions, structure: Mapping[str, Any]
     columns: dict[str, Any] = {
         name: read_numbers(table, name, style)
         for name in options.numeric
-        if name in table.frame and name != options.measure
+        if name in table.frame
+        and name != options.measure
+        and table.frame[name].dtype.kind not in "iuf"
     }
     if (hide := arguments.get("hide")) and hide in table.frame:
         columns[hide] = _truths(table, hide)
-    # Cube allows for the coarser arithmetic of float32 only if it sees that type.
-    narrow = precision(table.frame[options.measure]) > EPS
-    columns[options.measure] = marked.values.astype(np.float32) if narrow else marked.values
-    table = table.with_columns(columns)
+    # A column of numbers keeps its type, which tells Cube its precision, unless marks change it.
+    source = table.frame[options.measure]
+    if marked.changed or not pd.api.types.is_numeric_dtype(source):
+        columns[options.measure] = marked.values.astype("f4" if precision(source) > EPS else "f8")
+    table = table.with_columns(columns).with_source_types(but=structure["labels"])
 
     for name, default, tighter, own in (
         ("lower", 0, np.fmax, marked.lower),
@@ -161,6 +184,8 @@ def assemble(table: RawTable, options: ReadOptions, structure: Mapping[str, Any]
     arguments["rounding"] = rounding if units is None else ByRow(rounding, units)
 
     cube = _cube(table, options, arguments)
+    if options.rounding is None:
+        _refuse_undeclared_rounding(data_of(cube))
     if marked.inapplicable is None:
         return cube
     # A cell that does not apply adds nothing; a subtotal that does not apply says nothing.
@@ -179,6 +204,32 @@ def _cube(table: RawTable, options: ReadOptions, arguments: Mapping[str, Any]) -
     # Cube names rows by their index. Fail again with the file's row numbers, which results
     # should not carry: they repeat in a cross-tab.
     return Cube(table.frame.set_axis(table.row_names()), options.dims, options.measure, **arguments)
+
+
+def _refuse_undeclared_rounding(data: CubeData) -> None:
+    """Rounded figures that are taken as exact give ranges that are too narrow.
+
+    Many multiples of one unit are no accident. Lines with no hidden figure speak against rounding,
+    since each either adds up or shows as a conflict.
+    """
+    printed = data.printed[np.nan_to_num(data.printed) != 0]
+    if (
+        not 0 < np.abs(printed).max(initial=0) < 2**53
+        or np.gcd.reduce(printed[:99].astype(int)) < 2
+    ):
+        return
+    if (printed % 1).any() or not np.isnan(data.printed).any():
+        return
+    unit, figures = int(np.gcd.reduce(printed.astype(int))), data.figures
+    known, sums = figures.intervals.printed, figures.sums
+    owners = np.append(np.arange(figures.cells, figures.count), sums.repeat_of)
+    lines = stacked([sums.parts, sums.repeats], figures.count)
+    complete = np.sum(np.isfinite(lines @ known + known[owners]) & (lines @ (known != 0) > 1.0))
+    if complete < _MANY and len(printed) * np.log(unit) >= _MANY * np.log(5) * (1 + complete):
+        raise InputError(
+            f"All {len(printed):,} figures of {data.measure} are multiples of {unit:,}, so they "
+            f"may be rounded. Pass rounding={unit} if they are, or rounding=0 if they are exact."
+        )
 
 
 def _for_rows(argument: Any, rows: Mask) -> Any:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -25,14 +26,18 @@ def in_long_form(table: RawTable, options: ReadOptions, stub: Sequence[str]) -> 
         taken = {*stub, *options.others}
         headings = headings_across(table, options.across, options.columns, taken, options.marks)
         figures = list(headings)
-    # Where labels may be blank, a last row that lacks one is no footnote for that.
     unlabeled = options.for_cube.get("unlabeled") is not None
-    table = without_notes(table, () if unlabeled else stub, figures, options.marks)
-
     spread = {name for columns in options.outline.values() for name in columns}
+    table = _unmerged(table, {*stub, *levels} - spread, figures)
     left_to_right = [name for name in table.frame if name in {*stub, *levels} - spread]
+    repeated = _written_once(options, left_to_right, unlabeled)
+    optional = {*repeated, *spread, *(name for names in options.nested.values() for name in names)}
+    required = [] if unlabeled else [name for name in stub if name not in optional]
+    table = without_notes(
+        table, stub, figures, options.marks, required=required, notes=options.notes
+    )
     table = _with_totals_spelt_out(table, options, [n for n in left_to_right if n in options.dims])
-    if repeated := _written_once(options, left_to_right, unlabeled):
+    if repeated:
         table = filled_down(table, repeated, left_to_right)
         if left_to_right[-1] not in repeated:
             table = without_block_headings(table, left_to_right, figures)
@@ -40,6 +45,28 @@ def in_long_form(table: RawTable, options: ReadOptions, stub: Sequence[str]) -> 
         return table
     long = unpivoted(table, headings, options.across, options.measure)
     return _with_totals_spelt_out(long, options, list(options.across))
+
+
+def _unmerged(table: RawTable, labels: Collection[str], figures: Collection[str]) -> RawTable:
+    """Repeat a merged label in each of its rows. A merged figure belongs to no one cell."""
+    frame, short, top = table.frame, [], table.frame.index.min()
+    sources = {name: np.arange(len(frame)) for name in labels if table.merged}
+    for rows, columns in table.merged:
+        names = frame.columns[columns.start : columns.stop].tolist()
+        if not names or rows.start not in frame.index:
+            continue
+        if names[0] in figures and (cell := text_of(frame.at[rows.start, names[0]])):
+            if len(rows) > 1 or sum(name in figures for name in names) > 1:
+                raise InputError(
+                    f"{cell!r} in {table.place(rows.start - top)} is merged over several cells. If "
+                    "it is their sum, hide them and give it a row of its own, as their subtotal."
+                )
+        elif any(name in figures for name in names):
+            short.append(rows.start)
+        elif names[0] in labels:
+            sources[names[0]][rows.start - top : rows.stop - top] = rows.start - top
+    repeated = {name: frame[name].array.take(rows) for name, rows in sources.items()}
+    return replace(table.with_columns(repeated), short=(*table.short, *short))
 
 
 def _written_once(options: ReadOptions, columns: list[str], unlabeled: bool) -> Sequence[str]:
@@ -99,7 +126,9 @@ def headings_across(
         }
     else:
         if columns is None:
-            names = [name for name in spare if not _is_descriptive(table, name, marks)]
+            # Words between the columns of figures are marks, and not names or remarks.
+            places = [at for at, n in enumerate(spare) if not _is_descriptive(table, n, marks)]
+            names = spare[places[0] : places[-1] + 1] if places else []
         else:
             names = [table.column_named(name, "columns") for name in columns]
         found = {name: tuple(name.split(LEVEL_BREAK)) for name in names}

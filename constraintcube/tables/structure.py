@@ -1,19 +1,16 @@
 """The hierarchies and totals of each dimension, in the terms that ``Cube`` takes."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..cube.hierarchy import groupings_of
+from ..cube.totals import is_total_like
 from ..cube.trees import Tree, read_tree
 from ..errors import InputError, suggestion
-from .filters import matching, narrowed
+from .filters import narrowed
 from .header import HeaderSearch
 from .hierarchies import as_tree, read_nested, read_outline, tree_from_columns, tree_from_prefixes
 from .notes import without_notes
@@ -36,9 +33,16 @@ def with_paths(table: RawTable, options: ReadOptions) -> tuple[RawTable, dict[st
 
 
 def structure_of(
-    whole: RawTable, table: RawTable, options: ReadOptions, paths: Mapping[str, list[Tree]]
+    whole: RawTable,
+    table: RawTable,
+    options: ReadOptions,
+    paths: Mapping[str, list[Tree]],
+    kept: Mapping[str, list[str]],
 ) -> dict[str, dict[str, Any]]:
-    """Hierarchies and totals for the rows of ``table``, which ``where`` picked from ``whole``."""
+    """Hierarchies and totals for the rows of ``table``, which ``where`` picked from ``whole``.
+
+    ``kept`` has the labels that are left of each dimension that ``where`` cuts into.
+    """
     found: dict[str, dict[str, Any]] = {
         option: {} for option in ("hierarchies", "total_labels", "distinct_totals", "labels")
     }
@@ -53,13 +57,12 @@ def structure_of(
             total = total_label(name, options.total_labels[name], before)
         if options.distinct_totals.get(name) is not None:
             once = total_label(name, options.distinct_totals[name], before)
-        if own := {n: want for n, want in options.where.items() if spelling_in([name], n)}:
-            labels = labels_in(whole.frame[name][matching(whole, own)])
+        if name in kept:
+            labels = kept[name]
             trees = narrowed(name, _topped(trees, total or once, before), before, labels)
             trees = _without_top(trees, total or once)
-        if len(labels) > 1 and options.total_labels.get(name, "") is not None:
-            subtotals = {parent for tree in trees for parent in tree.values()}
-            refuse_undeclared_totals(table, name, labels, {total, once, *subtotals})
+        if options.total_labels.get(name, "") is None:
+            found["total_labels"][name] = None
         if chains or trees:
             found["hierarchies"][name] = [*chains, *trees]
         if total is not None and labels != [total]:  # a total with no parts is the only cell
@@ -124,7 +127,7 @@ def _read_parents(table: RawTable, name: str, source: Any, options: ReadOptions)
                 + suggestion(source, table.frame.columns)
             )
     files = load(source, HeaderSearch(), encoding=options.encoding)
-    links = joined([without_notes(file, [], []) for file in files])
+    links = joined([without_notes(file, notes=()) for file in files])
     columns = links.frame.columns.tolist()
     parents = [column for column in columns if "parent" in column.casefold()] or columns[1:2]
     child = spelling_in(columns, name) or next((c for c in columns if c not in parents), None)
@@ -154,19 +157,6 @@ def _as_text(labels: Any) -> Any:
     return [text_of(label) for label in labels]
 
 
-_TOTAL_LIKE = (
-    r"(?i)^((grand|sub)?[ -]?total[es]?([^a-z].*)?|.*[ ,(_-](sub-?)?total\)?|all( .+)?|\(all\)"
-    r"|overall|sum|both sexes|insgesamt|gesamt|summe|ensemble|totaal|totalt)$"
-)
-_TOTAL_STEMS = "tota|all|sum|both|gesamt|ensemble"  # a quick first sieve for the pattern above
-_REMAINDER = re.compile(r"(?i)all (other|remaining)")
-
-
-def is_total_like(label: str) -> bool:
-    """Whether a reader would take the label for a total."""
-    return bool(re.match(_TOTAL_LIKE, label)) and not _REMAINDER.match(label)
-
-
 def total_label(name: str, declared: Any, labels: Sequence[str]) -> str:
     """The declared label as the file spells it. A misspelt one would leave the total a cell."""
     if (found := spelling_in(labels, declared)) is not None:
@@ -174,20 +164,3 @@ def total_label(name: str, declared: Any, labels: Sequence[str]) -> str:
     if not is_total_like(text := text_of(declared)):
         raise InputError(f"{name} has no label {text!r} for its total. {suggestion(text, labels)}")
     return text
-
-
-def refuse_undeclared_totals(
-    table: RawTable, name: str, labels: Sequence[str], declared: Collection[Any]
-) -> None:
-    """A total that is taken for a cell would be counted twice and prove nothing."""
-    texts = pa.array(labels, pa.string())
-    suspect = pc.match_substring_regex(pc.ascii_lower(texts), _TOTAL_STEMS)
-    for label in texts.filter(suspect).to_pylist():
-        if label not in declared and is_total_like(label):
-            row = np.argmax((table.frame[name] == label).to_numpy())
-            raise InputError(
-                f"{name} is {label!r} in {table.place(row)}, which looks like a total. Pass "
-                f"total_labels={{{name!r}: {label!r}}} if it is the total of {name}, give it parts "
-                f"in a hierarchy if it is a subtotal, or pass total_labels={{{name!r}: None}} if "
-                "it is a label like any other."
-            )

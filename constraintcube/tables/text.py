@@ -77,6 +77,14 @@ def codes_of(column: pd.Series[Any]) -> Ints:
     return codes
 
 
+def group_ids(codes: Iterable[Ints], count: int) -> Ints:
+    """A number for each distinct combination of codes, in order of first appearance."""
+    ids = np.zeros(count, dtype=np.int64)
+    for column in codes:
+        ids = pd.factorize(ids * (int(column.max()) + 2) + column)[0]
+    return ids
+
+
 def labels_in(column: pd.Series[Any]) -> list[str]:
     """The labels that occur in a label column."""
     categories = column.array.categories

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cube.totals import is_total_like
 from ..errors import InputError, suggestion
 from ..linear.arrays import Floats
 from ..modeling.constraint import Constraint
@@ -19,7 +20,6 @@ from .notes import without_notes
 from .numbers import NumberFormat
 from .raw_table import RawTable
 from .sources import load
-from .structure import is_total_like
 from .text import as_labels, folded
 
 SETTINGS = ("priority", "weight", "tolerance")
@@ -44,7 +44,7 @@ def read_totals(source: Any, cube: Cube, options: Mapping[str, Any]) -> Iterator
     marks = meanings_of(options.get("marks"))
     search = HeaderSearch((cube.measure,), (*data_of(cube).axes, *SETTINGS, *REMARKS, *where))
     for table in load(source, search, encoding=options.get("encoding") or "utf-8"):
-        table = without_notes(table, [], [cube.measure], marks)
+        table = without_notes(table, (), [cube.measure], marks, notes=options.get("notes"))
         _refuse_strangers(table, search)
         for name in (name for name in where if name in data_of(cube).axes):
             _refuse_totals_over(table, cube, name)

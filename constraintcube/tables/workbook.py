@@ -3,9 +3,11 @@
 import io
 import re
 import zipfile
+from typing import Any
+from xml.etree import ElementTree
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from ..cube.grid import refuse_excess
 from ..errors import InputError, listing, suggestion
@@ -16,6 +18,10 @@ from .text import spelling_in
 
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*>')
 _STATED_CORNER = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
+# A formula, and the value saved with it if that is nothing or 0.
+_FORMULA = re.compile(
+    rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v>(0?)</v>)?</c>'
+)
 _SAFE_AREA = 10_000_000
 
 
@@ -29,14 +35,13 @@ def read_workbook(file: File, search: HeaderSearch, sheet: str | None) -> RawTab
             if (title := spelling_in(titles, sheet)) is None:
                 raise InputError(f"{file.name} has no sheet {sheet!r}. {suggestion(sheet, titles)}")
             titles = [title]
-        sheets = {
-            title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(
-                skip_empty_area=False
-            )
-            for title in titles
+        merges = file.suffix != ".ods"  # calamine does not read those of OpenDocument
+        opened = {
+            title: book.get_sheet_by_name(title, load_merged_cells=merges) for title in titles
         }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read {file.name} as a workbook: {error}.") from error
+    sheets = {title: _cells(one) for title, one in opened.items()}
     tops = {title: rows[: max(SEARCHED, search.row or 0)] for title, rows in sheets.items()}
     found = {title: header for title, rows in tops.items() if (header := search.find(rows))}
     if not found:
@@ -48,13 +53,49 @@ def read_workbook(file: File, search: HeaderSearch, sheet: str | None) -> RawTab
         )
     ((title, header),) = found.items()
     rows = sheets[title]
+    for row, column in _unsaved_formulas(file, book.sheet_names.index(title)):
+        rows += [[] for _ in range(row + 1 - len(rows))]
+        if column < len(header.names):
+            rows[row] += [""] * (len(header.names) - len(rows[row]))
+            rows[row][column] = "formula with no saved value"
+    corners = opened[title].merged_cell_ranges if merges else []
+    merged = [
+        (range(a + 1, c + 2), range(b, d + 1)) for (a, b), (c, d) in corners if a >= header.end
+    ]
     frame = pd.DataFrame(
         rows[header.end :],
         index=pd.RangeIndex(header.end + 1, len(rows) + 1),
         columns=distinct_names(file.name, header.names, search.columns),
         dtype=object,
     )
-    return RawTable(frame, (file.name,), header=header)
+    return RawTable(frame, (file.name,), header=header, merged=tuple(merged))
+
+
+def _cells(sheet: Any) -> list[list[Any]]:
+    """A sheet's rows, with an error such as ``#REF!`` as its text."""
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    return [[cell.value if type(cell) is CellError else cell for cell in row] for row in rows]
+
+
+def _unsaved_formulas(file: File, sheet: int) -> list[tuple[int, int]]:
+    """The row and column of each formula that no spreadsheet program has calculated.
+
+    Libraries that write workbooks save no value or 0, and ask for a full calculation on loading.
+    """
+    if file.suffix not in (".xlsx", ".xlsm"):
+        return []
+    with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
+        book = archive.read("xl/workbook.xml")
+        named = ElementTree.fromstring(book).findall("{*}sheets/*")[sheet].attrib
+        key = next(value for name, value in named.items() if name.endswith("}id"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
+        content = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    return [
+        (int(row) - 1, _area([(letters, b"1")]) - 1)
+        for letters, row, zero in (_FORMULA.findall(content) if b"<f" in content else ())
+        if not zero or b'fullCalcOnLoad="1"' in book
+    ]
 
 
 def _refuse_huge_sheets(file: File) -> None:

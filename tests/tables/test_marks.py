@@ -163,3 +163,28 @@ def test_columns_of_sizes_limits_and_truths_are_read(read, ranges):
 @pytest.mark.parametrize("last", ["b", "#1 store", "Agriculture, forestry and fishing etc."])
 def test_a_last_row_with_a_blank_figure_is_no_footnote(read, ranges, last):
     assert ranges(read(f'k,v\nTotal,9\na,2\n"{last}",\n\nOur own figures\n')) == {last: (7, 7)}
+
+
+@pytest.mark.parametrize("unit", [5, 10, 100])
+def test_figures_that_look_rounded_need_their_rounding_stated(read, ranges, unit):
+    parts = "".join(f"k{n},{n * unit}\n" for n in range(1, 10))
+    text = f"k,v\n{parts}h,\nTotal,{50 * unit}\n"
+    with pytest.raises(cc.InputError, match=rf"rounding={unit} if they are, or rounding=0"):
+        read(text)
+    assert ranges(read(text, rounding=0)) == {"h": (5 * unit, 5 * unit)}
+    assert ranges(read(text, rounding=unit)) == {"h": (0, 10 * unit)}
+    assert len(ranges(read(text.replace(f"k1,{unit}", f"k1,{unit + 1}")))) == 1
+
+
+def test_complete_lines_speak_against_rounding(saved, ranges):
+    path = saved("k,a,b,c,Total\nx,10,20,30,60\ny,10,,30,70\nz,40,20,30,90\n")
+    cube = cc.read_cube(path, ["k", "j"], "v", across="j", total_labels={"j": "Total"})
+    assert ranges(cube) == {("y", "b"): (30, 30)}
+
+
+@pytest.mark.parametrize(
+    "options", [{"marks": {"x": True}}, {"header": True}, {"fill_down": 1}, {"notes": 5}]
+)
+def test_an_option_of_another_type_is_not_coerced(read, options):
+    with pytest.raises(cc.InputError, match=r"not (True|1|5)"):
+        read("k,v\na,1\n", **options)

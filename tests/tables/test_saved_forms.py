@@ -1,15 +1,18 @@
 """The example table gives one result however it was saved, or a message that names the cause."""
 
+import datetime
 import gzip
 import io
 import re
 import zipfile
+from decimal import Decimal
 from pathlib import Path
 
 import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 import constraintcube as cc
@@ -248,3 +251,21 @@ def test_a_huge_implied_grid_is_refused(saved):
     path = saved("a,b,c,v\n" + "".join(f"{n},{n},{n},1\n" for n in range(2000)))
     with pytest.raises(cc.InputError, match="past the limit of 50,000,000"):
         cc.read_cube(path, ["a", "b", "c"], "v", absent="missing")
+
+
+def test_a_typed_source_keeps_its_types_and_values(tmp_path):
+    days = [datetime.date(2026, 3, day) for day in (1, 2, 3)]
+    table = pa.table(
+        {
+            "day": days,
+            "store": pa.array([7, 7, 7], pa.int32()),
+            "id": [2**60 + 1, None, 3],
+            "price": [Decimal("0.10"), Decimal("19.99"), None],
+            "units": [2**53 + 1, None, 5],
+        }
+    )
+    pyarrow.parquet.write_table(table, tmp_path / "t.parquet")
+    for source in (tmp_path / "t.parquet", table, pl.from_arrow(table)):
+        cube = cc.read_cube(source, ["day", "store"], "units", where={"store": "7"})
+        assert pa.Table.from_pandas(cube.frame).equals(table)
+    assert cc.Model(cube).bounds(cube.sum(day="2026-03-03", store="7")) == (5, 5)

@@ -189,7 +189,7 @@ def test_an_outline(saved, ranges, subtotals, step):
 )
 def test_an_undeclared_total_is_never_a_cell(label):
     frame = pd.DataFrame({"k": ["a", "b", label], "n": [1, None, 3]})
-    with pytest.raises(cc.InputError, match=f"'{label}' in row 2 .* looks like a total"):
+    with pytest.raises(cc.InputError, match=f"'{label}' in row 2, which looks like a total"):
         cc.read_cube(frame, "k", "n")
     assert cc.read_cube(frame, "k", "n", total_labels={"k": None})._data.cell_count == 3
 
@@ -251,3 +251,36 @@ def test_a_label_that_a_filter_on_another_dimension_empties_stays_in_its_total(s
     assert ranges(cc.read_cube(path, ["k", "year"], "n", absent="zero", **options)) == {
         ("a", "1"): (5, 5)
     }
+
+
+def test_a_filter_on_a_title_cannot_leave_a_total_short_of_parts(saved, ranges):
+    path = saved("k,title,n\n1,Farms,x\n2,Mines,x\n3,Mills,4\nTotal,Everything,10\n")
+
+    def read(*titles):
+        where = {"title": titles}
+        return cc.read_cube(path, "k", "n", marks="x", total_labels={"k": "Total"}, where=where)
+
+    with pytest.raises(cc.InputError, match=r"keeps k 'Total' .* but not '2'"):
+        read("Farms", "Mills", "Everything")
+    assert ranges(read("Farms", "Mills")) == {"1": (0, float("inf"))}
+
+
+def test_a_filter_cannot_turn_rows_inside_a_table_into_zeros(ranges):
+    frame = LONG.assign(status=["draft"] + ["final"] * 17)
+    with pytest.raises(cc.InputError, match="where drops row 0 of the table from the middle"):
+        crossed(frame, where={"status": "final"}, absent="zero")
+    cube = crossed(frame, where={"status": "final"}, absent="missing")
+    assert ranges(cube) == {("North", "2020", "F"): (1, 1)}
+
+
+def test_a_column_of_undeclared_words_among_the_figures_is_not_dropped(saved):
+    path = saved("k,a,b,c,Total\nx,1,withheld,,9\ny,2,unreliable,3,8\n")
+    with pytest.raises(cc.InputError, match="not declared"):
+        cc.read_cube(path, ["k", "j"], "n", across="j", total_labels={"j": "Total"})
+
+
+def test_a_cube_refuses_an_undeclared_total_too():
+    frame = pd.DataFrame({"k": ["a", "b", "Total"], "n": [1, None, 3]})
+    with pytest.raises(cc.InputError, match="'Total' in row 2, which looks like a total"):
+        cc.Cube(frame, "k", "n")
+    assert "3 cells" in repr(cc.Cube(frame, "k", "n", total_labels={"k": None}))
