@@ -1,13 +1,21 @@
 """The numerical tolerances of the linear layers, each with its reason."""
 
-# Ranges. None of these can make a range miss the truth; they decide what is called tight.
+# Which figures are read as decimals, and so as exact.
 
-# An end is tight if a feasible table comes this near it, relative to the sums that it is in.
-# It is some 50,000 units of roundoff: what a factorisation may lose on a well-scaled table.
-TIGHT_RELATIVE = 1e-11
-# However large those sums, the table must also come this near in absolute terms, so that a
-# whole number is never taken for its neighbour.
-TIGHT_ABSOLUTE = 2.0**-12
+DECIMAL_PLACES = 9
+DECIMAL_DIGITS = 15  # the most that a double keeps of every decimal
+# The accepted probability that arbitrary reals pass for decimals. Their last bit is then lost.
+DECIMAL_BY_CHANCE = 1e-4
+
+# Which ranges are called tight. None of these can make a range miss the truth.
+
+# How near a feasible table must come to an end, relative to the smallest sum that the figure is
+# in. It is some 5,000 units of roundoff: what a factorisation may lose on a well-scaled table.
+TIGHT_RELATIVE = 1e-12
+# However large the sums, it must come this near, so that no whole number passes for the next.
+TIGHT_ABSOLUTE = 2.0**-10
+# Among whole numbers this is near enough: vertices are fractions with far smaller denominators.
+TIGHT_WHOLE = 2.0**-20
 # Where the data carry floating-point error, this many times that error is their precision: a
 # bound and its witness each pass through a few sums.
 ROUNDOFF_FACTOR = 8.0

@@ -1,0 +1,66 @@
+"""Restate figures with a few decimals as whole numbers of their last place, which add exactly."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .arrays import EPS, Floats, entry_rows, finite_size, sums_by
+from .blocks import find_blocks
+from .exactness import fractional_rows, off_grid
+from .polytope import Polytope
+from .system import System
+from .tolerances import DECIMAL_BY_CHANCE, DECIMAL_DIGITS, DECIMAL_PLACES
+
+
+def in_last_places(system: System) -> tuple[Polytope, Floats]:
+    """The system's sparse form in terms of ``figure * scale``, and that scale: a power of ten.
+
+    Each block of unknown figures has its own scale. One whose figures are not all short decimals
+    keeps the scale 1 and its floating-point error; the rows of the others are exact.
+    """
+    polytope = system.sparse_form().polytope
+    ends = np.stack([system.lower, system.upper])
+    if not (system.error.any() or off_grid(ends).any()):
+        return polytope, np.ones(system.count)
+    matrix, fixed = polytope.matrix, system.lower == system.upper
+    unknown = polytope.substitute(fixed, system.lower)
+    count, row_block, block = find_blocks(unknown.matrix)
+    row, figure = entry_rows(matrix), matrix.indices
+    # Each figure is judged in its own block, and a known one also in those of its rows.
+    member, of = np.append(np.arange(system.count), figure), np.append(block, row_block[row])
+
+    own = _last_place(ends).max(axis=0)
+    scale, size = np.ones(count), finite_size(*ends)
+    np.maximum.at(scale, of, own[member])
+    exact = np.isfinite(scale)
+    own[np.isinf(own)], scale[~exact] = 1, 1
+    units = np.rint(ends * own)
+    # With many digits, any number is near a decimal by chance: the block needs enough of them.
+    finite = np.where(np.isfinite(ends), ends, 0.0) * own
+    chance = np.maximum(2 * np.abs(finite - np.rint(finite)).max(axis=0), np.spacing(size) * own)
+    evidence = sums_by(of, np.log(np.where(chance > DECIMAL_BY_CHANCE, chance, 1))[member], count)
+    exact &= (evidence == 0) | (evidence < np.log(DECIMAL_BY_CHANCE))
+    # Totals that were added up in floating point must still be right in the last place.
+    error = np.maximum(polytope.sizes @ system.roundoff, 2 * EPS * (polytope.sizes @ size))
+    exact[row_block[fractional_rows(matrix) | (error * scale[row_block] >= 0.5)]] = False
+
+    terms = matrix.data * np.where(fixed, units[0], 0.0)[figure]
+    known = sums_by(row, terms * (scale[row_block[row]] / own[figure]), len(row_block))
+    lower, upper = np.where(
+        exact[block], units * (scale[block] / own), (polytope.lower, polytope.upper)
+    )
+    rows = exact[row_block]
+    totals, error = np.where(rows, -known, unknown.row_lower), unknown.error * ~rows
+    scaled = replace(unknown, row_lower=totals, row_upper=totals, error=error)
+    return scaled.with_bounds(lower, upper), np.where(exact, scale, 1.0)[block]
+
+
+def _last_place(values: Floats) -> Floats:
+    """The least power of ten that makes each value whole, to its last bits; else infinity."""
+    flat = np.abs(values).ravel()
+    scale, left = np.where(np.isinf(flat), 1.0, np.inf), np.flatnonzero(np.isfinite(flat))
+    for power in 10.0 ** np.arange(DECIMAL_PLACES + 1):
+        left = left[flat[left] < 10.0**DECIMAL_DIGITS / power]
+        whole = np.abs(np.rint(flat[left] * power) / power - flat[left]) <= 2 * EPS * flat[left]
+        scale[left[whole]], left = power, left[~whole]
+    return scale.reshape(values.shape)
