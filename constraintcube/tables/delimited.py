@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ..errors import InputError
+from ..linear.arrays import inverse
 from .files import File
 from .header import SEARCHED, Header, HeaderSearch, distinct_names
 from .raw_table import RawTable
@@ -148,14 +149,8 @@ def _parsed(
 
 def _with_rows(cells: Any, rows: dict[int, list[str]]) -> Any:
     """Put the uneven rows back in their places, cut or padded to the table's width."""
-    columns = [
-        [row[at] if at < len(row) else "" for row in rows.values()]
-        for at in range(cells.num_columns)
-    ]
-    places = np.array(list(rows)) - 1
-    order = np.insert(
-        np.arange(cells.num_rows),
-        places - np.arange(len(rows)),
-        cells.num_rows + np.arange(len(rows)),
-    )
+    width, places = cells.num_columns, np.array(list(rows)) - 1
+    columns = [[row[at] if at < len(row) else "" for row in rows.values()] for at in range(width)]
+    even = np.delete(np.arange(cells.num_rows + len(rows)), places)
+    order = inverse(np.append(even, places))
     return pa.concat_tables([cells, pa.table(columns, schema=cells.schema)]).take(order)

@@ -35,9 +35,7 @@ def open_files(source: Any) -> Iterator[File]:
     """The files in a path, a folder, an archive or an open binary file."""
     if hasattr(source, "read"):
         name, content = str(getattr(source, "name", "the input")), source.read()
-        if isinstance(content, str):
-            content = content.encode()
-        yield from _unpacked(File(name, content))
+        yield from _unpacked(File(name, content.encode() if isinstance(content, str) else content))
         return
     path = Path(source).expanduser()
     try:
@@ -82,17 +80,14 @@ def _unpacked(file: File) -> Iterator[File]:
 
 def _gunzipped(file: File) -> bytes:
     with gzip.GzipFile(fileobj=io.BytesIO(file.content)) as stream:
-        chunks = []
-        while stream.tell() < _HELD and (chunk := stream.read(1 << 20)):
-            chunks.append(chunk)
-        if (held := stream.tell()) < _HELD:
-            return b"".join(chunks)
+        if len(start := stream.read(_HELD)) < _HELD:
+            return start
         # The size in the trailer wraps at 4 GB and covers one member, so it can only refuse.
         refuse_huge(file.name, int.from_bytes(file.content[-4:], "little"))
         while stream.read(1 << 20):
             refuse_huge(file.name, stream.tell())
-        stream.seek(held)
-        return b"".join([*chunks, stream.read()])
+        stream.seek(0)
+        return stream.read()
 
 
 def _tables_among(holder: str, names: list[str]) -> list[str]:

@@ -7,9 +7,10 @@ import numpy as np
 
 from ..cube.trees import Tree, above
 from ..errors import InputError, listing, suggestion
-from ..linear.arrays import Mask
+from ..linear.arrays import Mask, mask_of
+from ..linear.keys import group_ids
 from .raw_table import RawTable
-from .text import as_labels, codes_of, group_ids, labels_in, spelling_in, text_of
+from .text import as_labels, codes_of, labels_in, spelling_in, text_of
 
 
 def matching(table: RawTable, where: Mapping[str, Any], option: str = "where") -> Mask:
@@ -38,17 +39,15 @@ def filtered(
     A filter on a column that is no dimension picks one of several tables if the rows that it drops
     repeat keys that it keeps. Otherwise it cuts into the table, as one on a dimension does.
     """
-    passing = {name: matching(table, {name: wanted}) for name, wanted in where.items()}
-    if not passing:
+    if not where:
         return table, table, {}
-    if not (rows := np.logical_and.reduce(list(passing.values()))).any():
-        raise InputError(f"No row passes where on {listing(where)} at once.")
+    rows = matching(table, where)
+    passing = {name: matching(table, {name: wanted}) for name, wanted in where.items()}
     own = {name: dim for name in where if (dim := spelling_in(dims, name))}
     picked = np.ones(len(rows), dtype=bool)
-    others = where.keys() - own.keys()
-    keys = group_ids([codes_of(table.frame[dim]) for dim in dims if others], len(rows))
-    for name in others:
-        if np.isin(keys[~passing[name]], keys[rows]).any():
+    for name in where.keys() - own.keys():
+        keys, count = group_ids((codes_of(table.frame[dim]) for dim in dims), len(rows))
+        if mask_of(keys[rows], count)[keys[~passing[name]]].any():
             picked &= passing[name]
     whole = table.keep(picked)
     kept = {dim: labels_in(table.frame[dim][picked & passing[name]]) for name, dim in own.items()}
@@ -57,9 +56,9 @@ def filtered(
         for dim in dims:
             if (labels := labels_in(table.frame[dim][rows])) != labels_in(table.frame[dim][inside]):
                 kept[dim] = labels
-        left = (
-            np.logical_and.reduce([inside, *(table.frame[d].isin(kept[d]) for d in kept)]) & ~rows
-        )
+        left = inside & ~rows
+        for dim, labels in kept.items():
+            left &= table.frame[dim].isin(labels)
         if left.any() and absent != "missing":
             raise InputError(
                 f"where drops {table.place(np.argmax(left))} from the middle of the table, but the "
@@ -94,11 +93,9 @@ def narrowed(
 
 
 def _with_ancestors(trees: list[Tree], labels: set[Hashable]) -> set[Hashable]:
-    count = -1
-    while count != (count := len(labels)):
-        for tree in trees:
-            labels = above(tree, labels)
-    return labels
+    while (more := labels.union(*(above(tree, labels) for tree in trees))) != labels:
+        labels = more
+    return more
 
 
 def _label(option: str, name: str, wanted: Any, labels: list[str]) -> str:

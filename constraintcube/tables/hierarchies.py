@@ -1,7 +1,7 @@
 """Hierarchies read from parents, from the prefixes of codes, or from nested columns."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ import pandas as pd
 from ..cube.trees import Tree
 from ..errors import InputError
 from ..linear.arrays import Ints
+from ..linear.keys import group_ids
 from .raw_table import RawTable
-from .text import as_labels, coded, codes_of, folded, group_ids
+from .text import as_labels, coded, codes_of, folded
 
 _FILLERS = "-/._*"
 _SPAN = re.compile(r"(\d+)-(\d+)")
@@ -30,13 +31,9 @@ def tree_from_columns(table: RawTable, child: str, parent: str) -> Tree:
             f"{child} {children[at]!r} has the parent {parents[at]!r} in {table.place(at)} and "
             f"{other!r} elsewhere. For codes that repeat under different parents, use nested=."
         )
-    linked = of_child >= 0
-    pairs = zip(
-        children.categories[linked].tolist(),
-        parents.categories[of_child[linked]].tolist(),
-        strict=True,
-    )
-    return {label: above for label, above in pairs if label != above}
+    pairs = zip(children.categories.tolist(), of_child.tolist(), strict=True)
+    names = parents.categories.tolist()
+    return {label: names[at] for label, at in pairs if at >= 0 and label != names[at]}
 
 
 def tree_from_prefixes(name: str, labels: Sequence[str], rule: Any) -> Tree:
@@ -50,11 +47,12 @@ def tree_from_prefixes(name: str, labels: Sequence[str], rule: Any) -> Tree:
     if rule is not True and not isinstance(rule, Mapping):
         raise InputError(f"The prefixes of {name} are True, lengths or a dict, not {rule!r}.")
     jumps = dict(rule) if isinstance(rule, Mapping) else {}
-    by_stem = {label.rstrip(_FILLERS): label for label in labels}
-    if len(by_stem) < len(labels):
-        lost = next(label for label in labels if by_stem[label.rstrip(_FILLERS)] != label)
-        other = by_stem[lost.rstrip(_FILLERS)]
-        raise InputError(f"{name} has {lost!r} and {other!r}, which are one code as prefixes go.")
+    by_stem: dict[str, str] = {}
+    for label in labels:
+        if (twin := by_stem.setdefault(label.rstrip(_FILLERS), label)) != label:
+            raise InputError(
+                f"{name} has {twin!r} and {label!r}, which are one code when unpadded."
+            )
     for stem in by_stem:  # a sector such as 31-33 holds the prefixes 31, 32 and 33
         if (span := _SPAN.fullmatch(stem)) and len(span[1]) == len(span[2]) <= 3:
             for number in range(int(span[1]), int(span[2]) + 1):
@@ -124,9 +122,8 @@ def read_outline(
 
 
 def _as_dimension(codes: Ints, levels: list[pd.Series[Any]], total: str | None) -> Nesting:
-    of_row = group_ids(codes, codes.shape[1])
-    examples = np.empty(of_row.max() + 1, dtype=np.intp)
-    examples[of_row] = np.arange(len(of_row))
+    ids, _ = group_ids(codes, codes.shape[1])
+    _, examples, of_row = np.unique(ids, return_index=True, return_inverse=True)
     parts = [
         _parts(names, total)[level[examples]] for level, names in zip(codes, levels, strict=True)
     ]
@@ -142,18 +139,18 @@ def _as_dimension(codes: Ints, levels: list[pd.Series[Any]], total: str | None) 
 
 
 def _parts(level: pd.Series[Any], total: str | None) -> Any:
-    """What each label adds to a path. A pivot table calls North's subtotal "North Total"."""
+    """What each label adds to a path: nothing, for the total."""
     labels = level.cat.categories.tolist()
     known = set(labels)
     parts = [
-        None
-        if total is not None and folded(label) == folded(total)
-        else label[:-6]
-        if label.lower().endswith(" total") and label[:-6] in known
-        else label
-        for label in labels
+        None if folded(label) == folded(total) else subtotal_of(label, known) for label in labels
     ]
     return np.array([*parts, None], dtype=object)
+
+
+def subtotal_of(label: str, known: Collection[str]) -> str:
+    """``North`` for ``North Total``, as a pivot table calls its subtotal; else the label itself."""
+    return label[:-6] if label.lower().endswith(" total") and label[:-6] in known else label
 
 
 def _label(path: Path, total: str | None) -> str:
@@ -172,16 +169,15 @@ def _groupings(paths: list[Path]) -> list[dict[Path, Path]]:
     def skips(levels: tuple[bool, ...]) -> bool:
         return not all(levels[: sum(levels)])
 
+    def cut(path: Path, levels: tuple[bool, ...]) -> Path | None:
+        wider = tuple(part if kept else None for part, kept in zip(path, levels, strict=True))
+        return wider if shape(wider) == levels else None
+
     known = set(paths)
     shapes = sorted({shape(path) for path in paths}, key=lambda levels: (-sum(levels), levels))
     covering = {
         path: [
-            wider
-            for levels in shapes
-            if (wider := tuple(p if kept else None for p, kept in zip(path, levels, strict=True)))
-            != path
-            and shape(wider) == levels
-            and wider in known
+            wider for levels in shapes if (wider := cut(path, levels)) in known and wider != path
         ]
         for path in paths
     }

@@ -4,25 +4,22 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from ..errors import InputError, counted
 from ..linear.arrays import Floats, Ints, Mask
 from .numbers import Cells, NumberFormat, read_cells
 from .raw_table import RawTable
 from .text import as_labels, spelling_in, text_of
 
-KEEP = "keep"  # the mark is only a remark, and the figure beside it stands
-NOT_APPLICABLE = "n/a"
 _FIGURE_THEN_MARK = re.compile(r"([-+\u2212]?[\d.,'\s]*\d)\s*(\D.*)", re.DOTALL)
 _LISTED = 12
 
 
-@dataclass(frozen=True)
-class Meaning:
+class Meaning(NamedTuple):
     """What one mark says. NaN stands for nothing said."""
 
     value: float = np.nan
@@ -30,6 +27,14 @@ class Meaning:
     upper: float = np.nan
     keeps: bool = False
     inapplicable: bool = False
+
+
+_NAMED: dict[str | None, Meaning] = {
+    None: Meaning(),
+    "missing": Meaning(),
+    **dict.fromkeys(["n/a", "not applicable"], Meaning(value=0.0, inapplicable=True)),
+    "keep": Meaning(keeps=True),  # the mark is only a remark, and the figure beside it stands
+}
 
 
 @dataclass(frozen=True)
@@ -79,24 +84,20 @@ def read_measure(
         _refuse_undeclared(table, flags, flagged, marks)
         found.append((flagged.worded, _places(flagged.words, known)[flagged.word_of]))
 
-    def said(field: str) -> Any:
-        return np.array([getattr(meaning, field) for meaning in marks.values()])
-
-    by_row: dict[str, Any] = {"lower": None, "upper": None, "inapplicable": None}
+    # One row of meanings for each mark. A later mark overrides only what it states itself.
+    meanings = np.array(list(marks.values()), dtype=float).reshape(-1, len(Meaning._fields))
+    stated: list[Any] = [None, None, None]
     for rows, mark in found:
-        if not len(rows):
-            continue
-        replaces = ~said("keeps")[mark]
-        rows, mark = rows[replaces], mark[replaces]
-        values[rows] = said("value")[mark]
-        for field, blank in (("lower", np.nan), ("upper", np.nan), ("inapplicable", False)):
-            stated = said(field)[mark]
-            telling = stated if field == "inapplicable" else ~np.isnan(stated)
-            if telling.any():
-                if by_row[field] is None:
-                    by_row[field] = np.full(len(values), blank)
-                by_row[field][rows[telling]] = stated[telling]
-    return Marked(values, **by_row, changed=any(len(rows) for rows, _ in found))
+        value, lower, upper, keeps, inapplicable = meanings[mark].T
+        values[rows] = np.where(keeps, values[rows], value)
+        for at, said in enumerate((lower, upper, np.where(inapplicable, 1, np.nan))):
+            if (telling := ~np.isnan(said)).any():
+                stated[at] = np.full(len(values), np.nan) if stated[at] is None else stated[at]
+                stated[at][rows[telling]] = said[telling]
+    changed = any(len(rows) for rows, _ in found)
+    return Marked(
+        values, stated[0], stated[1], None if stated[2] is None else stated[2] == 1, changed
+    )
 
 
 def read_numbers(table: RawTable, name: str, style: NumberFormat) -> Floats:
@@ -109,12 +110,8 @@ def read_numbers(table: RawTable, name: str, style: NumberFormat) -> Floats:
 
 
 def _meaning(mark: Any, said: Any) -> Meaning:
-    if said is None or (isinstance(said, str) and said == "missing"):
-        return Meaning()
-    if isinstance(said, str) and said == KEEP:
-        return Meaning(keeps=True)
-    if isinstance(said, str) and said in (NOT_APPLICABLE, "not applicable"):
-        return Meaning(value=0.0, inapplicable=True)
+    if isinstance(said, str | None) and said in _NAMED:
+        return _NAMED[said]
     if isinstance(said, Real) and not isinstance(said, bool) and np.isfinite(float(said)):
         return Meaning(value=float(said))
     is_pair = isinstance(said, tuple | list) and len(said) == 2
@@ -124,7 +121,7 @@ def _meaning(mark: Any, said: Any) -> Meaning:
             return Meaning(lower=lower, upper=upper)
     raise InputError(
         f"The mark {mark!r} must mean nothing known (None), a number, a range from low to high, "
-        f"{NOT_APPLICABLE!r} or {KEEP!r}, not {said!r}."
+        f"'n/a' or 'keep', not {said!r}."
     )
 
 
@@ -158,11 +155,9 @@ def _marks_that_are_not_words(cells: Cells, known: list[str]) -> list[tuple[Ints
 
 
 def _flag_cells(column: pd.Series[Any]) -> Cells:
-    flags = as_labels(column)
+    flags = as_labels(column).remove_unused_categories()
     rows = np.flatnonzero(flags.codes >= 0)
-    used = np.bincount(flags.codes[rows], minlength=len(flags.categories)) > 0
-    word_of = (np.cumsum(used) - 1)[flags.codes[rows]]
-    return Cells(np.empty(0), rows, word_of, flags.categories[used].tolist())
+    return Cells(np.empty(0), rows, flags.codes[rows], flags.categories.tolist())
 
 
 def _refuse_undeclared(table: RawTable, name: str, cells: Cells, marks: dict[str, Meaning]) -> None:
@@ -172,7 +167,7 @@ def _refuse_undeclared(table: RawTable, name: str, cells: Cells, marks: dict[str
     counts = np.bincount(cells.word_of)
     undeclared.sort(key=lambda at: -counts[at])
     lines = [
-        f"  {cells.words[at]!r}: {counts[at]:,} time{'s' * int(counts[at] != 1)}, "
+        f"  {cells.words[at]!r}: {counted(counts[at], 'time')}, "
         f"first in {table.place(cells.worded[np.argmax(cells.word_of == at)])}"
         for at in undeclared[:_LISTED]
     ]

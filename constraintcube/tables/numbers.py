@@ -31,7 +31,7 @@ def _grammar(decimal: str) -> str:
 
 @dataclass(frozen=True)
 class NumberFormat:
-    """What settles whether ``1.234`` and ``1,234`` are above or below two."""
+    """What decides whether ``1.234`` and ``1,234`` are above or below two."""
 
     decimal: str | None = None
     delimiter: str = ""
@@ -89,12 +89,12 @@ def _plain(texts: Any, style: NumberFormat) -> Floats:
         return np.array(numbers)
 
     first = texts[:100].to_pylist() if style.decimal != "," else []
-    if witness := next(filter(_PLAINLY_DECIMAL.fullmatch, first), None):
+    if example := next(filter(_PLAINLY_DECIMAL.fullmatch, first), None):
         opens_with_digit = pc.and_(pc.greater_equal(texts, "0"), pc.less(texts, ":"))
         with suppress(pa.ArrowInvalid):
             values = read(opens_with_digit, pa.float64())
-            # The witness stays behind, to testify against any decimal comma further on.
-            values[first.index(witness)] = np.nan
+            # Leave one decimal unparsed, so that mixed separators are detected.
+            values[first.index(example)] = np.nan
             return values
     digits = pc.ascii_is_decimal(texts)
     with suppress(pa.ArrowInvalid):  # integers parse faster, if they fit

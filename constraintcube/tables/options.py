@@ -3,11 +3,12 @@
 import inspect
 import tomllib
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ..cube.hierarchy import groupings_of
 from ..errors import InputError, listing, suggestion
 from ..modeling.cube import Cube
 from .header import HeaderSearch
@@ -55,10 +56,9 @@ class ReadOptions:
     def of(cls, given: Mapping[str, Any]) -> ReadOptions:
         """The options in their one form, from the several in which they may be written."""
         if unknown := [name for name in given if name not in option_names()]:
-            raise InputError(
-                f"There is no option {unknown[0]!r}. {suggestion(unknown[0], option_names())}"
-            )
-        own = {name: value for name, value in given.items() if name in _own_names()}
+            advice = suggestion(unknown[0], option_names())
+            raise InputError(f"There is no option {unknown[0]!r}. {advice}")
+        own = {name: value for name, value in given.items() if name in cls.__dataclass_fields__}
         for_cube = {name: value for name, value in given.items() if name not in own}
         for name in own.keys() & {"dims", "across", "names", "numbers", "fill_down", "notes"}:
             if name != "fill_down" or not isinstance(own[name], bool):
@@ -86,17 +86,13 @@ class ReadOptions:
         """Refuse options that name no dimension."""
         if not self.dims or not self.measure:
             raise InputError("Name the table's columns with dims= and measure=, or give a preset=.")
-        if len({*self.dims, self.measure}) <= len(self.dims):
-            raise InputError(
-                f"dims and measure repeat a name: {listing([*self.dims, self.measure])}."
-            )
+        if len(set(names := [*self.dims, self.measure])) < len(names):
+            raise InputError(f"dims and measure repeat a name: {listing(names)}.")
         for option in ("across", *_BY_DIMENSION):
             for name in getattr(self, option):
                 if name not in self.dims:
-                    raise InputError(
-                        f"{option} names {name!r}, which is not in dims. "
-                        + suggestion(name, self.dims)
-                    )
+                    advice = suggestion(name, self.dims)
+                    raise InputError(f"{option} names {name!r}, which is not in dims. {advice}")
 
     @property
     def stub(self) -> tuple[str, ...]:
@@ -109,20 +105,14 @@ class ReadOptions:
     def levels(self) -> list[str]:
         """The columns that hierarchies name."""
 
-        def columns(grouping: Any) -> list[str]:
-            if isinstance(grouping, list | tuple):
-                return [name for inner in grouping for name in columns(inner)]
-            return [grouping] if isinstance(grouping, str) else []
-
-        return columns(list(self.hierarchies.values()))
+        groupings = (g for dim, given in self.hierarchies.items() for g in groupings_of(dim, given))
+        return [name for grouping in groupings if isinstance(grouping, list) for name in grouping]
 
     @property
     def numeric(self) -> list[str]:
         """The columns of numbers other than the measure."""
         given = [self.rounding, *(self.for_cube.get(name) for name in ("size", "lower", "upper"))]
-        return list(
-            dict.fromkeys(name for name in (*given, *self.numbers) if isinstance(name, str))
-        )
+        return [name for name in (*given, *self.numbers) if isinstance(name, str)]
 
     @property
     def others(self) -> tuple[str, ...]:
@@ -143,8 +133,8 @@ class ReadOptions:
 @cache
 def option_names() -> tuple[str, ...]:
     """The reader's own options, and the rest of ``Cube``'s."""
-    of_cube = [name for name in inspect.signature(Cube).parameters if name != "frame"]
-    return tuple(dict.fromkeys([*_own_names(), *of_cube]))
+    names = [*ReadOptions.__dataclass_fields__, *inspect.signature(Cube).parameters]
+    return tuple(name for name in dict.fromkeys(names) if name not in ("for_cube", "frame"))
 
 
 def as_names(option: str, given: Any) -> tuple[str, ...]:
@@ -175,8 +165,3 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
-
-
-@cache
-def _own_names() -> list[str]:
-    return [one.name for one in fields(ReadOptions) if one.name != "for_cube"]

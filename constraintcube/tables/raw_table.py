@@ -51,8 +51,6 @@ class RawTable:
 
     def with_columns(self, columns: dict[str, Any]) -> RawTable:
         """Columns added or replaced."""
-        if not columns:
-            return self
         frame = self.frame.copy(deep=False)
         for name, column in columns.items():
             frame[name] = column
@@ -80,10 +78,8 @@ class RawTable:
     def column_named(self, name: str, option: str) -> str:
         """The table's own spelling of a column that an option names."""
         if (found := spelling_in(self.frame.columns, name)) is None:
-            raise InputError(
-                f"{option} names the column {name!r}, which {self.sources[0]} lacks. "
-                + suggestion(name, self.frame.columns)
-            )
+            problem = f"{option} names the column {name!r}, which {self.sources[0]} lacks."
+            raise InputError(f"{problem} {suggestion(name, self.frame.columns)}")
         return found
 
     def place(self, position: int | np.integer[Any]) -> str:

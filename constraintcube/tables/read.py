@@ -1,5 +1,6 @@
 """``read_cube``: from a table as it was published to a cube."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -34,7 +35,7 @@ def read_cube(
     preset: Any = None,
     **options: Any,
 ) -> Cube:
-    """Read a table as its publisher ships it. Labels are always text.
+    """Read a table as its publisher ships it. Labels in a text file or a workbook are text.
 
     Args:
         source: A path or several, a folder, an open binary file, or a frame. Files are CSV, TSV,
@@ -64,7 +65,24 @@ def read_cube(
             ``{"unit": 100, "where": {"county": "Total"}}``.
         numbers: Other columns to read as numbers, such as a prior. The rest stay as they are.
         header, names: The header's row, counted from 1, and names for the first columns.
+        notes: How the rows that are notes begin, where the file's structure does not show it.
         sheet, encoding, delimiter, decimal: What the file cannot show by itself.
+
+    Returns:
+        The cube, with its marks and subtotals as constraints. Its ``notes`` name any dropped rows.
+
+    Raises:
+        InputError: If the source cannot be read, or leaves open something that would change a
+            range, such as the meaning of a mark. The message names the row and the option.
+
+    Example:
+        >>> import io
+        >>> import constraintcube as cc
+        >>> file = io.StringIO("area,cows\\nNorth,4\\nSouth,(D)\\nTotal,10\\n")
+        >>> cube = cc.read_cube(file, "area", "cows", total_labels={"area": "Total"}, marks="(D)")
+        >>> cc.Model(cube).bounds()
+            area  lower  upper  tight
+        0  South    6.0    6.0   True
     """
     reader = Reader.of(dims, measure, preset, options)
     return reader.cube(list(reader.tables(source)))
@@ -155,12 +173,11 @@ def assemble(table: RawTable, options: ReadOptions, structure: Mapping[str, Any]
     flags = options.flags and table.column_named(options.flags, "flags")
     marked = read_measure(table, options.measure, flags, options.marks, style)
 
+    texts = table.frame.select_dtypes(exclude="number").columns.drop(
+        options.measure, errors="ignore"
+    )
     columns: dict[str, Any] = {
-        name: read_numbers(table, name, style)
-        for name in options.numeric
-        if name in table.frame
-        and name != options.measure
-        and table.frame[name].dtype.kind not in "iuf"
+        n: read_numbers(table, n, style) for n in options.numeric if n in texts
     }
     if (hide := arguments.get("hide")) and hide in table.frame:
         columns[hide] = _truths(table, hide)
@@ -192,7 +209,10 @@ def assemble(table: RawTable, options: ReadOptions, structure: Mapping[str, Any]
     kept = ~marked.inapplicable | (data_of(cube).figures.of_row < data_of(cube).cell_count)
     if kept.all():
         return cube
-    arguments = {name: _for_rows(value, kept) for name, value in arguments.items()}
+    for name, given in arguments.items():
+        arguments[name] = (
+            ByRow(given.general, given.values[kept]) if type(given) is ByRow else given
+        )
     return _cube(table.keep(kept), options, arguments)
 
 
@@ -212,15 +232,11 @@ def _refuse_undeclared_rounding(data: CubeData) -> None:
     Many multiples of one unit are no accident. Lines with no hidden figure speak against rounding,
     since each either adds up or shows as a conflict.
     """
-    printed = data.printed[np.nan_to_num(data.printed) != 0]
-    if (
-        not 0 < np.abs(printed).max(initial=0) < 2**53
-        or np.gcd.reduce(printed[:99].astype(int)) < 2
-    ):
+    printed, figures = data.printed[np.nan_to_num(data.printed) != 0], data.figures
+    if math.gcd(*map(int, printed[:99])) < 2 or not np.isnan(data.printed).any():
         return
-    if (printed % 1).any() or not np.isnan(data.printed).any():
+    if (unit := math.gcd(*map(int, np.unique(printed)))) < 2 or (printed % 1).any():
         return
-    unit, figures = int(np.gcd.reduce(printed.astype(int))), data.figures
     known, sums = figures.intervals.printed, figures.sums
     owners = np.append(np.arange(figures.cells, figures.count), sums.repeat_of)
     lines = stacked([sums.parts, sums.repeats], figures.count)
@@ -230,11 +246,6 @@ def _refuse_undeclared_rounding(data: CubeData) -> None:
             f"All {len(printed):,} figures of {data.measure} are multiples of {unit:,}, so they "
             f"may be rounded. Pass rounding={unit} if they are, or rounding=0 if they are exact."
         )
-
-
-def _for_rows(argument: Any, rows: Mask) -> Any:
-    is_by_row = isinstance(argument, ByRow)
-    return ByRow(argument.general, argument.values[rows]) if is_by_row else argument
 
 
 def _rounding(table: RawTable, given: Any) -> tuple[Any, Floats | None]:
@@ -249,7 +260,7 @@ def _rounding(table: RawTable, given: Any) -> tuple[Any, Floats | None]:
             units[matching(table, rule["where"], "rounding")] = rule["unit"]
         else:
             raise InputError(
-                f"A rule of rounding has a number as 'unit' and labels as 'where', unlike {rule!r}."
+                f"A rule of rounding has a numeric 'unit' and a 'where', not {rule!r}."
             )
     return general, units
 

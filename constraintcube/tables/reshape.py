@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cube.inputs import as_names
 from ..errors import InputError, listing
 from ..linear.arrays import Ints
 from .header import LEVEL_BREAK
+from .hierarchies import subtotal_of
 from .notes import without_notes
 from .options import ReadOptions
 from .raw_table import RawTable
-from .text import as_labels, blanks, coded, codes_of, folded, spelling_in, text_of
+from .text import blanks, coded, codes_of, folded, spelling_in, text_of
 
 
 def in_long_form(table: RawTable, options: ReadOptions, stub: Sequence[str]) -> RawTable:
@@ -95,10 +97,9 @@ def _with_totals_spelt_out(table: RawTable, options: ReadOptions, dims: list[str
         for row in np.flatnonzero(blank & (codes_of(table.frame[outer]) >= 0)):
             if names[row] == whole:
                 parts[row] = total
-            elif names[row].lower().endswith(" total") and names[row][:-6] in known:
-                names[row], parts[row] = names[row][:-6], total
-        spelt = table.with_columns({outer: names, inner: parts}).frame
-        table = table.with_columns({name: as_labels(spelt[name]) for name in (outer, inner)})
+            elif (part := subtotal_of(names[row], known)) != names[row]:
+                names[row], parts[row] = part, total
+        table = table.with_columns({outer: names, inner: parts}).with_labels([outer, inner])
     return table
 
 
@@ -118,12 +119,8 @@ def headings_across(
     if isinstance(columns, str):
         found = _by_pattern(columns, spare)
     elif isinstance(columns, Mapping):
-        found = {
-            table.column_named(name, "columns"): tuple(
-                map(text_of, labels if isinstance(labels, list | tuple) else [labels])
-            )
-            for name, labels in columns.items()
-        }
+        named = {table.column_named(name, "columns"): given for name, given in columns.items()}
+        found = {name: tuple(map(text_of, as_names(given))) for name, given in named.items()}
     else:
         if columns is None:
             # Words between the columns of figures are marks, and not names or remarks.

@@ -1,5 +1,6 @@
 """The hierarchies and totals of each dimension, in the terms that ``Cube`` takes."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -43,20 +44,15 @@ def structure_of(
 
     ``kept`` has the labels that are left of each dimension that ``where`` cuts into.
     """
-    found: dict[str, dict[str, Any]] = {
-        option: {} for option in ("hierarchies", "total_labels", "distinct_totals", "labels")
-    }
+    found: dict[str, dict[str, Any]] = defaultdict(dict, labels={})
     for name in options.dims:
         labels = before = labels_in(whole.frame[name])
         if name not in options.labels:
             _refuse_twins(whole, name, before)
         chains, trees = _groupings(whole, name, before, options)
         trees = [*paths.get(name, []), *trees]
-        total = once = None
-        if options.total_labels.get(name) is not None:
-            total = total_label(name, options.total_labels[name], before)
-        if options.distinct_totals.get(name) is not None:
-            once = total_label(name, options.distinct_totals[name], before)
+        total = _total_label(name, options.total_labels.get(name), before)
+        once = _total_label(name, options.distinct_totals.get(name), before)
         if name in kept:
             labels = kept[name]
             trees = narrowed(name, _topped(trees, total or once, before), before, labels)
@@ -157,10 +153,10 @@ def _as_text(labels: Any) -> Any:
     return [text_of(label) for label in labels]
 
 
-def total_label(name: str, declared: Any, labels: Sequence[str]) -> str:
+def _total_label(name: str, declared: Any, labels: Sequence[str]) -> str | None:
     """The declared label as the file spells it. A misspelt one would leave the total a cell."""
-    if (found := spelling_in(labels, declared)) is not None:
-        return found
+    if declared is None or (found := spelling_in(labels, declared)):
+        return None if declared is None else found
     if not is_total_like(text := text_of(declared)):
         raise InputError(f"{name} has no label {text!r} for its total. {suggestion(text, labels)}")
     return text

@@ -3,7 +3,6 @@
 import datetime
 import unicodedata
 from collections.abc import Iterable
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..linear.arrays import Ints, Mask
+from ..linear.arrays import Ints, Mask, mask_of
 
 SPACES = " \t\r\n\u00a0\u2007\u2009\u202f\u200b\u3000\ufeff"
 TEXT = pd.StringDtype("pyarrow", na_value=np.nan)  # pandas' own "str"
@@ -77,20 +76,11 @@ def codes_of(column: pd.Series[Any]) -> Ints:
     return codes
 
 
-def group_ids(codes: Iterable[Ints], count: int) -> Ints:
-    """A number for each distinct combination of codes, in order of first appearance."""
-    ids = np.zeros(count, dtype=np.int64)
-    for column in codes:
-        ids = pd.factorize(ids * (int(column.max()) + 2) + column)[0]
-    return ids
-
-
 def labels_in(column: pd.Series[Any]) -> list[str]:
     """The labels that occur in a label column."""
     categories = column.array.categories
-    used = np.zeros(len(categories) + 1, dtype=bool)
-    used[codes_of(column).astype(np.intp)] = True
-    return list(compress(categories.tolist(), used.tolist()))
+    used = mask_of(codes_of(column), len(categories) + 1)  # a blank's code, -1, marks the last
+    return list(categories[used[:-1]].tolist())
 
 
 def blanks(column: pd.Series[Any]) -> Mask:

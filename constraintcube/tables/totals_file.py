@@ -2,8 +2,7 @@
 
 import operator
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,8 +25,7 @@ SETTINGS = ("priority", "weight", "tolerance")
 REMARKS = ("note", "notes", "comment", "source")
 
 
-@dataclass(frozen=True)
-class FileTotals:
+class FileTotals(NamedTuple):
     """A constraint, and the keyword arguments with which to add it to a model."""
 
     constraint: Constraint
@@ -45,31 +43,27 @@ def read_totals(source: Any, cube: Cube, options: Mapping[str, Any]) -> Iterator
     search = HeaderSearch((cube.measure,), (*data_of(cube).axes, *SETTINGS, *REMARKS, *where))
     for table in load(source, search, encoding=options.get("encoding") or "utf-8"):
         table = without_notes(table, (), [cube.measure], marks, notes=options.get("notes"))
-        _refuse_strangers(table, search)
+        _refuse_unknown_columns(table, search)
         for name in (name for name in where if name in data_of(cube).axes):
             _refuse_totals_over(table, cube, name)
         if own := {name: wanted for name, wanted in where.items() if name in table.frame}:
             table = table.keep(matching(table, own))
         style = NumberFormat(options.get("decimal"), table.delimiter, data_of(cube).integer)
         marked = read_measure(table, cube.measure, None, marks, style)
-        unsaid = np.full(len(table.frame), np.nan)
-        figures = {
-            operator.eq: np.where(marked.inapplicable, np.nan, marked.values)
-            if marked.inapplicable is not None
-            else marked.values,
-            operator.ge: unsaid if marked.lower is None else marked.lower,
-            operator.le: unsaid if marked.upper is None else marked.upper,
-        }
+        if marked.inapplicable is not None:
+            marked.values[marked.inapplicable] = np.nan
+        figures = {operator.eq: marked.values, operator.ge: marked.lower, operator.le: marked.upper}
         numbers = {
             name: read_numbers(table, name, NumberFormat(style.decimal, style.delimiter))
             for name in ("weight", "tolerance")
             if name in table.frame and name not in (cube.measure, *data_of(cube).axes)
         }
         for compare, values in figures.items():
-            yield from _constraints(table, cube, compare, values, numbers)
+            if values is not None:
+                yield from _constraints(table, cube, compare, values, numbers)
 
 
-def _refuse_strangers(table: RawTable, search: HeaderSearch) -> None:
+def _refuse_unknown_columns(table: RawTable, search: HeaderSearch) -> None:
     """A misspelt dimension, if passed over, would turn its rows into totals over all of it."""
     known = (*search.columns, *search.optional)
     for name in (name for name in table.frame.columns if name not in known):
