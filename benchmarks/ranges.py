@@ -104,9 +104,9 @@ def growth() -> None:
     """Independent two-way tables: ten times as many should cost ten times as much."""
     for blocks in (40, 400):
         whole = random_model((blocks, 25, 20), 0.3)
-        model = cc.Model(cube := whole.cube)
+        model = cc.Model(whole.cube)
         for statement in whole.problem.statements[:2]:
-            model.add(Constraint(cube._data, statement.name, (statement.rows,)))
+            model.add(Constraint(statement.name, (statement.rows,)))
         seconds, _ = best_of(lambda model=model: copy.copy(model), lambda fresh: fresh.bounds())
         tracemalloc.start()
         model.bounds()

@@ -50,3 +50,10 @@ def suggestion(wanted: object, known: Iterable[object]) -> str:
 def counted(count: Any, noun: str) -> str:
     """``1 row``, ``1,200 rows``."""
     return f"{count:,} {noun}{'s' * int(count != 1)}"
+
+
+def check_flags(**options: object) -> None:
+    """Refuse anything but true or false, which is all that these options can mean."""
+    for name, value in options.items():
+        if type(value).__name__ != "bool" and not (type(value) is int and value in (0, 1)):
+            raise InputError(f"{name} is True or False, not {value!r}.")

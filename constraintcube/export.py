@@ -9,7 +9,7 @@ from .bounds.queries import RangeSolver
 from .errors import InputError, SolverError
 from .estimation import SolveOptions, estimate
 from .linear.arrays import scaled_rows, stacked, with_data
-from .modeling.expression import Expression, Linear
+from .modeling.expression import Expression, Linear, expressed_in
 from .solution import Solution
 from .solving.check import relative_excess
 from .solving.engine import Engine, load_backend
@@ -44,7 +44,8 @@ class Export:
 
     def expression(self, expression: Expression) -> Any:
         """A linear expression in the library's terms: a scalar, or one entry for each group."""
-        if not isinstance(expression, Linear) or expression.cube is not self._bounder.problem.cube:
+        expression = expressed_in(self._bounder.problem.variables, expression, "expression takes")
+        if not isinstance(expression, Linear):
             raise InputError("expression takes a sum, average or cells of the exported cube.")
         choice = self._estimate.choice
         free = choice.pinned.columns

@@ -19,6 +19,7 @@ from .modeling.constraint import AddedConstraint, Constraint, added_constraints
 from .modeling.cube import Cube, data_of
 from .modeling.expression import Expression
 from .modeling.problem import Problem, compile_problem
+from .modeling.variables import Variables
 from .solution import Solution
 from .solving.engine import Engine
 
@@ -54,7 +55,7 @@ class Model:
             weight: What a residual costs within its level; a number or a Series.
         """
         self._statements += added_constraints(
-            self._data, constraint, name, tolerance, priority, weight
+            Variables((self._data,)), constraint, name, tolerance, priority, weight
         )
         for stale in ("problem", "bounder"):
             vars(self).pop(stale, None)
@@ -144,7 +145,7 @@ class Model:
     @cached_property
     def problem(self) -> Problem:
         """The cube and the constraints, compiled."""
-        return compile_problem(self._data, self._statements)
+        return compile_problem(Variables((self._data,)), self._statements)
 
     @cached_property
     def bounder(self) -> RangeSolver:

@@ -25,7 +25,7 @@ from .linear.system import EXACT
 from .modeling.aggregates import sum_of
 from .modeling.constraint import priority_name
 from .modeling.cube import cube_of
-from .modeling.expression import Expression
+from .modeling.expression import Expression, expressed_in
 from .modeling.problem import Problem
 from .report.data import crosstab
 from .report.plots import HeatMap, Picture, RangeChart, check_most, drawn, largest
@@ -110,7 +110,6 @@ class Solution:
         achieved = self._values[figures]
         target = achieved.clip(system.stated_lower[figures], system.stated_upper[figures])
         names, labels = problem.names(figures)
-        totals = figures - system.cells
         return pd.DataFrame(
             {
                 "constraint": pd.array(names, dtype="str"),
@@ -119,9 +118,9 @@ class Solution:
                 "achieved": achieved + offsets,
                 "residual": target - achieved,
                 "priority": pd.array(
-                    list(map(priority_name, system.level[totals].tolist())), "str"
+                    list(map(priority_name, system.level[figures].tolist())), "str"
                 ),
-                "weight": system.weight[totals],
+                "weight": system.weight[figures],
             }
         )
 
@@ -153,12 +152,11 @@ class Solution:
     def conditional(self) -> bool:
         """Whether exact totals were bent, so that no range is guaranteed."""
         system = self.problem.system
-        return bool((self._bent[system.cells :] & (system.level <= EXACT)).any())
+        return bool((self._bent & (system.level <= EXACT)).any())
 
     def value(self, expression: Expression) -> Any:
         """An expression at the estimate: a number, or a Series by group."""
-        if not isinstance(expression, Expression) or expression.cube is not self._data:
-            raise InputError("value takes an expression of the solved cube, such as cube.sum().")
+        expression = expressed_in(self._bounder.problem.variables, expression, "value takes")
         values = expression.evaluate(self.cells)
         if not expression.groups.axes:
             return float(values[0])

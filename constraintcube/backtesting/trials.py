@@ -88,6 +88,6 @@ def hiding(cube: CubeData, figures: Ints, lower: Floats, upper: Floats) -> CubeD
     printed[figures], low[figures], high[figures] = np.nan, lower, upper
     hidden.figures = replace(cube.figures, intervals=CellLimits(printed, low, high))
     hidden.printed = np.where(np.isin(cube.figures.of_row, figures), np.nan, cube.printed)
-    hidden.integer = False
+    hidden.unit = 0.0
     vars(hidden).pop("missing", None)
     return hidden

@@ -85,7 +85,7 @@ def least_terms(problem: Problem, factors: Mapping[int, Fraction]) -> list[Term]
     figures: Ints = np.array(sorted(factors, key=lambda f: (f < system.cells, f)), dtype=int)
     kinds = np.select(
         [
-            figures >= problem.cube.figures.count,
+            figures >= problem.variables.count,
             mask_of(list(problem.zeroed), system.count)[figures] if len(problem.zeroed) else False,
             ~problem.printed[figures],
             figures >= system.cells,

@@ -10,7 +10,7 @@ from ..cube.labels import number
 from ..errors import InputError, SolverError
 from ..linear.arrays import Floats, Mask, finite_size
 from ..linear.polytope import Polytope
-from ..modeling.expression import Expression, Linear
+from ..modeling.expression import Expression, Linear, expressed_in
 from ..solving.engine import Engine
 from ..solving.feasibility import feasible_point
 from ..solving.program import Program, Result, Status
@@ -58,6 +58,8 @@ class Explanation:
 
 def explain(bounder: RangeSolver, query: Expression, engine: Engine) -> Explanation:
     """Prove both sides of a single linear expression. Raises ``Infeasible``."""
+    measure = query.variables.cubes[0].measure if isinstance(query, Linear) else ""
+    query = expressed_in(bounder.problem.variables, query, "explain takes")
     if not isinstance(query, Linear) or query.groups.size != 1:
         raise InputError("explain takes one sum, average or cell, or a linear combination of them.")
     problem, known = bounder.problem, bounder.of_query(query, RangeOptions(engine))
@@ -77,7 +79,7 @@ def explain(bounder: RangeSolver, query: Expression, engine: Engine) -> Explanat
         allowance = sum(abs(float(factor)) * doubt[at] for at, factor in factors.items())
         proofs.append(Proof(float(sum(t.amount for t in used)), tuple(used), float(allowance)))
     labels = f"[{query.groups.describe(0)}]" if query.groups.axes else ""
-    text = problem.cube.measure + labels if query.text.startswith("cells") else query.text + labels
+    text = measure + labels if query.text.startswith("cells") else query.text + labels
     return Explanation(text, *proofs)
 
 

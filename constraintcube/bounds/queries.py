@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..cube.groups import Groups
 from ..cube.inputs import free_name
 from ..cube.labels import number
-from ..errors import ConflictError, InputError
+from ..errors import ConflictError
 from ..linear.arrays import (
     Floats,
     Ints,
@@ -25,7 +24,7 @@ from ..linear.arrays import (
 from ..linear.exactness import add_down, divide_down, fractional, fractional_rows, product_down
 from ..linear.polytope import Polytope
 from ..linear.system import System
-from ..modeling.expression import Expression, Extreme, Linear, Ratio
+from ..modeling.expression import Expression, Extreme, Linear, Ratio, expressed_in
 from ..modeling.problem import Problem
 from ..solving.program import Kind
 from .ranges import Intervals, LinearRanges, RangeOptions, Ranges
@@ -65,7 +64,7 @@ class RangeSolver:
     def ranges(self) -> Ranges:
         """The ranges over all figures."""
         polytope = self.system.sparse_form().polytope
-        basis = self.problem.cube.figures.sums.basis
+        basis = self.problem.variables.basis
         added = np.ones(polytope.shape[0] - len(basis), dtype=bool)
         return self._over(polytope, np.insert(basis, self.system.subtotals, added))
 
@@ -80,10 +79,10 @@ class RangeSolver:
         effort.engine.choose(Kind.LINEAR)
         if query is None:
             hidden = self.problem.hidden
-            return _frame(self.problem.cube.groups_of(hidden), self.of_figures(hidden, effort))
+            return _frame(self.problem.variables.frame(hidden), self.of_figures(hidden, effort))
         spans = self.of_query(query, effort)
         if query.groups.axes:
-            return _frame(query.groups, spans)
+            return _frame(query.groups.frame(), spans)
         return Range(float(spans.lower[0]), float(spans.upper[0]), bool(spans.tight[0]))
 
     def of_figures(self, figures: Any, effort: RangeOptions) -> Intervals:
@@ -91,7 +90,7 @@ class RangeSolver:
         spans = self.ranges.of_columns(figures, effort)
         if not self._whole:
             return spans
-        return _inward(spans, np.True_, lambda at: self.problem.cube.name(figures[at]))
+        return _inward(spans, np.True_, lambda at: self.problem.variables.name(figures[at]))
 
     def noise(self, spans: Intervals) -> Floats:
         """The width up to which each range is one value, but for floating-point error."""
@@ -102,8 +101,7 @@ class RangeSolver:
 
     def of_query(self, query: Expression, effort: RangeOptions) -> Intervals:
         """The range of each group of an expression."""
-        if not isinstance(query, Expression) or query.cube is not self.problem.cube:
-            raise InputError("A query is an expression of the model's cube, such as cube.sum().")
+        query = expressed_in(self.problem.variables, query, "A query is")
         if isinstance(query, Linear):
             return self._linear(query, effort)
         if isinstance(query, Extreme):
@@ -115,9 +113,9 @@ class RangeSolver:
     @cached_property
     def _whole(self) -> bool:
         """Whether every figure of the table is a whole number."""
-        cube = self.problem.cube
-        printed = cube.figures.intervals.printed[: cube.cell_count]
-        return cube.integer and not fractional(printed[~cube.missing]).any()
+        variables = self.problem.variables
+        printed = variables.limits.printed[: variables.cell_count][~variables.missing]
+        return all(cube.integer for cube in variables.cubes) and not fractional(printed).any()
 
     def _linear(self, query: Linear, effort: RangeOptions) -> Intervals:
         spans = self.ranges.of_rows(query.matrix, effort)
@@ -187,8 +185,7 @@ def _inward(spans: Intervals, whole: Mask | np.bool_, name: Any) -> Intervals:
     return replace(spans, lower=lower, upper=upper)
 
 
-def _frame(groups: Groups, spans: Intervals) -> pd.DataFrame:
-    frame = groups.frame()
+def _frame(frame: pd.DataFrame, spans: Intervals) -> pd.DataFrame:
     for name, values in (("lower", spans.lower), ("upper", spans.upper), ("tight", spans.tight)):
         frame[free_name(name, frame.columns)] = values
     return frame

@@ -121,7 +121,7 @@ def raising_conflicts(problem: Problem, engine: Engine, *, bending: bool = False
 def _error(problem: Problem, engine: Engine, bending: bool) -> ConstraintCubeError:
     system = problem.system.hard()
     if bending:
-        system = system.freed(system.totals_where(system.level == EXACT))
+        system = system.freed(np.flatnonzero(system.level == EXACT))
     conflicts = find_conflicts(problem, system, engine)
     if not conflicts:
         return SolverError(

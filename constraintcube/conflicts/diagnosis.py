@@ -69,7 +69,7 @@ class Diagnosis:
 def diagnose(bounder: RangeSolver, engine: Engine) -> Diagnosis:
     """Look for conflicts; failing those, count the cells that are pinned."""
     problem, system = bounder.problem, bounder.system
-    missing = problem.cube.missing
+    missing = problem.variables.missing
     counts = int(np.count_nonzero(missing)), _touching(system, missing)
     if conflicts := find_conflicts(problem, system, engine):
         hint = rounding_hint(problem, [conflict.terms for conflict in conflicts], engine)
@@ -81,5 +81,5 @@ def diagnose(bounder: RangeSolver, engine: Engine) -> Diagnosis:
 
 def _touching(system: System, missing: Mask) -> int:
     touches = system.sizes(missing.astype(float)) > 0
-    limited = system.has_limits()[system.cells :]
-    return int(np.count_nonzero(touches & limited & (system.level <= EXACT)))
+    limited = (system.has_limits() & (system.level <= EXACT))[system.cells :]
+    return int(np.count_nonzero(touches & limited))

@@ -100,9 +100,7 @@ def violated_figures(original: System, settled: System, values: Floats) -> Mask:
     gap = np.maximum(original.lower - values, values - original.upper)
     let_out = (settled.lower < original.lower) | (settled.upper > original.upper)
     # A soft total that was met in real numbers may still be missed in whole ones.
-    let_out[original.cells :] |= (original.level > EXACT) & (gap > 1e-6 * np.abs(values))[
-        original.cells :
-    ]
+    let_out |= (original.level > EXACT) & (gap > 1e-6 * np.abs(values))
     return let_out & (gap > noise_in(values) + original.roundoff)
 
 

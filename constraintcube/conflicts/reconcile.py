@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, suggestion
-from ..linear.arrays import Ints, Mask, mask_of
+from ..linear.arrays import Ints, Mask
 from ..linear.system import EXACT, System
 from ..solving.engine import Engine
 from .elastic import Relaxation, Targets, minimise_violation
@@ -35,14 +35,14 @@ def read_norm(reconcile: Any) -> str | None:
 def reconcile_totals(system: System, norm: str | None, engine: Engine) -> Reconciled:
     """Bend exact totals if there is a norm; move rounded figures; then take each soft level."""
     state = Reconciled(Relaxation(system.hard()))
-    if norm and len(exact := system.totals_where(system.level == EXACT)):
+    if norm and len(exact := np.flatnonzero(system.level == EXACT)):
         state = Reconciled(Relaxation(state.compromise.system.freed(exact)))
         state = _grant(state, _wish(system, exact), norm, engine)
-    soft = mask_of(system.totals_where(system.level > EXACT), system.count)
+    soft = system.level > EXACT
     steady = after_search(engine, norm)
     state = _centre(state, system, ~soft, steady)
     for level in np.unique(system.level[system.level > EXACT]):
-        wish = _wish(system, system.totals_where(system.level == level))
+        wish = _wish(system, np.flatnonzero(system.level == level))
         state = _grant(state, wish, norm or NORMS[0], engine)
     return _centre(state, system, soft, steady)
 
@@ -53,7 +53,7 @@ def after_search(engine: Engine, norm: str | None) -> Engine:
 
 
 def _wish(system: System, totals: Ints) -> Targets:
-    weight = system.weight[totals - system.cells]
+    weight = system.weight[totals]
     return Targets(totals, system.lower[totals], system.upper[totals], weight)
 
 

@@ -18,16 +18,17 @@ def rounding_hint(problem: Problem, conflicts: Sequence[Sequence[Term]], engine:
     """The option that cures all the conflicts, if rounding can explain them; else nothing."""
     system = problem.system.hard()
     exact = (system.lower == system.upper) & (system.stated_lower == system.stated_upper)
-    added = np.arange(system.count) >= problem.cube.figures.count
+    added = np.arange(system.count) >= problem.variables.count
     kinds = {term.kind for terms in conflicts for term in terms}
     # Cells are taken to be rounded only where the table's own subtotals disagree with them.
     in_table = "subtotal" in kinds
     loose = exact & ((problem.printed & in_table) | (added & ("constraint" in kinds)))
     written = (system.lower + problem.offsets)[loose]
+    lowest = min(cube.limits[0] for cube in problem.variables.cubes)
     for unit, reach, mode in _candidates(written):
         if any(_gap(terms) > reach * _weight(terms, loose) * (1 + 1e-9) for terms in conflicts):
             continue
-        floor = np.where(problem.printed & (system.lower >= 0), problem.cube.limits[0], -np.inf)
+        floor = np.where(problem.printed & (system.lower >= 0), lowest, -np.inf)
         low = np.maximum(system.lower[loose] - reach, np.minimum(floor, 0)[loose])
         if not is_feasible(system.limited(loose, low, system.upper[loose] + reach), engine):
             continue

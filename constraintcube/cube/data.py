@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listing, suggestion
+from ..errors import InputError, check_flags, listing, suggestion
 from ..linear.arrays import Floats, Ints, Mask, Matrix, matrix_of
 from .dimension import Axis
 from .figures import Figures, gather_figures
@@ -52,9 +52,10 @@ class CubeData:
         unlabeled: str | None = None,
     ) -> None:
         check_option(unlabeled, duplicates)
+        check_flags(integer=integer)
         self._frame = table = as_frame(frame)
         self.dims = as_names(dims)
-        self.measure, self.integer, self.size = measure, bool(integer), size
+        self.measure, self.unit, self.size = measure, float(integer), size
         self.duplicates = duplicates
         column = column_of(table, measure, "measure")
         for name in self.dims:
@@ -95,7 +96,7 @@ class CubeData:
                 found = replace(found, distinct_total=int(found.codes([once[name]])[0]))
             if totals.get(name, "") is not None:
                 refuse_undeclared_totals(table, found)
-            dimensions.append(found)
+            dimensions.append(found.linked())
             codes.append(nodes)
         self.dimensions = tuple(dimensions)
         every = [axis for dimension in dimensions for axis in (dimension, *dimension.levels)]
@@ -146,12 +147,31 @@ class CubeData:
         """Which finest cells have no printed value."""
         return np.isnan(self.figures.intervals.printed[: self.cell_count])
 
+    @property
+    def integer(self) -> bool:
+        """Whether the cells are whole numbers."""
+        return self.unit == 1
+
+    @property
+    def hidden(self) -> Ints:
+        """The missing cells and hidden subtotals that results list, in the table's order."""
+        figures = self.figures
+        if self.unlabeled is None:
+            listed = np.append(figures.of_row[np.isnan(self.printed)], figures.added)
+            return pd.unique(listed) if self.duplicates else listed
+        listed = np.concatenate([figures.of_row, self.unlabeled.cells, figures.added])
+        return pd.unique(listed[np.isnan(figures.intervals.printed)[listed] & (listed >= 0)])
+
+    def replaced(self, **attributes: Any) -> CubeData:
+        """A copy with some attributes changed. Its figures must keep their numbers."""
+        cube = copy(self)
+        vars(cube).pop("missing", None)
+        vars(cube).update(attributes)
+        return cube
+
     def relabelled(self, frame: pd.DataFrame, figures: Figures) -> CubeData:
         """This cube once its unlabeled records have their labels, and so their figures."""
-        cube = copy(self)
-        cube._frame, cube.figures, cube.unlabeled = frame, figures, None
-        vars(cube).pop("missing", None)
-        return cube
+        return self.replaced(_frame=frame, figures=figures, unlabeled=None)
 
     def axis(self, name: Any) -> Axis:
         """The dimension or level of that name."""

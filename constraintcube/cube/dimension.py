@@ -1,6 +1,6 @@
 """Dimensions and their levels: the axes along which cells are selected and grouped."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,10 +20,33 @@ class Axis:
     dimension: str
     labels: pd.Index[Any]
     of_leaf: Ints  # the label that each leaf falls under; -1 where a partial level has none
+    # The dimension and all its levels, by name. They share this one dict.
+    family: dict[str, Axis] = field(default_factory=dict, kw_only=True, repr=False)
 
     def find(self, wanted: Any) -> Ints:
         """The code of each label, or -1."""
         return locate(self.labels, wanted)
+
+    def codes_on(self, wanted: Axis) -> Ints | None:
+        """For each code, the code on ``wanted`` that it falls under, or -1.
+
+        It is None unless ``wanted`` is this axis or a coarser one. An axis of another cube stands
+        for the axis of the same name here, label by label.
+        """
+        if wanted is self:
+            return np.arange(self.count)
+        if wanted.family is self.family:
+            coarse, placed = np.full(self.count + 1, -1), self.of_leaf >= 0
+            coarse[self.of_leaf] = wanted.of_leaf
+            nested = (coarse[self.of_leaf] == wanted.of_leaf)[placed].all()
+            return coarse[:-1] if nested and not isinstance(wanted, Dimension) else None
+        if wanted.name == self.name:
+            return wanted.find(self.take(np.arange(self.count)))
+        between = self.family.get(wanted.name) or wanted.family.get(self.name)
+        if between is None or (first := self.codes_on(between)) is None:
+            return None
+        second = between.codes_on(wanted)
+        return None if second is None else np.append(second, -1)[first]
 
     def codes(self, wanted: Any) -> Ints:
         """The code of each label. An unknown one raises, with the nearest known labels."""
@@ -63,6 +86,14 @@ class Dimension(Axis):
     parents: tuple[Ints, ...] = ()
     levels: tuple[Axis, ...] = ()
     distinct_total: int = -1  # a leaf that counts units once, and is left out of sums
+
+    def linked(self) -> Dimension:
+        """This dimension, with itself and its levels as one ``family``."""
+        family: dict[str, Axis] = {}
+        levels = tuple(replace(level, family=family) for level in self.levels)
+        dimension = replace(self, levels=levels, family=family)
+        family.update({axis.name: axis for axis in (dimension, *levels)})
+        return dimension
 
     @property
     def size(self) -> int:

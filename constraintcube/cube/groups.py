@@ -4,6 +4,8 @@
 2. A key that one side lacks is broadcast. If that side has a finer key of the same dimension,
    each group meets only the coarser one that holds it: a store meets its own region.
 3. A group with no partner is left out, and counted. If none has a partner, that is an error.
+4. Two expressions are refused if each has a key that the other lacks, or if their labels on a
+   key overlap with neither set holding the other. Both are far more often slips than meant.
 """
 
 from dataclasses import dataclass
@@ -12,8 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from ..linear.arrays import Ints
+from ..errors import InputError, listing
+from ..linear.arrays import Ints, mask_of
 from ..linear.keys import group_ids
 from .dimension import Axis
 from .grid import refuse_excess
@@ -66,14 +68,45 @@ class Groups:
         if wanted in self.axes:
             return self.codes[self.axes.index(wanted)]
         for axis, codes in zip(self.axes, self.codes, strict=True):
-            if axis.dimension != wanted.dimension or wanted.name == wanted.dimension:
-                continue
-            coarse = np.full(axis.count + 1, -1)
-            coarse[axis.of_leaf] = wanted.of_leaf
-            placed = axis.of_leaf >= 0
-            if (coarse[axis.of_leaf] == wanted.of_leaf)[placed].all():
-                return coarse[codes]
+            if (table := axis.codes_on(wanted)) is not None:
+                return table[codes]
         return None
+
+
+def refuse_crossing(left: Groups, right: Groups) -> None:
+    """Refuse two sides on which every group of the one would meet every group of the other."""
+
+    def unrelated(ours: Groups, theirs: Groups) -> list[str]:
+        return [
+            axis.name
+            for axis in ours.axes
+            if all(axis.codes_on(it) is None and it.codes_on(axis) is None for it in theirs.axes)
+        ]
+
+    if (ours := unrelated(left, right)) and (theirs := unrelated(right, left)):
+        raise InputError(
+            f"One side is by {listing(ours)} and the other by {listing(theirs)}, so every "
+            f"{ours[0]} would meet every {theirs[0]}. To match them label by label, write "
+            f".rename({theirs[0]}={ours[0]!r}); to pair them all, put both in by= on one side."
+        )
+
+
+def refuse_offset(left: Groups, right: Groups) -> None:
+    """Refuse two sides whose labels on a key overlap, with neither holding the other's."""
+    for axis, codes in zip(left.axes, left.codes, strict=True):
+        if axis.name not in right.names or (theirs := right.codes_on(axis)) is None:
+            continue
+        ours, others = mask_of(codes, axis.count + 1), mask_of(theirs, axis.count + 1)
+        if (ours & others).any() and (ours & ~others).any() and (others & ~ours).any():
+            at = right.names.index(axis.name)
+            here = show(axis.take(codes[~others[codes]][:1])[0])
+            there = show(right.axes[at].take(right.codes[at][~ours[theirs]][:1])[0])
+            raise InputError(
+                f"The two sides have different labels of {axis.name}: only one has {here!r}, and "
+                f"only the other {there!r}. Groups match by label, not by position. Select or "
+                f"spell the same labels on both sides or, to compare each with the one before, "
+                f"write .shift({axis.name}=1)."
+            )
 
 
 def align(left: Groups, right: Groups) -> tuple[Groups, Ints, Ints]:

@@ -11,7 +11,7 @@ import pandas as pd
 from ..errors import InputError, listing
 from ..linear.arrays import Ints, mask_of
 from .dimension import Axis, Dimension
-from .inputs import as_names, column_of
+from .inputs import as_frame, as_names, column_of
 from .labels import as_index, factorize, label_order, locate, locate_one, show
 from .trees import Tree, above, read_tree, reconcile_trees
 
@@ -36,7 +36,7 @@ def build_dimension(
     """
     groupings = groupings_of(name, hierarchy)
     chains = [grouping for grouping in groupings if isinstance(grouping, list)]
-    listed = full if isinstance(full, pd.DataFrame) or full is None else _as_frame(name, full)
+    listed = None if full is None else _as_frame(name, full)
     codes, labels = factorize(column_of(frame, name, "dims"))
     sources = [(frame, codes)]
     if listed is not None:
@@ -92,6 +92,10 @@ def _refuse_misspelt(name: str, total: Hashable, labels: pd.Index[Any]) -> None:
 
 
 def _as_frame(name: str, labels: Any) -> pd.DataFrame:
+    if isinstance(labels, pd.DataFrame) or hasattr(labels, "schema"):  # or Polars, or Arrow
+        return as_frame(labels)
+    if hasattr(labels, "to_pandas"):  # one column of either
+        labels = labels.to_pandas()
     return pd.DataFrame({name: labels if isinstance(labels, pd.Index) else as_names(labels)})
 
 

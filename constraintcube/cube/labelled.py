@@ -45,14 +45,22 @@ def is_number(data: Any) -> bool:
     )
 
 
-def read_labelled(data: Any, axes: Mapping[str, Axis], near: Groups, what: str) -> Labelled:
+def read_labelled(
+    data: Any, axes: Mapping[str, Axis], near: Groups, what: str, *, totals: bool = False
+) -> Labelled:
     """Match the data's labels with the cube's. An unnamed index is matched among ``near``."""
+    axes = {
+        **axes,
+        **{n: a for key in near.axes for n, a in [*key.family.items(), (key.name, key)]},
+    }
     if is_number(data):
         if np.isnan(value := float(data)):
             raise InputError(f"{what} is NaN.")
         return Labelled(Groups(), np.array([value]), precision(data))
     if isinstance(data, Mapping):
         data = pd.Series(data)
+        if isinstance(data.index, pd.RangeIndex):  # evenly spaced keys, which are still labels
+            data.index = pd.Index(data.index.to_numpy())
     elif hasattr(data, "coords"):  # an xarray.DataArray
         data = data.to_series()
     elif hasattr(data, "schema"):  # a Polars or Arrow table
@@ -75,7 +83,13 @@ def read_labelled(data: Any, axes: Mapping[str, Axis], near: Groups, what: str) 
         raise InputError(f"Name the index levels of {what.lower()}: {listing(near.names)}.")
     if any((codes < 0).any() for codes, _ in levels):
         raise InputError(f"{what} has a blank label in its index.")
-    codes = tuple(a.codes(labels)[at] for a, (at, labels) in zip(chosen, levels, strict=True))
+    codes = tuple(a.find(labels)[at] for a, (at, labels) in zip(chosen, levels, strict=True))
+    if (stray := np.any([each < 0 for each in codes], axis=0)).any():
+        # No cell has that label, so a total of zero for it is met, and any other is a mistake.
+        wrong = stray if stray.all() or not totals else stray & (np.nan_to_num(values) != 0)
+        for axis, (at, labels) in zip(chosen, levels, strict=True):
+            axis.codes(labels[np.unique(at[wrong])])
+        codes, values = tuple(each[~stray] for each in codes), values[~stray]
     groups = Groups(tuple(chosen), codes, len(values))
     keys, _ = group_ids(codes, len(values))
     if len(keys) and (counts := np.bincount(keys)).max() > 1:

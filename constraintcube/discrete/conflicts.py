@@ -87,7 +87,7 @@ def _impossible(question: DiscreteProblem, engine: Engine) -> bool:
 def _terms(question: DiscreteProblem, figures: Ints) -> tuple[Term, ...]:
     problem, system = question.problem, question.system
     lower, upper = (end[figures] + problem.offsets[figures] for end in (system.lower, system.upper))
-    kinds = np.where(figures < problem.cube.figures.count, "subtotal", "constraint").tolist()
+    kinds = np.where(figures < problem.variables.count, "subtotal", "constraint").tolist()
     rows = zip(kinds, *problem.names(figures), lower, upper, figures.tolist(), strict=True)
     return tuple(
         Term(kind, name, labels, Fraction(1), low if np.isfinite(low) else high, low, high, at)
@@ -96,7 +96,7 @@ def _terms(question: DiscreteProblem, figures: Ints) -> tuple[Term, ...]:
 
 
 def _records(question: DiscreteProblem, figures: Ints) -> tuple[object, ...]:
-    cube, system = question.problem.cube, question.system
+    cube, system = question.problem.variables.cubes[0], question.system
     if (unlabeled := cube.unlabeled) is None:
         return ()
     rows = unlabeled.rows

@@ -23,7 +23,7 @@ def diagnose_choices(bounder: MilpRangeSolver, engine: Engine) -> Diagnosis:
     if relaxed.conflicts:
         return relaxed
     try:
-        spans = bounder.of_figures(np.flatnonzero(problem.cube.missing), RangeOptions(engine))
+        spans = bounder.of_figures(np.flatnonzero(problem.variables.missing), RangeOptions(engine))
     except ConflictError as error:
         if not error.conflicts:
             raise

@@ -59,8 +59,9 @@ class DiscreteProblem:
         """The largest figure that was printed or stated, leaving out the limits of cells."""
         system, problem = self.system, self.problem
         totals = slice(system.cells, problem.starts[len(problem.given)])
+        printed = (cube.printed for cube in problem.variables.cubes)
         stated = system.lower[totals], system.upper[totals], self.alternatives.limit
-        return float(finite_size(np.concatenate([problem.cube.printed, *stated])).max() or np.inf)
+        return float(finite_size(np.concatenate([*printed, *stated])).max() or np.inf)
 
     def freed(self, figures: Ints) -> DiscreteProblem:
         """The question without some totals, and without the groups of some alternatives."""
@@ -111,7 +112,7 @@ def formulate(
         cap: An M for amounts that have none. It loses points, so it is for estimates only.
     """
     system = question.system
-    soft = np.isin(system.level, bending)
+    soft = np.isin(system.level[system.cells :], bending)
     if ranges is None:
         base = system.sparse_form(repeats=False).polytope
         ranges = ranges_of(system.freed(system.totals_where(soft)))
@@ -123,12 +124,15 @@ def formulate(
     writer.bend_totals(base, soft)
     taken, brought, own, adding = writer.add_records()
     excused, unlimited = writer.add_alternatives(soft)
-    cube = question.problem.cube
-    if cube.integer and not fractional(cube.printed[~np.isnan(cube.printed)]).any():
-        amounts = np.concatenate([np.arange(system.cells), brought, own])
-        writer.builder.make_whole(amounts[amounts >= 0])
+    variables = question.problem.variables
+    for cube in variables.cubes:
+        if cube.integer and not fractional(cube.printed[~np.isnan(cube.printed)]).any():
+            cells = np.arange(system.cells)[variables.cells_of(cube)]
+            amounts = np.concatenate([cells, brought, own])
+            writer.builder.make_whole(amounts[amounts >= 0])
     space = writer.builder.finish()
     residuals, totals = (np.concatenate(part) for part in zip(*writer.residuals, strict=True))
+    totals = totals + system.cells
     costs = [
         sums_by(residuals, system.weight[totals] * (system.level[totals] == at), len(space.whole))
         for at in bending
@@ -150,7 +154,7 @@ def refuse_unlimited(problem: Problem, formulation: Formulation) -> None:
     side = ("lower", "upper")[sides[at]]
     raise InputError(
         f"{name}{f' [{labels}]' if labels else ''} needs a choice of cell, but nothing gives "
-        f"{problem.cube.name(cells.indices[at])} {'an' if sides[at] else 'a'} {side} limit. "
+        f"{problem.variables.name(cells.indices[at])} {'an' if sides[at] else 'a'} {side} limit. "
         f"Pass {side}= to the cube, or add an exact constraint that limits the cell."
     )
 
@@ -176,8 +180,12 @@ class _Writer:
             self.residuals.append((columns, figures - system.cells))
 
     def add_records(self) -> tuple[Ints, Ints, Ints, Ints]:
-        builder, lots, cube = self.builder, self.question.lots, self.question.problem.cube
-        own, unlabeled = np.full(cube.cell_count, -1), cube.unlabeled
+        builder, lots, cube = (
+            self.builder,
+            self.question.lots,
+            self.question.problem.variables.cubes[0],
+        )
+        own, unlabeled = np.full(self.question.system.cells, -1), cube.unlabeled
         if lots is None or unlabeled is None:
             return own[:0], own[:0], own, own
         cells, count = unlabeled.cells, lots.count[lots.lot]
@@ -254,7 +262,7 @@ class _Writer:
         """The limits of parts of cells, narrowed to the room that the cells' ranges leave."""
         if not len(cells):
             return lower, upper
-        opened, ends = self.question.problem.cube.figures.intervals, []
+        opened, ends = self.question.problem.variables.limits, []
         distinct, which = np.unique(cells, return_inverse=True)
         for sign, limit, rest in ((1, lower, opened.upper), (-1, upper, opened.lower)):
             matrix = selection_matrix(distinct, self.question.system.count, sign)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..linear.arrays import Floats, Ints, entries_of, mask_of
 from ..modeling.problem import Problem, compile_problem
+from ..modeling.variables import Variables
 from ..solving.engine import Engine
 from .assignment import Preferences, assign
 from .formulation import DiscreteProblem, Formulation
@@ -63,7 +64,9 @@ def choose_labels(problem: Problem, engine: Engine, *, reconcile: bool) -> tuple
     if (met := demands.admitting(counts)) is not demands:
         raked = rake(chances, lots, met)
     options = lots.options_of(counts)
-    labelled = compile_problem(assigned(problem.cube, lots.cell[options]), problem.given)
+    labelled = compile_problem(
+        Variables((assigned(problem.cube, lots.cell[options]),)), problem.given
+    )
     # The labels were chosen within these errors, so the totals must be judged within them.
     error = np.maximum(labelled.system.error, system.error[: len(labelled.system.error)])
     labelled = replace(labelled, system=replace(labelled.system, error=error))

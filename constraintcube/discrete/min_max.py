@@ -38,7 +38,7 @@ def choose_extremes(
     size = finite_size(every.stated, gaps).max() or 1.0
     # Ties go to the cell that is first by its labels, so that row order changes nothing.
     terms = system.parts[every.figures - system.cells]
-    keys = problem.cube.figures.sums.keys[: system.cells].astype(float)
+    keys = problem.variables.ranks.astype(float)
     order = np.lexsort((abs(terms[:, : system.cells]) @ (keys + 1), every.group))
     rank = inverse(order) - np.searchsorted(every.group, every.group)
     costs = np.round(gaps / size, 7) * 1e4 + 1e-3 * rank / np.bincount(every.group)[every.group]

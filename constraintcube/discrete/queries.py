@@ -61,7 +61,7 @@ class MilpRangeSolver(RangeSolver):
 
     def __init__(self, problem: Problem, system: System, alternatives: Disjunctions) -> None:
         super().__init__(problem, system)
-        unlabeled = problem.cube.unlabeled
+        unlabeled = problem.variables.cubes[0].unlabeled
         lots = None if unlabeled is None else _lots(unlabeled)
         self.question = DiscreteProblem(problem, system, alternatives, lots)
 

@@ -36,7 +36,7 @@ def decide(
     system, engine = question.system, engine.within(TIME_LIMIT)
     used = system.has_limits()
     used[question.alternatives.figures] = True
-    levels = np.unique(system.level[used[system.cells :]])
+    levels = np.unique(system.level[used])
     bending = levels[levels > (REQUIRED if reconcile else EXACT)].tolist()
     with suppress(*(Infeasible, IntegerInfeasible, OutOfTime) if bending else (IntegerInfeasible,)):
         return _attempt(question, strategy, share(engine, 0.4 if bending else 0.9), [])
@@ -44,7 +44,7 @@ def decide(
         with suppress(IntegerInfeasible):
             return _attempt(question, strategy, share(engine, 0.9), bending)
     raise integer_conflict_error(
-        question.freed(system.totals_where(np.isin(system.level, bending))), engine
+        question.freed(np.flatnonzero(np.isin(system.level, bending))), engine
     )
 
 

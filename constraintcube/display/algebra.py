@@ -23,7 +23,7 @@ def algebra(expression: Linear, row: int) -> str:
     for entry in range(start, min(end, start + TERMS_SHOWN)):
         factor = matrix.data[entry]
         size = "" if abs(factor) == 1 else f"{number(abs(factor))} "
-        name = expression.cube.short_name(matrix.indices[entry])
+        name = expression.variables.name(matrix.indices[entry], short=True)
         text += f" {'-' if factor < 0 else '+'} {size}{name}"
     if end - start > TERMS_SHOWN:
         text += f" + ... {end - start - TERMS_SHOWN:,} more"

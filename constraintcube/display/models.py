@@ -80,10 +80,12 @@ def _constraints(
     figures: Counter[tuple[str, int]] = Counter()
     remarks: dict[tuple[str, int], str] = {}
     for statement in statements:
-        key = statement.name, statement.level
-        figures[key] += statement.rows.size
-        if lost := statement.rows.expression.groups.unmatched:
-            remarks[key] = f"{lost:,} group{'s have' if lost > 1 else ' has'} no figure"
+        starts, lost = statement.rows.starts, statement.rows.expression.groups.unmatched
+        levels = statement.level if starts is None else statement.level[starts[:-1]]
+        for level, count in zip(*np.unique_counts(levels), strict=True):
+            figures[key := (statement.name, int(level))] += int(count)
+            if lost:
+                remarks[key] = f"{lost:,} group{'s have' if lost > 1 else ' has'} no figure"
     printed = cube.figures.intervals.printed[cube.cell_count :]
     published = int(np.count_nonzero(~np.isnan(printed)))
     return [("the table's subtotals", published, "exact", "")] * bool(published) + [

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import ConflictError
-from ..linear.arrays import Floats, Ints, Mask, mask_of
+from ..linear.arrays import Floats, Ints, Mask
 from ..linear.exactness import fractional_rows
 from ..linear.polytope import Polytope
 from ..linear.propagation import Infeasible
@@ -27,7 +27,7 @@ def round_cells(
     if that fails does it get its interval back, and ``bent``, then soft, totals are given up.
     """
     engine = engine.for_side(Kind.INTEGER).within(TIME_LIMIT)
-    soft = mask_of(original.totals_where(original.level > EXACT), original.count)
+    soft = original.level > EXACT
     near = _loosened(original, settled, bent | soft)
     attempts = [(near, False), (near, True)]
     if near is not original:

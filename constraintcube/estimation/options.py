@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..conflicts.reconcile import read_norm
-from ..errors import InputError, suggestion
+from ..errors import InputError, check_flags, suggestion
 from ..solving.program import Kind
 
 METHODS = ("auto", "least_squares", "max_entropy", "cross_entropy")
@@ -26,6 +26,7 @@ class SolveOptions:
                 f"There is no method {self.method!r}. {suggestion(self.method, METHODS)}"
             )
         read_norm(self.reconcile)
+        check_flags(normalize=self.normalize)
         if self.method == "max_entropy" and self.prior is not None:
             raise InputError("max_entropy takes no prior. Use cross_entropy with normalize=True.")
         if self.normalize and self.method == "least_squares":

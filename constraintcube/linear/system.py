@@ -23,8 +23,8 @@ from .arrays import (
 from .exactness import off_grid, sum_error
 from .polytope import Polytope
 
-REQUIRED = -1  # never bends
-EXACT = 0  # bends only when the user asks to reconcile; soft levels count up from 1
+REQUIRED = -1  # never relaxed
+EXACT = 0  # relaxed only when the user asks to reconcile; soft levels count up from 1
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,9 @@ class System:
     upper: Floats
     stated_lower: Floats
     stated_upper: Floats
-    # One value for each total.
-    error: Floats
     level: Ints
-    weight: Floats
+    weight: Floats  # what it costs, within its level, to leave the interval
+    error: Floats  # one value for each total: the floating-point error of its interval
 
     @property
     def count(self) -> int:
@@ -91,12 +90,12 @@ class System:
 
     def hard(self) -> System:
         """The system without its soft constraints."""
-        return self.freed(self.totals_where(self.level > EXACT))
+        return self.freed(np.flatnonzero(self.level > EXACT))
 
     def values(self, cells: Floats) -> Floats:
         """Every figure, given the finest cells."""
         values = np.append(cells, np.zeros(self.count - self.cells))
-        while True:  # each pass settles one more storey of subtotals
+        while True:  # each pass completes one more level of subtotals
             totals = self.parts @ values / self.divisor
             settled = not self.subtotals or np.array_equal(totals, values[self.cells :], True)
             values[self.cells :] = totals
@@ -168,10 +167,10 @@ class System:
         lower, upper, zeros = self.lower, self.upper, np.zeros(len(owners))
         error = zeros
         if self.error.any():
-            # A fixed figure stays fixed, and hands its doubt to the rows that it is in.
-            doubt, fixed = self.roundoff, lower == upper
-            error = absolute(matrix) @ (doubt * fixed)
-            lower, upper = lower - doubt * ~fixed, upper + doubt * ~fixed
+            # A fixed figure stays fixed, and hands its error to the rows that it is in.
+            roundoff, fixed = self.roundoff, lower == upper
+            error = absolute(matrix) @ (roundoff * fixed)
+            lower, upper = lower - roundoff * ~fixed, upper + roundoff * ~fixed
         polytope = Polytope(matrix, zeros, zeros, lower, upper, error)
         return View(polytope, owners, np.arange(self.count))
 

@@ -10,6 +10,7 @@ from ..linear.arrays import Floats, matrix_of
 from .constraint import Constraint
 from .expression import Extreme, Linear
 from .selection import describe_selection, joined, select
+from .variables import Variables
 
 
 def aggregate(
@@ -18,8 +19,8 @@ def aggregate(
     """The sum of each group, and how many cells it has, absent zeros included."""
     chosen = select(cube, where, by)
     count, text = chosen.groups.size, kind + describe_selection(where, by)
-    total = Linear(cube, chosen.groups, text, chosen.members, np.ones(count), np.zeros(count))
-    return total, chosen.sizes
+    terms = chosen.members, np.ones(count), np.zeros(count)
+    return Linear(Variables((cube,)), chosen.groups, text, *terms), chosen.sizes
 
 
 def sum_of(cube: CubeData, where: Mapping[Any, Any] | None = None, by: Any = None) -> Linear:
@@ -38,8 +39,10 @@ def extreme(cube: CubeData, kind: str, where: Mapping[Any, Any], by: Any) -> Ext
     )
     matrix = matrix_of(places, total.matrix.indices, 1.0, (count, cube.cell_count))
     groups = total.groups[np.repeat(np.arange(len(sizes)), np.diff(starts))]
-    candidates = Linear(cube, groups, total.text, matrix, np.ones(count), np.zeros(count))
-    return Extreme(cube, total.groups, total.text, kind == "max", candidates, starts)
+    candidates = Linear(
+        total.variables, groups, total.text, matrix, np.ones(count), np.zeros(count)
+    )
+    return Extreme(total.groups, total.text, kind == "max", candidates, starts)
 
 
 def implied_constraints(cube: CubeData) -> list[Constraint]:

@@ -1,17 +1,17 @@
 """Constraints: what comparing two expressions gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..cube.data import CubeData
 from ..cube.labelled import read_labelled
 from ..display.algebra import algebra, listed, with_limits
 from ..errors import InputError, suggestion
 from ..linear.arrays import Floats, Ints
 from ..linear.system import EXACT, REQUIRED
+from .variables import Variables
 
 if TYPE_CHECKING:
     from .expression import Linear
@@ -47,7 +47,6 @@ class Rows:
 class Constraint:
     """A statement about a cube, to be given to ``Model.add``. Join two with ``&``."""
 
-    cube: CubeData
     text: str
     rows: tuple[Rows, ...]
 
@@ -62,9 +61,9 @@ class Constraint:
         return int(np.max([rows.expression.groups.unmatched for rows in self.rows], initial=0))
 
     def __and__(self, other: Constraint) -> Constraint:
-        if not isinstance(other, Constraint) or other.cube is not self.cube:
-            raise InputError("& joins two constraints on one cube, each in parentheses.")
-        return Constraint(self.cube, f"{self.text} and {other.text}", self.rows + other.rows)
+        if not isinstance(other, Constraint):
+            raise InputError("& joins two constraints, each in parentheses.")
+        return Constraint(f"{self.text} and {other.text}", self.rows + other.rows)
 
     def __bool__(self) -> bool:
         raise InputError(
@@ -79,25 +78,22 @@ class Constraint:
         return heading + "".join(parts)
 
 
-# A constraint as it was added to a model: with its name, tolerance, priority and weight.
-
-
 PRIORITIES = {"required": REQUIRED, "strong": 1, "medium": 2, "weak": 3}
 
 
 @dataclass(frozen=True, eq=False)
 class AddedConstraint:
-    """Some rows of a constraint. ``tolerance`` and ``weight`` have one value for each."""
+    """Some rows of a constraint. The arrays have one value for each."""
 
     name: str
     rows: Rows
     tolerance: Floats
-    level: int
+    level: Ints
     weight: Floats
 
 
 def added_constraints(
-    cube: CubeData,
+    variables: Variables,
     constraint: Constraint,
     name: str | None = None,
     tolerance: Any = None,
@@ -109,16 +105,23 @@ def added_constraints(
         raise InputError(
             f"add takes a constraint, such as cube.sum() == 100, not {type(constraint).__name__}."
         )
-    if constraint.cube is not cube:
-        raise InputError("This constraint is about another cube than the model's.")
+    if not isinstance(name, str | None):
+        raise InputError(f"name is a text, not {name!r}.")
     level = _level(priority, weighted=weight is not None)
     statements = []
     for rows in constraint.rows:
-        slack = _per_row(cube, rows, tolerance, "The tolerance", 0.0)
-        worth = _per_row(cube, rows, weight, "The weight", 1.0)
+        if variables | rows.expression.variables != variables:
+            raise InputError(
+                "This constraint is about another cube than the model's. To link cubes, give "
+                "them all to the model: Model(first, second)."
+            )
+        slack = _per_row(rows, tolerance, "The tolerance", 0.0)
+        worth = _per_row(rows, weight, "The weight", 1.0)
         if (slack < 0).any() or (worth <= 0).any():
             raise InputError("A tolerance cannot be negative, and a weight must be above zero.")
-        statements.append(AddedConstraint(name or constraint.text, rows, slack, level, worth))
+        rows = replace(rows, expression=rows.expression._over(variables))
+        levels = np.full(len(slack), level, dtype=np.int32)
+        statements.append(AddedConstraint(name or constraint.text, rows, slack, levels, worth))
     return statements
 
 
@@ -141,11 +144,11 @@ def _level(priority: int | str | None, *, weighted: bool) -> int:
     )
 
 
-def _per_row(cube: CubeData, rows: Rows, given: Any, what: str, default: float) -> Floats:
+def _per_row(rows: Rows, given: Any, what: str, default: float) -> Floats:
     groups = rows.expression.groups
     if given is None:
         return np.full(groups.size, default)
-    values = read_labelled(given, cube.axes, groups, what).on(groups, what)
+    values = read_labelled(given, rows.expression.variables.axes, groups, what).on(groups, what)
     if len(lost := np.flatnonzero(~np.isfinite(values))):
         where = f" for ({groups.describe(int(lost[0]))})" if groups.axes else ""
         raise InputError(f"{what} is missing or infinite{where}.")

@@ -36,7 +36,7 @@ class Disjunctions:
 
     def levels(self, system: System) -> Ints:
         """The priority level of each alternative."""
-        return system.level[self.figures - system.cells]
+        return system.level[self.figures]
 
     def shortfalls(self, values: Floats) -> Floats:
         """How far each alternative is from what was stated, given every figure."""
@@ -73,8 +73,8 @@ def set_aside(system: System, sets: list[tuple[int, Ints]]) -> tuple[System, Dis
         np.where(rising, system.lower[figures], -system.upper[figures]),
         np.where(rising, system.stated_lower[figures], -system.stated_upper[figures]),
     )
-    endless = [np.full(len(figures), np.inf)] * 2
-    free = _restated(system, figures, [-end for end in endless], endless)
+    unbounded = [np.full(len(figures), np.inf)] * 2
+    free = _restated(system, figures, [-end for end in unbounded], unbounded)
     return free, every[np.isfinite(every.limit)]
 
 

@@ -2,19 +2,21 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from ..cube.data import CubeData
-from ..cube.groups import Groups, align
+from ..cube.groups import Groups, align, refuse_crossing, refuse_offset
 from ..cube.labelled import Labelled, is_number, read_labelled
 from ..cube.labels import number
 from ..display.algebra import algebra, listed
 from ..errors import InputError, listing
 from ..linear.arrays import EPS, Floats, Ints, Matrix, entries_of, scaled_rows
 from .constraint import Constraint, Rows
+from .variables import Variables
+
+MIRRORED = {"<=": ">=", ">=": "<=", "==": "=="}
 
 
 class Expression(ABC):
@@ -23,13 +25,19 @@ class Expression(ABC):
     __array_ufunc__ = None  # so that NumPy and pandas leave `series <= expression` to us
     __pandas_priority__ = 5000
 
-    cube: CubeData
     groups: Groups
     text: str
 
     @abstractmethod
     def evaluate(self, cells: Floats) -> Floats:
         """The value of each group, given the value of every finest cell."""
+
+    @property
+    @abstractmethod
+    def _variables(self) -> Variables: ...
+
+    @abstractmethod
+    def _over(self, variables: Variables) -> Self: ...
 
     @abstractmethod
     def _plus(self, other: Linear) -> Expression: ...
@@ -45,46 +53,48 @@ class Expression(ABC):
         both: Constraint = (self >= lower) & (self <= upper)
         return replace(both, text=f"{_text(lower)} <= {self.text} <= {_text(upper)}")
 
-    def __add__(self, other: Any) -> Any:
-        if not isinstance(other, Linear) and isinstance(other, Expression):
-            return other._plus(self._linear(self))._named(f"{self.text} + {other.text}")
-        return self._plus(self._linear(other))._named(f"{self.text} + {_text(other)}")
+    def __add__(self, other: Any) -> Expression:
+        ours, theirs = self._beside(other)
+        if not isinstance(theirs, Linear):
+            ours, theirs = theirs, ours
+        return ours._plus(_linear(theirs))._named(f"{self.text} + {_text(other)}")
 
-    def __radd__(self, other: Any) -> Any:
+    def __radd__(self, other: Any) -> Expression:
         return (self + other)._named(f"{_text(other)} + {self.text}")
 
-    def __pos__(self) -> Any:
+    def __pos__(self) -> Self:
         return self
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> Expression:
         return (self * -1)._named(f"-{_factor(self)}")
 
-    def __sub__(self, other: Any) -> Any:
-        negated = -(other if isinstance(other, Expression) else self._linear(other))
+    def __sub__(self, other: Any) -> Expression:
+        negated = -(other if isinstance(other, Expression) else self._constant(other))
         return (self + negated)._named(f"{self.text} - {_factor(other)}")
 
-    def __rsub__(self, other: Any) -> Any:
+    def __rsub__(self, other: Any) -> Expression:
         return (-self + other)._named(f"{_text(other)} - {_factor(self)}")
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: Any) -> Expression:
         if isinstance(other, Expression):
             raise InputError("Two expressions cannot be multiplied: constraints must be linear.")
         return self._times(self._figures(other))._named(f"{_text(other)} * {_factor(self)}")
 
     __rmul__ = __mul__
 
-    def __truediv__(self, other: Any) -> Any:
+    def __truediv__(self, other: Any) -> Expression:
         text = f"{_factor(self)} / {_factor(other, '+-*/')}"
         if isinstance(other, Expression):
-            top, bottom = self._linear(self)._paired(self._linear(other))
-            return Ratio(self.cube, top.groups, text, top, bottom)
+            top, bottom = map(_linear, self._beside(other))
+            top, bottom = top._paired(bottom)
+            return Ratio(top.groups, text, top, bottom)
         divisor = self._figures(other)
         if not divisor.values.all():
             raise InputError(f"{text} divides by zero.")
         return self._times(divisor, divide=True)._named(text)
 
-    def __rtruediv__(self, other: Any) -> Any:
-        return self._linear(other) / self
+    def __rtruediv__(self, other: Any) -> Expression:
+        return self._constant(other) / self
 
     def __eq__(self, other: Any) -> Constraint:  # type: ignore[override]
         return self._constraint("==", other)
@@ -102,16 +112,18 @@ class Expression(ABC):
     __hash__ = object.__hash__
 
     def _constraint(self, sense: str, other: Any) -> Constraint:
-        if isinstance(other, Extreme | Ratio):
-            mirrored = {"<=": ">=", ">=": "<="}.get(sense, sense)
-            constraint = other._compared(mirrored, self._linear(self))
+        ours, theirs = self._beside(other, limit=sense)
+        if isinstance(theirs, Linear):
+            constraint = ours._compared(sense, theirs)
         else:
-            constraint = self._compared(sense, self._linear(other, limit=sense))
+            constraint = theirs._compared(MIRRORED[sense], _linear(ours))
         return replace(constraint, text=f"{self.text} {sense} {_text(other)}")
 
     def _figures(self, data: Any, limit: str = "") -> Labelled:
         """Numbers to combine with this expression. Only a limit may be infinite."""
-        figures = read_labelled(data, self.cube.axes, self.groups, "The figure")
+        figures = read_labelled(
+            data, self._variables.axes, self.groups, "The figure", totals=bool(limit)
+        )
         allowed = {"<=": np.inf, ">=": -np.inf}.get(limit, np.nan)
         if (np.isinf(figures.values) & (figures.values != allowed)).any():
             raise InputError(f"A figure used with {self.text} is infinite.")
@@ -135,22 +147,24 @@ class Expression(ABC):
                 )
         return figures
 
-    def _linear(self, other: Any, limit: str = "") -> Linear:
-        if isinstance(other, Expression):
-            if other.cube is not self.cube:
-                raise InputError("These expressions come from two different cubes.")
-            if not isinstance(other, Linear):
-                raise InputError(f"{other.text} is not linear, and cannot be combined this way.")
-            return other
-        figures = self._figures(other, limit)
+    def _constant(self, data: Any, limit: str = "") -> Linear:
+        """Numbers as an expression with no cells."""
+        figures, variables = self._figures(data, limit), self._variables
         size = figures.groups.size
-        nothing = sparse.csr_array((size, self.cube.cell_count))
-        ones = np.ones(size)
-        return Linear(
-            self.cube, figures.groups, "", nothing, ones, figures.values, figures.precision
-        )
+        terms = sparse.csr_array((size, variables.cell_count)), np.ones(size), figures.values
+        return Linear(variables, figures.groups, "", *terms, figures.precision)
 
-    def _named(self, text: str) -> Any:
+    def _beside(self, other: Any, limit: str = "") -> tuple[Expression, Expression]:
+        """Both operands as expressions over the same variables, if their groups may meet."""
+        if not isinstance(other, Expression):
+            other = self._constant(other, limit)
+        refuse_crossing(self.groups, other.groups)
+        if not (_is_constant(self) or _is_constant(other)):  # figures may cover other labels
+            refuse_offset(self.groups, other.groups)
+        variables = self._variables | other._variables
+        return self._over(variables), other._over(variables)
+
+    def _named(self, text: str) -> Self:
         return replace(self, text=text)  # type: ignore[type-var]
 
     def _heading(self) -> str:
@@ -168,7 +182,7 @@ class Expression(ABC):
 class Linear(Expression):
     """``matrix @ cells / divisor + constant``. The divisor keeps an average's terms whole."""
 
-    cube: CubeData
+    variables: Variables
     groups: Groups
     text: str
     matrix: Matrix
@@ -179,6 +193,14 @@ class Linear(Expression):
     def evaluate(self, cells: Floats) -> Floats:
         values: Floats = self.matrix @ cells / self.divisor + self.constant
         return values
+
+    @property
+    def _variables(self) -> Variables:
+        return self.variables
+
+    def _over(self, variables: Variables) -> Self:
+        matrix = variables.columns_from(self.variables, self.matrix)
+        return replace(self, variables=variables, matrix=matrix)
 
     def take(self, places: Ints, groups: Groups) -> Linear:
         """The chosen rows, under new labels."""
@@ -195,7 +217,7 @@ class Linear(Expression):
     def between(self, lower: Any, upper: Any) -> Constraint:
         both = super().between(lower, upper)
         low, high = both.rows
-        # Two limits on the same quantities are one figure each, and bend or count as one.
+        # Two limits on the same quantities are one figure each, and are relaxed or counted as one.
         if low.expression.matrix is not high.expression.matrix:
             return both
         if len(crossed := np.flatnonzero(low.lower > high.upper)):
@@ -242,7 +264,7 @@ class Linear(Expression):
 
     def _compared(self, sense: str, other: Linear) -> Constraint:
         ours, theirs = self._paired(other)
-        return Constraint(self.cube, "", (ours._against(sense, theirs),))
+        return Constraint("", (ours._against(sense, theirs),))
 
     def _against(self, sense: str, other: Linear) -> Rows:
         """Row by row. The other side's constant is the figure; its cells move to this side."""
@@ -262,7 +284,6 @@ class Linear(Expression):
 class Extreme(Expression):
     """The largest or smallest of each group's candidates."""
 
-    cube: CubeData
     groups: Groups
     text: str
     largest: bool
@@ -281,6 +302,13 @@ class Extreme(Expression):
 
     def evaluate(self, cells: Floats) -> Floats:
         return self.pick(self.candidates.evaluate(cells))
+
+    @property
+    def _variables(self) -> Variables:
+        return self.candidates.variables
+
+    def _over(self, variables: Variables) -> Self:
+        return replace(self, candidates=self.candidates._over(variables))
 
     def _spread(self, other: Groups) -> tuple[Extreme, Ints]:
         """This expression on the aligned groups, and each candidate's group in ``other``."""
@@ -314,7 +342,7 @@ class Extreme(Expression):
         rows = [spread.candidates._against(every, limit)] if sense != some else []
         if sense != every:
             rows.append(replace(spread.candidates._against(some, limit), starts=spread.starts))
-        return Constraint(self.cube, "", tuple(rows))
+        return Constraint("", tuple(rows))
 
     def _line(self, group: int) -> str:
         start, end = self.starts[group : group + 2]
@@ -327,7 +355,6 @@ class Extreme(Expression):
 class Ratio(Expression):
     """One linear expression over another, such as a share."""
 
-    cube: CubeData
     groups: Groups
     text: str
     top: Linear
@@ -337,7 +364,14 @@ class Ratio(Expression):
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.top.evaluate(cells) / self.bottom.evaluate(cells)
 
-    def _over(self, top: Linear) -> Ratio:
+    @property
+    def _variables(self) -> Variables:
+        return self.top.variables
+
+    def _over(self, variables: Variables) -> Self:
+        return replace(self, top=self.top._over(variables), bottom=self.bottom._over(variables))
+
+    def _with_top(self, top: Linear) -> Ratio:
         top, bottom = top._paired(self.bottom)
         return replace(self, groups=top.groups, top=top, bottom=bottom)
 
@@ -347,15 +381,15 @@ class Ratio(Expression):
         return self.bottom._times(Labelled(figures.groups, figures.constant, figures.precision))
 
     def _plus(self, other: Linear) -> Ratio:
-        return self._over(self.top._plus(self._bottom_times(other)))
+        return self._with_top(self.top._plus(self._bottom_times(other)))
 
     def _times(self, factor: Labelled, *, divide: bool = False) -> Ratio:
-        return self._over(self.top._times(factor, divide=divide))
+        return self._with_top(self.top._times(factor, divide=divide))
 
     def _compared(self, sense: str, other: Linear) -> Constraint:
         # top / bottom <= r is top <= r * bottom only while the bottom cannot be negative.
         matrix = self.bottom.matrix
-        lowest = self.cube.figures.intervals.lower[matrix.indices]
+        lowest = self._variables.limits.lower[matrix.indices]
         if (
             sense != "=="
             and min(a.min(initial=0) for a in (matrix.data, lowest, self.bottom.constant)) < 0
@@ -367,9 +401,26 @@ class Ratio(Expression):
         return f"({algebra(self.top, group)}) / ({algebra(self.bottom, group)})"
 
 
+def expressed_in(variables: Variables, expression: Any, what: str) -> Expression:
+    """An expression over all of a model's variables, if it is one of that model's cubes."""
+    if not isinstance(expression, Expression) or variables | expression._variables != variables:
+        raise InputError(f"{what} an expression of the model's cube, such as cube.sum().")
+    return expression._over(variables)
+
+
+def _is_constant(expression: Expression) -> bool:
+    return isinstance(expression, Linear) and not expression.matrix.nnz
+
+
+def _linear(expression: Expression) -> Linear:
+    if not isinstance(expression, Linear):
+        raise InputError(f"{expression.text} is not linear, and cannot be combined this way.")
+    return expression
+
+
 def _text(operand: Any) -> str:
     if isinstance(operand, Expression):
-        return operand.text
+        return operand.text or "figures"
     return number(float(operand)) if is_number(operand) else "figures"
 
 

@@ -18,9 +18,13 @@ def by(name, **figures):
     return pd.Series(figures).rename_axis(name)
 
 
+def cube_in(expression):
+    return cube_of(*expression._variables.cubes)
+
+
 def value(expression):
     """An expression of known cells: a number, or a dict by group."""
-    found = cc.Model(cube_of(expression.cube)).solve("least_squares").value(expression)
+    found = cc.Model(cube_in(expression)).solve("least_squares").value(expression)
     return found.to_dict() if isinstance(found, pd.Series) else found
 
 

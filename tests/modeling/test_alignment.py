@@ -1,20 +1,21 @@
 """Figures meet groups by label, never by position."""
 
+import operator
 from math import inf, nan
 
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import constraintcube as cc
-from constraintcube.modeling.cube import cube_of
-from tests.modeling.asking import by, ranges, refused, value
+from tests.modeling.asking import by, cube_in, keyed, ranges, refused, value
 
 TOTALS = {("North", "rum"): 1, ("North", "tea"): 2, ("West", "rum"): 3, ("West", "tea"): 4}
 
 
 def stated(constraint, query):
-    return ranges(cc.Model(cube_of(query.cube)).add(constraint), query)
+    return ranges(cc.Model(cube_in(query)).add(constraint), query)
 
 
 @pytest.mark.parametrize(
@@ -113,3 +114,83 @@ def test_a_figure_for_a_subtotal_is_not_dropped_in_silence(make):
 def test_sides_that_share_no_group(cube):
     with refused("The two sides share no group: one starts with (store=s1) and the other with"):
         _ = cube.sum(store="s1", by="store") <= cube.sum(store="s2", by="store")
+
+
+@pytest.fixture
+def flows():
+    return cc.Cube.from_array([[nan, nan], [nan, nan]], {"from": ["a", "b"], "to": ["a", "b"]})
+
+
+@pytest.mark.parametrize("meet", [operator.eq, operator.le, operator.sub, operator.truediv])
+def test_each_side_has_a_key_that_the_other_lacks(flows, meet):
+    with refused("One side is by to and the other by from, so every to would meet every from."):
+        meet(flows.sum(by="to"), flows.sum(by="from"))
+
+
+@pytest.mark.parametrize("meet", [operator.le, operator.sub])
+def test_figures_by_another_key_only(flows, meet):
+    with refused("One side is by to and the other by from"):
+        meet(flows.max(by="to"), by("from", a=1, b=2))
+
+
+def test_keys_of_one_hierarchy_do_not_cross(cube):
+    rest = cube.sum(by=["region", "product"]) - cube.sum(by="store")
+    assert value(rest)["North", "rum", "s1"] == 14 - 10
+
+
+@pytest.mark.parametrize("meet", [operator.ge, operator.sub, operator.truediv])
+def test_slices_that_are_offset(meet):
+    series = keyed([1, 2, 3, 4], [10, nan, nan, 40])
+    with refused("The two sides have different labels of k: only one has '4', and only the other"):
+        meet(series.cells(k=slice(2, 4)), series.cells(k=slice(1, 3)))
+    assert meet(series.cells(k=slice(2, 4)), series.cells()) is not None
+
+
+@pytest.mark.parametrize("years", [[2018, 2019], [0, 1], [2020, 2010]])
+def test_evenly_spaced_keys_of_a_dict_are_labels(years):
+    cube, totals = keyed(years, [nan, nan]), dict(zip(years, [5, 7], strict=True))
+    assert stated(cube.cells() == totals, cube.cells()) == {k: (n, n) for k, n in totals.items()}
+
+
+def test_a_total_of_zero_for_a_label_that_the_cube_lacks(blank):
+    sums = blank.sum(by="region")
+    assert stated(sums == {"North": 1, "South": 0, "West": 2}, sums)["West"] == (2, 2)
+    with refused("region has no label 'South'."):
+        _ = sums == {"North": 1, "South": 3}
+
+
+@pytest.fixture
+def survey():
+    people = pd.DataFrame(
+        {"id": [1, 2, 3, 4], "sex": list("ffmm"), "age": ["old", "young", "old", None], "w": nan}
+    )
+    cube = cc.Cube(people, "id", "w", hierarchies={"id": [["sex"], ["age"]]})
+    return cc.Model(cube).add(cube.sum(by="sex") == {"f": 50, "m": 50})
+
+
+def test_a_blank_level_is_not_given_zero(survey):
+    survey.add(survey.cube.sum(by="age") == {"old": 70, "young": 30})
+    with refused("age is blank for id 4. The totals of 'sum(by=age) == figures' come to 100,"):
+        survey.solve()
+
+
+def test_totals_of_a_partial_grouping_leave_the_rest(survey):
+    survey.add(survey.cube.sum(by="age") == {"old": 60, "young": 30})
+    assert ranges(survey)[4] == (10, 10)
+
+
+@pytest.mark.parametrize("table", [pl.DataFrame, pa.table])
+def test_labels_from_polars_or_arrow(table):
+    listed = table({"k": ["a", "b"], "zone": ["x", "y"]})
+    options = {"absent": "missing", "hierarchies": {"k": ["zone"]}, "labels": {"k": listed}}
+    cube = keyed(["a"], [1], **options)
+    assert stated(cube.sum() == 3, cube.sum(by="zone")) == {"x": (1, 1), "y": (2, 2)}
+    assert ranges(keyed(["a"], [1], absent="missing", labels={"k": listed["k"]})) == {"b": (0, inf)}
+
+
+@pytest.mark.parametrize("given", [0.01, "no", None, 2])
+def test_a_flag_is_true_or_false(given):
+    with refused("integer is True or False"):
+        keyed(["a"], [1], integer=given)
+    with refused("normalize is True or False"):
+        cc.Model(keyed(["a"], [1])).solve(normalize=given)

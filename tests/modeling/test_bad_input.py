@@ -147,7 +147,6 @@ def test_arrays(options, message):
         (lambda c: c.sum() != 5, "Strict comparisons and != are not constraints."),
         (lambda c: 0 <= c.sum() <= 5, "A constraint is neither true nor false"),
         (lambda c: c.sum().between(5, 1), "between(5, 1) has its lower limit above its upper one"),
-        (lambda c: c.sum() + keyed(["a"], [1]).sum(), "These expressions come from two different"),
     ],
 )
 def test_expressions(cube, write, message):

@@ -1,0 +1,164 @@
+"""The variables of a problem: the figures of one or more cubes, in one numbering."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..cube.data import CubeData
+from ..cube.dimension import Axis
+from ..cube.inputs import free_name
+from ..cube.limits import CellLimits
+from ..linear.arrays import Floats, Ints, Mask, Matrix, stacked
+
+
+@dataclass(frozen=True)
+class Variables:
+    """The finest cells of every cube in turn, then the subtotals of every cube in turn.
+
+    Each of the ``cubes`` has one measure. With one cube, this is that cube's own numbering.
+    """
+
+    cubes: tuple[CubeData, ...]
+
+    def __or__(self, other: Variables) -> Variables:
+        cubes = tuple(dict.fromkeys(self.cubes + other.cubes))
+        return self if cubes == self.cubes else Variables(cubes)
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Where each cube's cells begin, then each cube's subtotals, then the end."""
+        cells = [cube.cell_count for cube in self.cubes]
+        return np.cumsum([0, *cells, *(c.figures.count - c.cell_count for c in self.cubes)])
+
+    @property
+    def cell_count(self) -> int:
+        """How many finest cells there are."""
+        return int(self.starts[len(self.cubes)])
+
+    @property
+    def count(self) -> int:
+        """How many figures there are."""
+        return int(self.starts[-1])
+
+    @property
+    def axes(self) -> dict[str, Axis]:
+        """The dimensions and levels by name. Where cubes share a name, the first one's."""
+        return {name: axis for cube in self.cubes[::-1] for name, axis in cube.axes.items()}
+
+    def cells_of(self, cube: CubeData) -> slice:
+        """Where one cube's cells are."""
+        at = self.cubes.index(cube)
+        return slice(int(self.starts[at]), int(self.starts[at + 1]))
+
+    def numbers(self, cube: CubeData, figures: Ints | None = None) -> Ints:
+        """The numbers here of some of a cube's figures; by default, of all."""
+        figures = np.arange(cube.figures.count) if figures is None else figures
+        if len(self.cubes) == 1:
+            return figures
+        first, first_subtotal = self.starts[self.cubes.index(cube) : -1 : len(self.cubes)]
+        shifts = np.where(figures < cube.cell_count, first, first_subtotal - cube.cell_count)
+        return figures + shifts
+
+    def split(self, figures: Ints) -> Iterator[tuple[CubeData, Mask, Ints]]:
+        """Each cube that has some of the figures: which they are, and their numbers in it."""
+        run = np.searchsorted(self.starts, figures, side="right") - 1
+        subtotal, owner = np.divmod(run, len(self.cubes))
+        for at, cube in enumerate(self.cubes):
+            if (chosen := owner == at).any():
+                own = figures - self.starts[run] + subtotal * cube.cell_count
+                yield cube, chosen, own[chosen]
+
+    def gather(self, of_cube: Callable[[CubeData], Any]) -> Any:
+        """One array over all the figures, or all the cells, from each cube's own."""
+        arrays = [(of_cube(cube), cube.cell_count) for cube in self.cubes]
+        if len(arrays) == 1:
+            return arrays[0][0]
+        return np.concatenate([*(a[:n] for a, n in arrays), *(a[n:] for a, n in arrays)])
+
+    @cached_property
+    def limits(self) -> CellLimits:
+        """What is printed for each figure, and its interval."""
+        return CellLimits(
+            self.gather(lambda cube: cube.figures.intervals.printed),
+            self.gather(lambda cube: cube.figures.intervals.lower),
+            self.gather(lambda cube: cube.figures.intervals.upper),
+        )
+
+    @cached_property
+    def missing(self) -> Mask:
+        """Which finest cells have no printed value."""
+        return np.isnan(self.limits.printed[: self.cell_count])
+
+    @property
+    def units(self) -> Floats:
+        """The spacing of the grid on which each figure lies; 0 where there is none."""
+        return self.gather(lambda cube: np.full(cube.figures.count, cube.unit))  # type: ignore[no-any-return]
+
+    @property
+    def ranks(self) -> Ints:
+        """A sort key for each finest cell that does not depend on the order of the rows."""
+        sizes = np.cumsum([0, *(cube.grid.size for cube in self.cubes)])
+        before = dict(zip(self.cubes, sizes, strict=False))
+        return self.gather(lambda c: c.figures.sums.keys[: c.cell_count] + before[c])  # type: ignore[no-any-return]
+
+    @cached_property
+    def hidden(self) -> Ints:
+        """The missing cells and hidden subtotals that results list, in the tables' order."""
+        return np.concatenate([self.numbers(cube, cube.hidden) for cube in self.cubes])
+
+    @property
+    def basis(self) -> Mask:
+        """``SubtotalRows.basis`` for all the cubes: their parts, then their repeats."""
+        marks = [np.split(c.figures.sums.basis, c.figures.sums.parts.shape[:1]) for c in self.cubes]
+        return np.concatenate([part for parts in zip(*marks, strict=True) for part in parts])
+
+    def subtotal_rows(self) -> tuple[Matrix, Matrix, Ints]:
+        """The ``parts``, ``repeats`` and ``repeat_of`` of all the cubes."""
+        parts, repeats, owners = [], [], []
+        for cube in self.cubes:
+            sums = cube.figures.sums
+            for rows, matrix in ((parts, sums.parts), (repeats, sums.repeats)):
+                rows.append(_moved(matrix, self.numbers(cube, matrix.indices), self.count))
+            owners.append(self.numbers(cube, sums.repeat_of))
+        return stacked(parts, self.count), stacked(repeats, self.count), np.concatenate(owners)
+
+    def columns_from(self, other: Variables, matrix: Matrix) -> Matrix:
+        """A matrix over the cells of some of these cubes, as one over the cells of all."""
+        if other == self:
+            return matrix
+        shifts = [self.cells_of(cube).start - other.cells_of(cube).start for cube in other.cubes]
+        owner = np.searchsorted(other.starts, matrix.indices, side="right") - 1
+        return _moved(matrix, matrix.indices + np.take(shifts, owner), self.cell_count)
+
+    def name(self, figure: int, *, short: bool = False) -> str:
+        """A figure by its measure and labels: ``units[store=s1]``, or ``units[s1]``."""
+        ((cube, _, (own,)),) = self.split(np.array([figure]))
+        return cube.short_name(own) if short else cube.name(own)
+
+    def frame(self, figures: Ints) -> pd.DataFrame:
+        """The labels of some figures and, where there are several, their ``measure``."""
+        if len(self.cubes) == 1:
+            return self.cubes[0].groups_of(figures).frame()
+        dims = list(dict.fromkeys(dim for cube in self.cubes for dim in cube.dims))
+        column = free_name("measure", dims)
+        parts = [
+            cube.groups_of(own)
+            .frame()
+            .assign(**{column: cube.measure})
+            .set_axis(np.flatnonzero(at))
+            for cube, at, own in self.split(figures)
+        ]
+        whole = pd.concat(parts).sort_index() if parts else pd.DataFrame()
+        return whole.reindex(columns=[*dims, column]).reset_index(drop=True)
+
+
+def _moved(matrix: Matrix, columns: Ints, width: int) -> Matrix:
+    """The same entries in other columns."""
+    places = columns.astype(np.int32, copy=False), matrix.indptr
+    data = matrix.data if columns is matrix.indices else matrix.data.copy()  # SciPy sorts in place
+    return sparse.csr_array((data, *places), shape=(matrix.shape[0], width))
