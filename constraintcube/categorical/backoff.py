@@ -63,6 +63,15 @@ class BackoffModel:
             links = list(_fit_steps(tables or untested, examples, untested=not tables))
         self.steps = [step for step, _ in links]
         self.scores = [score for _, score in links]
+        # With only the distribution to go by, a class is as likely as it is among the other rows.
+        count = examples.rows.count
+        others = (np.rint(self.prior * count) - 1) / max(count - 1, 1)
+        self._commonest = float(others[0])
+        if (last := self.scores[-1]).share:
+            drawn = last.drawn_accuracy * (others @ self.prior) / (self.prior @ self.prior)
+            self.scores[-1] = StepScore(
+                last.share, last.accuracy * others[0] / self.prior[0], drawn
+            )
         self.columns = _columns_of(table for step in self.steps for table in step.tables)
 
     def predict(self, rows: Rows) -> ClassProbabilities:
@@ -72,6 +81,8 @@ class BackoffModel:
             left = np.ones(len(waiting), dtype=bool)
             for answering, covered in step.split(rows.take(waiting)):
                 parts.append(answering.predict_distinct(rows.take(waiting[covered]), self.prior))
+                if not answering.tables:
+                    parts[-1].confidence[:] = self._commonest
                 places.append(waiting[covered])
                 left &= ~covered
             waiting = waiting[left]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..errors import InputError
 from .counts import Dependency, Examples
-from .encoding import as_frame, check_max_size, encode_columns, target_column
+from .encoding import as_table, check_max_size, encode_columns, target_column
 from .search import best_form, informative, search
 
 REPORT_DTYPES = {
@@ -33,40 +33,39 @@ def find_dependencies(frame: pd.DataFrame, target: Hashable, max_size: int = 2) 
     Rows where the target is missing play no part. A key is one combination of a set's values.
     Every column that varies is listed; a larger set only if it clearly beats each of its parts.
 
-    Returns
-    -------
-    DataFrame
-        One row for each set, best first.
+    Args:
+        frame: A pandas, Polars or Arrow table.
+        target: The name of the column to predict.
+        max_size: The most columns in one set.
 
-        columns
-            The set, as a tuple of names.
-        binned
-            Those of its columns that predict better when cut into ranges.
-        exact
-            No key meets two values of the target, and most rows share their key with another.
-        accuracy
-            How often a row has the commonest value among the *other* rows of its key. A row with
-            a hole or a key of its own gets the commonest value overall.
-        coverage
-            The share of rows whose key is in another row too.
-        entropy
-            The conditional entropy of the target, in bits, on the rows that have a key.
-        statistical_before
-            The probability that a value drawn from the target's distribution is right.
-        statistical_mean, statistical_best, statistical_worst
-            The same within the key: over all rows, and for the best and worst key.
+    Returns:
+        A frame with one row for each set, best first.
 
-    Examples
-    --------
-    >>> frame = pd.DataFrame({"id": range(6), "country": ["FR", "US", "DE"] * 2,
-    ...                       "currency": ["EUR", "USD", "EUR"] * 2})
-    >>> find_dependencies(frame, "currency")[["columns", "exact", "coverage"]]
-          columns  exact  coverage
-    0  (country,)   True       1.0
-    1       (id,)  False       0.0
+        - ``columns``: the set, as a tuple of names.
+        - ``binned``: those of its columns that predict better when cut into ranges.
+        - ``exact``: no key meets two values of the target, and most rows share their key.
+        - ``accuracy``: how often a row has the commonest value among the *other* rows of its key.
+          A row with a hole or a key of its own gets the commonest value overall.
+        - ``coverage``: the share of rows whose key is in another row too.
+        - ``entropy``: the conditional entropy of the target, in bits, on the rows that have a key.
+        - ``statistical_before``: the probability that a value drawn from the target's
+          distribution is right.
+        - ``statistical_mean``, ``statistical_best``, ``statistical_worst``: the same for a draw
+          within the key, over all rows and for the best and worst key.
+
+    Raises:
+        InputError: The target is absent or has no values, or ``max_size`` is no count.
+
+    Example:
+        >>> frame = pd.DataFrame({"id": range(6), "country": ["FR", "US", "DE"] * 2,
+        ...                       "currency": ["EUR", "USD", "EUR"] * 2})
+        >>> find_dependencies(frame, "currency")[["columns", "exact", "coverage"]]
+              columns  exact  coverage
+        0  (country,)   True       1.0
+        1       (id,)  False       0.0
     """
     check_max_size(max_size)
-    table = as_frame(frame)
+    table = as_table(frame)
     if table is None:
         raise InputError(f"find_dependencies needs a DataFrame, not {type(frame).__name__}.")
     columns = encode_columns(table)

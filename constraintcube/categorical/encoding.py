@@ -9,14 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from narwhals.dependencies import is_into_dataframe
 from numpy.typing import NDArray
 
+from ..cube.inputs import as_frame
 from ..errors import InputError, listing, suggestion
 from ..linear.arrays import Ints
 
 type Floats = NDArray[np.floating[Any]]
 
 HOLE = -1
+FRACTIONAL = ("floating", "mixed-integer-float", "decimal")  # as pandas infers them
+MOST_PLAIN_VALUES = 20
 BIN_COUNTS = 4 ** np.arange(1, 10)
 FEWEST_TEXTS_TO_BIN = 256  # the order of postcodes and dates means something; that of colours, not
 
@@ -68,6 +72,34 @@ class Column:
         return recode(codes, positions)
 
     @cached_property
+    def counts(self) -> Ints:
+        """How many rows hold each value."""
+        return np.bincount(self.codes[self.codes != HOLE], minlength=len(self.values))
+
+    @cached_property
+    def no_category(self) -> str:
+        """Why the values are amounts or identifiers, which no other row's value can stand for."""
+        if not len(self.values):
+            return ""
+        real = self._is_quantity and self.values.inferred_type in FRACTIONAL
+        if real and np.modf(self.values.to_numpy(dtype=float))[0].any():
+            return "holds amounts"
+        if 2 * np.count_nonzero(self.counts == 1) > self.counts.sum():
+            return "holds values that mostly occur once"
+        return ""
+
+    @property
+    def many_valued(self) -> bool:
+        """Whether there are so many values that they may be amounts or identifiers, or codes."""
+        count = len(self.values)
+        return count > MOST_PLAIN_VALUES and (self._is_quantity or count**2 > self.counts.sum())
+
+    @property
+    def _is_quantity(self) -> bool:
+        declared = isinstance(self.dtype, pd.CategoricalDtype)
+        return not declared and self.ordered and _kind(self.values) != "text"
+
+    @cached_property
     def binnings(self) -> tuple[Binning, ...]:
         """The column as it is, then in bins of about equal count, coarse to fine."""
         distinct = len(self.values)
@@ -75,7 +107,7 @@ class Column:
         binnings = [Binning(self, lookup.astype(np.int32), distinct, binned=False)]
         if not self.ordered or (_kind(self.values) == "text" and distinct < FEWEST_TEXTS_TO_BIN):
             return tuple(binnings)
-        counts = np.bincount(self.codes[self.codes != HOLE], minlength=distinct)
+        counts = self.counts
         quantiles = (np.cumsum(counts) - counts / 2) / counts.sum()
         for wanted in BIN_COUNTS[distinct >= 2 * BIN_COUNTS]:
             bins, used = pd.factorize((quantiles * wanted).astype(np.int32))
@@ -148,11 +180,11 @@ def _kind(values: pd.Index[Any]) -> str | None:
     return "text" if inferred == "string" else None
 
 
-def as_frame(table: Any) -> pd.DataFrame | None:
+def as_table(table: Any) -> pd.DataFrame | None:
     """A pandas, Polars or Arrow table as a pandas frame; None for anything else."""
-    frame = table.to_pandas() if hasattr(table, "to_pandas") else table
-    if not isinstance(frame, pd.DataFrame):
+    if not is_into_dataframe(table):
         return None
+    frame = table if isinstance(table, pd.DataFrame) else as_frame(table)
     if not frame.columns.is_unique:
         repeated = frame.columns[frame.columns.duplicated()].unique()
         raise InputError(f"Column names repeat: {listing(map(repr, repeated))}. Rename them.")
@@ -166,16 +198,12 @@ def encode_columns(frame: pd.DataFrame) -> dict[Hashable, Column]:
     return {name: Column.of(name, series) for name, series in frame.items()}
 
 
-def check_name(name: Any, known: Iterable[Hashable]) -> None:
-    names = list(known)
-    if not pd.api.types.is_hashable(name):
-        raise InputError(f"Pass the name of one column, not a {type(name).__name__}.")
-    if name not in names:
-        raise InputError(f"There is no column {name!r}. {suggestion(name, names)}")
-
-
 def target_column(name: Any, columns: dict[Hashable, Column]) -> Column:
-    check_name(name, columns)
+    """The column of that name, which must have values to fill with."""
+    if isinstance(name, bool) or not pd.api.types.is_hashable(name):
+        raise InputError(f"Pass the name of one column, not a {type(name).__name__}.")
+    if name not in columns:
+        raise InputError(f"There is no column {name!r}. {suggestion(name, columns)}")
     if not len(columns[name].values):
         raise InputError(f"{unlearnable(columns[name])} Name another column.")
     return columns[name]

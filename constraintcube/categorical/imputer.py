@@ -1,7 +1,7 @@
 """The scikit-learn transformer that fills columns from their functional dependencies."""
 
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, Self
@@ -12,14 +12,14 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..errors import InputError, listing
+from ..errors import InputError, counted, listing
 from ..linear.arrays import Ints, Mask
 from .backoff import BackoffModel
 from .encoding import (
     Column,
     Floats,
     Rows,
-    as_frame,
+    as_table,
     check_max_size,
     encode_columns,
     target_column,
@@ -30,6 +30,8 @@ from .pooling import ClassProbabilities
 from .summary import describe_steps, expected_accuracy, list_steps
 
 STRATEGIES = ("mode", "sample")
+SURE_ENOUGH = 0.5  # to fill, unasked, a column that may hold amounts or identifiers
+NAME_IT = "Name it in columns= to have it filled all the same."
 
 
 @dataclass(frozen=True)
@@ -50,32 +52,24 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
     Only values seen in a column are filled in. Known values, dtypes and the index are kept, and
     the input is not changed. A frame comes back as a frame and an array as an array.
 
-    Parameters
-    ----------
-    columns : name or list of names, optional
-        The columns to fill; by default, all. Every other column may serve as a predictor.
-    strategy : {"mode", "sample"}
-        Fill in the likeliest value, or draw one, which keeps the column's distribution.
-    max_size : int
-        The most columns in one dependency.
-    min_confidence : float
-        Leave a cell empty if its value is less likely than this.
-    random_state : int or RandomState, optional
-        Seeds ``strategy="sample"``. Nothing else is left to chance.
+    Args:
+        columns: The name or names to fill. Every other column may serve as a predictor. By
+            default all are filled but amounts and identifiers, which are left with a warning.
+        strategy: ``"mode"`` fills in the likeliest value. ``"sample"`` draws one, which keeps the
+            column's distribution.
+        max_size: The most columns in one dependency.
+        min_confidence: Leave a cell empty if its value is less likely than this.
+        random_state: Seeds ``strategy="sample"``. Nothing else is random.
 
-    Attributes
-    ----------
-    dependencies_ : DataFrame
-        The steps that are tried in turn for each column that was named or had holes when fitted.
-    accuracy_ : Series
-        Their expected accuracy by column, from leaving out each known row in turn.
+    Attributes:
+        dependencies_: The steps that are tried in turn for each column that was learned in ``fit``.
+        accuracy_: Their expected accuracy by column, from leaving out each known row in turn.
 
-    Examples
-    --------
-    >>> frame = pd.DataFrame({"country": ["FR", "US", "FR", "US", "US"],
-    ...                       "currency": ["EUR", "USD", None, "USD", None]})
-    >>> FDImputer().fit_transform(frame)["currency"].tolist()
-    ['EUR', 'USD', 'EUR', 'USD', 'USD']
+    Example:
+        >>> frame = pd.DataFrame({"country": ["FR", "US", "FR", "US", "US"],
+        ...                       "currency": ["EUR", "USD", None, "USD", None]})
+        >>> FDImputer().fit_transform(frame)["currency"].tolist()
+        ['EUR', 'USD', 'EUR', 'USD', 'USD']
     """
 
     def __init__(
@@ -94,9 +88,19 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from the known values of ``X``. ``y`` is ignored.
+        """Learn from the known values of ``X``.
 
         A column that is complete here is learned when a later frame first has a hole in it.
+
+        Args:
+            X: A pandas, Polars or Arrow table, or a 2D array, whose columns then go by position.
+            y: Ignored.
+
+        Returns:
+            The imputer itself.
+
+        Raises:
+            InputError: An option is invalid, or a named column is absent or has no values.
         """
         self._check_options()
         frame = self._read(X, fitting=True)
@@ -104,7 +108,8 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         self._models: dict[Hashable, BackoffModel] = {}
         if self.columns is None:
             self._targets = list(self._columns.values())
-            wanted = [c.name for c in self._targets if len(c.values) and frame[c.name].hasnans]
+            holed = (c for c in self._targets if len(c.values) and frame[c.name].hasnans)
+            wanted = [column.name for column in holed if not column.no_category]
         else:
             self._targets = [target_column(name, self._columns) for name in self._named_columns()]
             wanted = [column.name for column in self._targets]
@@ -114,10 +119,20 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         return self
 
     def transform(self, X: Any) -> Any:
-        """A copy of ``X`` with its holes filled. Filled values never predict one another."""
+        """A copy of ``X`` with its holes filled. Filled values never predict one another.
+
+        Args:
+            X: A table with the fitted columns, in their order.
+
+        Returns:
+            A pandas frame for a table, and an array for an array.
+
+        Raises:
+            InputError: The columns differ from those fitted, in name or in kind.
+        """
         frame = self._read(X)
-        filled = frame.copy()
-        array = None if _is_table(X) else _as_array(X).copy()
+        filled, table = frame.copy(), as_table(X)
+        array = _as_array(X).copy() if table is None else None
         for proposals in self._propose(frame):
             name, accepted = proposals.column.name, proposals.accepted
             positions, values = proposals.positions[accepted], proposals.values[accepted]
@@ -125,15 +140,26 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
                 array[positions, frame.columns.get_loc(name)] = values
             elif len(positions):
                 filled[name] = _with_values(frame[name], positions, values, proposals.column)
-        return filled if array is None else array
+        return array if table is None else filled.set_axis(table.columns, axis=1)
 
     def explain(self, X: Any) -> pd.DataFrame:
         """One row for each hole that ``transform`` would consider.
 
-        ``row`` and ``column`` are its labels, ``value`` the proposal and ``confidence`` the chance
-        that it is right. ``dependency`` is the tuple of columns that did most for the likeliest
-        value, empty where there was only the column's distribution to go by. ``filled`` is false
-        below ``min_confidence``. Drawn values match ``transform`` if ``random_state`` is a number.
+        Args:
+            X: As for ``transform``.
+
+        Returns:
+            A frame. ``row`` and ``column`` locate the hole, ``value`` is the proposal and
+            ``confidence`` the probability that it is right. ``dependency`` is the tuple of columns
+            that did most for the likeliest value, empty where there was only the column's
+            distribution to go by. ``filled`` is false where the hole is left. Drawn values match
+            ``transform`` if ``random_state`` is a number.
+
+        Example:
+            >>> frame = pd.DataFrame({"zip": [1, 1, 2, 2, 2], "city": ["A", "A", "B", "B", None]})
+            >>> FDImputer().fit(frame).explain(frame)[["row", "value", "dependency"]]
+               row value dependency
+            0    4     B     (zip,)
         """
         frame = self._read(X)
         fields = ["row", "column", "value", "confidence", "dependency", "filled"]
@@ -156,9 +182,17 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
     def predict_proba(self, X: Any, column: Hashable | None = None) -> pd.DataFrame:
         """The probability of each value of ``column`` in each row, from the other columns.
 
-        The result has the index of ``X`` and one column for each value seen, commonest first. It
-        is dense, so where there are many values, pass only the rows that you need. With no
-        ``column``, all those that the imputer fills stand side by side, labelled (column, value).
+        Args:
+            X: As for ``transform``. The result is dense, so pass only the rows that you need.
+            column: With none, all columns stand side by side, labelled (column, value).
+
+        Returns:
+            A frame with the index of ``X`` and one column for each value seen, commonest first.
+
+        Example:
+            >>> frame = pd.DataFrame({"zip": [1, 1, 2, 2, 2], "city": ["A", "A", "B", "B", None]})
+            >>> FDImputer().fit(frame).predict_proba(frame, "city").idxmax(axis=1).tolist()
+            ['A', 'A', 'B', 'B', 'B']
         """
         frame = self._read(X)
         if column is not None:
@@ -170,7 +204,13 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         return joined.set_axis(pd.MultiIndex.from_tuples(pairs, names=["column", "value"]), axis=1)
 
     def describe(self) -> str:
-        """One line for each column of ``accuracy_``: what fills it, and how well."""
+        """One line for each column of ``accuracy_``: what fills it, and how well.
+
+        Example:
+            >>> frame = pd.DataFrame({"zip": [1, 1, 2, 2, 2], "city": ["A", "A", "B", "B", None]})
+            >>> FDImputer().fit(frame).describe()
+            'city from zip, exactly: expected accuracy 100.0%'
+        """
         check_is_fitted(self, "dependencies_")
         return describe_steps(self.dependencies_)
 
@@ -184,7 +224,12 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
 
     def _check_options(self) -> None:
         check_max_size(self.max_size)
-        if self.strategy not in STRATEGIES:
+        for name in ("min_confidence", "random_state"):
+            if isinstance(value := getattr(self, name), bool | np.bool_):
+                raise InputError(f"{name} must be a number, not {value!r}.")
+        if isinstance(self.columns, Mapping):
+            raise InputError("columns must be a name or a list of names, not a dict.")
+        if not isinstance(self.strategy, str) or self.strategy not in STRATEGIES:
             raise InputError(f"strategy must be 'mode' or 'sample', not {self.strategy!r}.")
         if not isinstance(self.min_confidence, Real) or not 0 <= self.min_confidence <= 1:
             raise InputError(f"min_confidence must be from 0 to 1, not {self.min_confidence!r}.")
@@ -202,8 +247,12 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
     def _read(self, X: Any, *, fitting: bool = False) -> pd.DataFrame:
         if not fitting:
             check_is_fitted(self, "dependencies_")
-        frame = as_frame(X)
-        if frame is not None and not fitting:
+        frame = as_table(X)
+        if fitting:
+            self._by_position = frame is None
+        elif frame is not None:
+            if self._by_position and frame.shape[1] == len(self._columns):
+                return frame.set_axis(list(self._columns), axis=1)
             _check_same_columns(list(frame.columns), list(self._columns))
             return frame
         table = _as_array(X) if frame is None else frame
@@ -233,6 +282,11 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
             if not len(column.values):
                 warnings.warn(f"{unlearnable(column)} It is left as it is.", stacklevel=2)
                 continue
+            if self.columns is None and column.no_category:
+                warnings.warn(
+                    f"Column {column.name!r} {column.no_category}. {NAME_IT}", stacklevel=2
+                )
+                continue
             model = self._model(column.name)
             predicted = _predict(model, frame, holes)
             if self.strategy == "sample":
@@ -241,6 +295,14 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
             else:
                 classes, confidence = predicted.likeliest(), predicted.confidence
             accepted = confidence >= self.min_confidence
+            if self.columns is None and column.many_valued:
+                unsure = accepted & (predicted.confidence < SURE_ENOUGH)
+                accepted &= ~unsure
+                if unsure.any():
+                    found = (
+                        f"has many values, none of them likely in {counted(unsure.sum(), 'hole')}"
+                    )
+                    warnings.warn(f"Column {column.name!r} {found}. {NAME_IT}", stacklevel=2)
             values = model.labels.take(classes)
             yield _Proposals(column, holes, values, confidence, predicted.reasons, accepted)
 
@@ -253,10 +315,6 @@ def _predict(model: BackoffModel, frame: pd.DataFrame, positions: Ints) -> Class
 def _probabilities(model: BackoffModel, name: Hashable, frame: pd.DataFrame) -> pd.DataFrame:
     dense = _predict(model, frame, np.arange(len(frame))).dense()
     return pd.DataFrame(dense, index=frame.index, columns=model.labels.rename(name), copy=False)
-
-
-def _is_table(X: Any) -> bool:
-    return isinstance(X, pd.DataFrame) or hasattr(X, "to_pandas")
 
 
 def _as_array(X: Any) -> Any:

@@ -1,14 +1,24 @@
 """The commands. Each imports the library when it runs."""
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..errors import counted
 from . import options
-from .config import Settings, effort_of, inputs, job, picked, read_model, sources
+from .config import Settings, effort_of, inputs, job, picked, read_model, sources, time_left
 from .options import EFFORT, FILE, OUTPUT, PATH, READING, RECONCILE, SOLVER, SOURCE, Flag, choice
-from .output import Exit, Terminal, describe_ranges, tidy_on_interrupt, with_flags
+from .output import (
+    Exit,
+    Terminal,
+    describe_ranges,
+    echo,
+    escaped,
+    tidy_on_interrupt,
+    to_stdout,
+    with_flags,
+)
 from .queries import read_query
 
 if TYPE_CHECKING:
@@ -29,13 +39,18 @@ RESULT = [
     Flag("--no-bounds", "Write the estimates alone.", is_flag=True),
     Flag("--report", "Also write a page to read in a browser.", "FILE.html", type=PATH),
 ]
-SHOWN = 5  # bent figures
+SHOWN = 5  # violated totals
+CONDITIONAL = "Exact totals were bent, so the ranges are conditional, not guaranteed."
 
 
 @job({**READING, "Solving": [*ESTIMATE, *EFFORT], "Output": [*OUTPUT, *RESULT]})
 def fill(settings: Settings) -> None:
     """Estimate every hidden figure, beside its guaranteed range."""
+    from ..cube.filling import listed_rows
+    from ..modeling.cube import data_of
+
     terminal, report = Terminal(settings), settings.get("report")
+    bounded = not settings.get("no_bounds")
     if report is not None:
         from ..report.page import check_report_path
 
@@ -43,25 +58,28 @@ def fill(settings: Settings) -> None:
     with effort_of(settings) as effort:
         with terminal.doing("Reading"):
             model = read_model(settings, numeric=settings.get("prior"))
+        data = data_of(model.cube)
+        terminal.check_size(len(listed_rows(data)[0]), data.frame.shape[1] + 1 + 3 * bounded)
         with terminal.doing("Estimating"):
             how = picked(settings, "method", "prior", "normalize", "scale", "reconcile")
-            solution = model.solve(**how, **effort)
+            solution = model.solve(**how, **effort, time_limit=time_left(settings, at_least=0.5))
+        terminal.say(_describe(solution))
         table = solution.table
-        if not settings.get("no_bounds"):
-            table = solution.with_bounds(**_for_ranges(effort), progress=terminal.progress)
+        # Each step keeps what those before it gave, even if it fails itself.
+        try:
+            if bounded:
+                effort = {**_for_ranges(effort), "time_limit": time_left(settings)}
+                table = solution.with_bounds(**effort, progress=terminal.progress)
+                terminal.say(describe_ranges(table))
+                if solution.conditional:
+                    terminal.say(CONDITIONAL)
+        finally:
+            moved = {model.cube.measure} if settings.get("adjusted") else set()
+            terminal.write(table.assign(**{name: solution.adjusted[name] for name in moved}))
     if report is not None:
         with terminal.doing("Drawing the report"), tidy_on_interrupt():
-            solution.report(report, bounds=False if settings.get("no_bounds") else table)
-    if settings.get("adjusted"):
-        table = table.assign(**{model.cube.measure: solution.adjusted[model.cube.measure]})
-    terminal.say(_describe(solution))
-    if not settings.get("no_bounds"):
-        terminal.say(describe_ranges(table))
-        if solution.conditional:
-            terminal.say("Exact totals were bent, so the ranges are conditional, not guaranteed.")
-    if report is not None:
+            solution.report(report, bounds=bounded and table)
         terminal.say(f"Wrote the report to {report}.")
-    terminal.write(table)
 
 
 def _for_ranges(effort: Settings) -> Settings:
@@ -114,7 +132,6 @@ QUESTION = [
 @job({**READING, "The question": QUESTION, "Solving": EFFORT, "Output": OUTPUT})
 def bounds(settings: Settings) -> None:
     """The guaranteed range of every hidden figure, or of a query."""
-    import pandas as pd
 
     terminal = Terminal(settings)
     texts = settings.get("query") or (["sum()"] if "by" in settings else [])
@@ -125,10 +142,14 @@ def bounds(settings: Settings) -> None:
             model = read_model(settings)
         queries = {text: read_query(text, model.cube, settings.get("by")) for text in texts}
         effort |= {"refine": not settings.get("no_refine"), "progress": terminal.progress}
-        answers = {text: model.bounds(query, **effort) for text, query in queries.items()}
-        ranges = _stacked(answers) if answers else pd.DataFrame(model.bounds(**effort))
+
+        def answer(query: Any = None) -> Any:
+            return model.bounds(query, **effort, time_limit=time_left(settings))
+
+        answers = {text: answer(query) for text, query in queries.items()}
+        ranges = _stacked(answers) if answers else answer()
     for query in queries.values() if settings.get("explain") else ():
-        click.echo(model.explain(query), err=True)
+        echo(model.explain(query))
     terminal.say(describe_ranges(ranges))
     terminal.write(ranges)
 
@@ -168,7 +189,7 @@ def diagnose(settings: Settings) -> None:
         terminal.say(account)
         terminal.write(diagnosis.to_frame())
     else:
-        click.echo(account)
+        to_stdout(f"{escaped(account)}\n".encode())
     if diagnosis.conflicts:
         context.exit(Exit.CONFLICT)
 
@@ -196,7 +217,7 @@ def audit(settings: Settings) -> None:
     with effort_of(settings) as effort:
         with terminal.doing("Reading"):
             model = read_model(settings, numeric=settings.get("protection"))
-        needs = picked(settings, "protection", "margin")
+        needs = picked(settings, "protection", "margin") | {"time_limit": time_left(settings)}
         found = auditing.audit(model, **needs, **effort, progress=terminal.progress)
     terminal.say(str(found))
     terminal.write(found.table)
@@ -236,7 +257,7 @@ def backtest(settings: Settings) -> None:
 
 
 IMPUTING = [
-    Flag("--columns", "The columns to fill. [default: all with holes]", "A,B", options.names),
+    Flag("--columns", "The columns to fill. [default: all categories]", "A,B", options.names),
     Flag("--mark marks", "Text that is a hole, as a blank is.", "MARK", multiple=True),
     Flag("--strategy", "The likeliest value, or a drawn one.", type=choice("mode", "sample")),
     Flag("--max-size", "The most columns in one dependency. [default: 2]", "N", type=int),
@@ -257,18 +278,18 @@ def impute(settings: Settings) -> None:
         reading = picked(settings, "sheet", "encoding", "delimiter")
         marks = settings.get("marks", ())
         records = read_records(sources(settings), named, marks, settings.get("header"), **reading)
-    values = filled = records.values
-    holes = values.isna().sum()
-    gappy = [] if named else holes.index[(holes > 0) & (holes < len(values))].tolist()
-    if amounts := [name for name in gappy if records.is_measurement(name)]:
-        terminal.say(f"Left as they are unless named in --columns: {', '.join(amounts)}.")
-    if targets := named or [name for name in gappy if name not in amounts]:
-        with terminal.doing("Imputing"):
-            how = picked(settings, "strategy", "max_size", "min_confidence", "random_state")
-            imputer = FDImputer(targets, **how)
-            filled = imputer.fit_transform(values)
-        terminal.say(imputer.describe())
-    left = filled.isna().sum()
+    values = records.values
+    if records.units_row:
+        terminal.say("The row below the header holds units, not a record. It is left as it is.")
+    how = picked(settings, "strategy", "max_size", "min_confidence", "random_state")
+    imputer = FDImputer(named or None, **how)
+    with terminal.doing("Imputing"), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        filled = imputer.fit_transform(values)
+    command = click.get_current_context().command
+    for line in (*imputer.describe().splitlines(), *(str(each.message) for each in caught)):
+        terminal.say(with_flags(line, command))
+    holes, left = values.isna().sum(), filled.isna().sum()
     terminal.say(f"Filled {counted((holes - left).sum(), 'hole')} and left {left.sum():,}.")
     delimiter = records.table.delimiter
     encoding = settings.get("encoding", "utf-8") if delimiter else "utf-8"
@@ -276,14 +297,14 @@ def impute(settings: Settings) -> None:
     terminal.write(records.with_holes_from(filled), style)
 
 
-@click.command(params=[Flag("--format", "Print it as data.", type=choice("csv", "tsv", "json"))])
-def solvers(format: str | None) -> None:
+@job({"Output": [Flag("--format", "Print it as data.", type=choice("csv", "tsv", "json"))]})
+def solvers(settings: Settings) -> None:
     """List the installed backends and what their solvers can do."""
     from ..solving import engine
 
     found = engine.solvers()
-    if format is not None:
-        Terminal({"format": format}).write(found)
+    if "format" in settings:
+        Terminal(settings).write(found)
         return
     from rich.console import Console
     from rich.table import Table

@@ -1,6 +1,9 @@
 """A command's settings, from flags and a TOML file, and the model and solvers that they name."""
 
+import os
 import sys
+import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,10 +30,19 @@ class Job(click.Command):
 
     def __init__(self, run: Callable[[Settings], None], sections: Sections) -> None:
         params = [param for section in sections.values() for param in section]
-        super().__init__(run.__name__, params=params, help=run.__doc__, no_args_is_help=True)
+        reads = any(param.name == "source" for param in params)
+        super().__init__(run.__name__, params=params, help=run.__doc__, no_args_is_help=reads)
         self.run, self.sections = run, sections
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Click lets the last use of a flag win.
+        for param, uses in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            if uses > 1 and isinstance(param, Flag) and not (param.multiple or param.is_flag):
+                raise click.BadParameter(f"it takes one value, but was given {uses}.", ctx, param)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> None:
+        started = time.monotonic()
         given = {
             str(param.name): _argument(param, ctx.params[str(param.name)])
             for param in self.params
@@ -40,9 +52,9 @@ class Job(click.Command):
 
         if "config" in given:
             given = layered(self._saved(ctx, given["config"]), given)
-        if not given.get("source"):
+        if "source" in ctx.params and not given.get("source"):
             raise click.UsageError("Name a file to read, or - for standard input.", ctx)
-        self.run(given)
+        self.run({**given, "started": started})
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, params in self.sections.items():
@@ -64,6 +76,8 @@ class Job(click.Command):
                     f"{path} has no such option as {written!r}. {suggestion(key, anywhere)}"
                 )
             if key in own:
+                if own[key].name in saved:
+                    raise InputError(f"{path} gives {written} twice, under two spellings.")
                 try:
                     saved[str(own[key].name)] = _from_toml(ctx, own[key], value, path.parent)
                 except click.BadParameter as error:
@@ -127,11 +141,30 @@ def sources(settings: Settings) -> list[Any]:
 
 
 def inputs(settings: Settings) -> list[Path]:
-    """Every path that may be read."""
-    others = [*picked(settings, "config", "preset").values(), *settings.get("totals", ())]
-    if isinstance(parents := settings.get("parents"), dict):
-        others += parents.values()
-    return [Path(str(path)) for path in (*settings["source"], *others)]
+    """Every path that may be read: the sources, and any file that an option or a preset names."""
+    from ..tables.presets import find_preset
+
+    preset = find_preset(settings.get("preset"))
+    named = [{**settings, "output": None, "report": None}, preset.options, preset.measures]
+    folders = {Path(), Path(str(settings.get("preset"))).parent}
+    paths = [folder / text for text in _texts(named) for folder in folders]
+    given = [Path("/dev/stdin") if str(p) == "-" else p for p in settings.get("source", ())]
+    return [*given, *filter(os.path.isfile, paths)]
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str | Path):
+        yield str(value)
+    elif isinstance(value, Mapping | list | tuple):
+        for inner in value.values() if isinstance(value, Mapping) else value:
+            yield from _texts(inner)
+
+
+def time_left(settings: Settings, at_least: float = 0.0) -> float | None:
+    """What remains of ``--time-limit``, which covers the whole command; or that share of it."""
+    if (limit := settings.get("time_limit")) is None:
+        return None
+    return float(max(limit - (time.monotonic() - settings["started"]), at_least * limit))
 
 
 def read_model(settings: Settings, numeric: Any = None) -> Model:
@@ -158,7 +191,7 @@ def effort_of(settings: Settings) -> Iterator[Settings]:
     """Keyword arguments for ``solve`` and ``bounds``, valid while any cluster is connected."""
     from ..solving.engine import Engine
 
-    effort = picked(settings, "backend", "solver", "time_limit")
+    effort = picked(settings, "backend", "solver")
     Engine.of(effort.get("backend", "auto"), None, None, None)  # a typo should not wait for reading
     if (address := settings.get("scheduler")) is None:
         yield effort

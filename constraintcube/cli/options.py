@@ -4,11 +4,13 @@ A flag is stored under the name of the library's argument. Its reader takes all 
 """
 
 import csv
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
+
+from ..errors import listing
 
 type Texts = Sequence[str]
 
@@ -25,10 +27,7 @@ def notes(texts: Texts) -> list[str]:
 
 def label_by_name(texts: Texts) -> dict[str, str]:
     """``county=Total``."""
-    pairs = [_assignment(text) for text in texts]
-    if len(dict(pairs)) < len(set(pairs)):
-        raise ValueError("each name takes one value")
-    return dict(pairs)
+    return _once_each(map(_assignment, texts))
 
 
 def labels_by_name(texts: Texts) -> dict[str, list[str]]:
@@ -49,56 +48,55 @@ def hierarchies(texts: Texts) -> dict[str, list[list[str]]]:
 
 def prefixes(texts: Texts) -> dict[str, Any]:
     """``naics``, or ``fips=2`` with the lengths of prefixes that are padded with zeros."""
-    found: dict[str, Any] = dict.fromkeys(names([t for t in texts if "=" not in t]), True)
+    pairs: list[Any] = [(name, True) for name in names([t for t in texts if "=" not in t])]
     for name, lengths in labels_by_name([text for text in texts if "=" in text]).items():
-        found[name] = [int(_number(length)) for length in lengths]
-    return found
+        pairs.append((name, [_integer(length) for length in lengths]))
+    return _once_each(pairs)
 
 
 def marks(texts: Texts) -> dict[str, Any]:
     """``(D)``, ``<5=0:4``, ``-=0``, ``z=n/a`` or ``p=keep``."""
-    found: dict[str, Any] = {}
-    for text in texts:
+
+    def meaning(text: str) -> tuple[str, Any]:
         mark, equals, said = text.rpartition("=")
         if not equals:
-            found[text] = None
-        elif said in ("missing", "keep", "n/a"):
-            found[mark] = said
-        else:
-            found[mark] = _range(said) if ":" in said else _number(said)
-    return found
+            return text, None
+        if said in ("missing", "keep", "n/a"):
+            return mark, said
+        return mark, _range(said) if ":" in said else _number(said)
+
+    return _once_each(map(meaning, texts))
 
 
 def absent(texts: Texts) -> Any:
     """``zero``, ``missing`` or ``0:4``."""
-    if texts[-1] in ("zero", "missing"):
-        return texts[-1]
-    if ":" not in texts[-1]:
-        raise ValueError(f"{texts[-1]!r} is not zero, missing or LOW:HIGH")
-    low, high = _range(texts[-1])
+    if (text := only(texts)) in ("zero", "missing"):
+        return text
+    if ":" not in text:
+        raise ValueError(f"{text!r} is not zero, missing or LOW:HIGH")
+    low, high = _range(text)
     return -float("inf") if low is None else low, float("inf") if high is None else high
 
 
 def limit(texts: Texts) -> Any:
     """A number, ``none``, or the name of a column."""
-    return None if texts[-1].lower() == "none" else number_or_name(texts)
+    return None if only(texts).lower() == "none" else number_or_name(texts)
 
 
 def number_or_name(texts: Texts) -> float | str:
     """``0.1``, or anything else as it stands."""
+    text = only(texts)
     try:
-        return float(texts[-1])
+        return float(text)
     except ValueError:
-        return texts[-1]
+        return text
 
 
 def rounding(texts: Texts) -> Any:
     """``5``, a column, or ``county=Total:100`` for the rows with that label."""
-    rules: list[Any] = []
-    for text in texts:
-        if "=" not in text:
-            rules.append(number_or_name([text]))
-            continue
+    general = [text for text in texts if "=" not in text]
+    rules: list[Any] = [number_or_name(general)] if general else []
+    for text in (text for text in texts if "=" in text):
         rows, colon, unit = text.rpartition(":")
         if not colon:
             raise ValueError(f"{text!r} lacks a unit, as in county=Total:100")
@@ -108,13 +106,34 @@ def rounding(texts: Texts) -> Any:
 
 def delimiter(texts: Texts) -> str:
     """One character; a tab is hard to type."""
-    return "\t" if texts[-1].lower() in ("tab", r"\t") else texts[-1]
+    return "\t" if only(texts).lower() in ("tab", r"\t") else only(texts)
 
 
 def grouping(texts: Texts) -> list[Any]:
     """``region,month``, or ``naics=1`` for a depth in a tree."""
     parts = (name.partition("=") for name in names(texts))
-    return [{name: int(_number(depth))} if equals else name for name, equals, depth in parts]
+    return [{name: _integer(depth)} if equals else name for name, equals, depth in parts]
+
+
+def only(texts: Texts) -> str:
+    """The value of a flag that takes one."""
+    if len(set(texts)) > 1:
+        raise ValueError(f"it takes one value, but was given {listing(map(repr, texts))}")
+    return texts[0]
+
+
+def _once_each(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in pairs:
+        if found.setdefault(name, value) != value:
+            raise ValueError(f"{name!r} takes one value, but was given two")
+    return found
+
+
+def _integer(text: str) -> int:
+    if not text.strip().isdecimal():
+        raise ValueError(f"{text!r} is not a whole number")
+    return int(text)
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -250,7 +269,7 @@ RECONCILE = Flag(
 )
 EFFORT = [
     *SOLVER,
-    Flag("--time-limit", "Return valid ranges by then.", "SECONDS", type=click.FloatRange(0)),
+    Flag("--time-limit", "End by then, with valid ranges.", "SECONDS", type=click.FloatRange(0)),
     Flag("--scheduler", "Spread the work over a Dask cluster.", "ADDRESS"),
 ]
 OUTPUT = [

@@ -1,6 +1,7 @@
 """What a command writes: data to stdout or a file, messages to stderr, and an exit code."""
 
 import ast
+import io
 import os
 import re
 import shlex
@@ -8,19 +9,25 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import ConflictError, ConstraintCubeError, SolverError, counted
+from ..errors import ConflictError, ConstraintCubeError, InputError, SolverError, counted
 from .config import Settings, inputs
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from ..tables.writing import TextStyle
+
+_ENDINGS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# The name of a cell is never rewritten as a flag, though a dimension may be called size or lower.
+_CELL = r"[\[(][^\])=]+=[^\])]*[\])]"
+_LITERAL = r"""\{.*?\}|\[.*?\]|\(.*?\)|'[^']*'|"[^"]*"|None|True|-?\d+(?:\.\d+)?"""
 
 
 class Exit(IntEnum):
@@ -31,7 +38,6 @@ class Exit(IntEnum):
     SOLVER_FAILED = 4
     DISCLOSED = 5
     UNDECIDED = 6
-    INTERRUPTED = 130
     PIPE_CLOSED = 141
 
 
@@ -44,34 +50,60 @@ class ReportingGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             # Python would hold Ctrl-C back until a solver returns.
-            with on_interrupt(signal.SIG_DFL):
+            with on_signals(signal.SIG_DFL):
                 return super().invoke(ctx)
         except ConstraintCubeError as error:
             command = self.commands[ctx.invoked_subcommand or ""]
-            click.echo(f"Error: {with_flags(str(error), command)}", err=True)
-            codes = {ConflictError: Exit.CONFLICT, SolverError: Exit.SOLVER_FAILED}
-            ctx.exit(
-                next((c for kind, c in codes.items() if isinstance(error, kind)), Exit.BAD_INPUT)
-            )
-        except KeyboardInterrupt:
-            ctx.exit(Exit.INTERRUPTED)
-        except BrokenPipeError:  # such as `| head`; Python must not flush stdout again
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            echo(f"Error: {with_flags(str(error), command)}")
+            ctx.exit(exit_code(error))
+        except BrokenPipeError:  # such as `| head`
             ctx.exit(Exit.PIPE_CLOSED)
 
 
+def exit_code(error: Exception) -> Exit:
+    """The exit code for one of the library's errors."""
+    if isinstance(error, ConflictError):
+        return Exit.CONFLICT
+    return Exit.SOLVER_FAILED if isinstance(error, SolverError) else Exit.BAD_INPUT
+
+
 @contextmanager
-def on_interrupt(handler: Any) -> Iterator[None]:
-    """Treat Ctrl-C in another way for a while, unless the caller has it ignored."""
-    before = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or before is signal.SIG_IGN:
+def on_signals(handler: Any) -> Iterator[None]:
+    """Handle Ctrl-C and requests to terminate for a while, unless the caller has them ignored."""
+    with ExitStack() as stack:
+        for number in _ENDINGS if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                stack.callback(signal.signal, number, signal.signal(number, handler))
         yield
-        return
-    signal.signal(signal.SIGINT, handler)
+
+
+def tidy_on_interrupt() -> AbstractContextManager[None]:
+    """While a scratch file exists, a signal must unwind the stack so that it is removed."""
+    return on_signals(lambda number, _: sys.exit(128 + number))
+
+
+def echo(message: object) -> None:
+    """Write a message to stderr. Labels in it cannot control the terminal."""
+    click.echo(escaped(str(message)), err=True)
+
+
+def escaped(text: str) -> str:
+    """The text with its control characters spelt out, but for tabs and line feeds."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def to_stdout(content: bytes, encoding: str = "utf-8") -> None:
+    """Write to stdout: exactly for a file or a pipe, and escaped for a terminal."""
+    if sys.stdout.isatty():
+        content = escaped(content.decode(encoding)).encode()
     try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would flush again
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise InputError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
 class Terminal:
@@ -95,7 +127,7 @@ class Terminal:
     def say(self, message: str) -> None:
         """A line of the summary."""
         if not self._quiet:
-            click.echo(message, err=True)
+            echo(message)
 
     @contextmanager
     def doing(self, step: str) -> Iterator[None]:
@@ -112,22 +144,26 @@ class Terminal:
             progress.add_task(step, total=None)
             yield
 
+    def check_size(self, rows: int, columns: int) -> None:
+        """Refuse, before it is computed, a result that the destination cannot hold."""
+        from ..tables.writing import check_worksheet
+
+        if self._output is not None and self._output.suffix.lower() == ".xlsx":
+            check_worksheet(rows, columns)
+
     def write(self, frame: pd.DataFrame, style: TextStyle | None = None) -> None:
         """The command's result."""
         from ..tables.writing import write_file, write_stream
 
         if self._output is None:
-            write_stream(frame, sys.stdout.buffer, self._format, style)
-            sys.stdout.buffer.flush()
+            write_stream(frame, stream := io.BytesIO(), self._format, style)
+            to_stdout(
+                stream.getvalue(), style.encoding if style and self._format != "json" else "utf-8"
+            )
             return
         with self.doing("Writing"), tidy_on_interrupt():
             write_file(frame, self._output, style)
         self.say(f"Wrote {counted(len(frame), 'row')} to {self._output}.")
-
-
-def tidy_on_interrupt() -> Any:
-    """While a scratch file exists, Ctrl-C must unwind the stack so that it is removed."""
-    return on_interrupt(signal.default_int_handler)
 
 
 def describe_ranges(ranges: pd.DataFrame) -> str:
@@ -143,11 +179,6 @@ def describe_ranges(ranges: pd.DataFrame) -> str:
     }
     found = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
     return counted(len(ranges), "range") + (f": {found}." if found else ".")
-
-
-# The name of a cell stays as it is, though a dimension may be called size or lower.
-_CELL = r"[\[(][^\])=]+=[^\])]*[\])]"
-_LITERAL = r"""\{.*?\}|\[.*?\]|\(.*?\)|'[^']*'|"[^"]*"|None|True|-?\d+(?:\.\d+)?"""
 
 
 def with_flags(message: str, command: click.Command) -> str:

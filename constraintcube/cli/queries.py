@@ -62,7 +62,10 @@ def _evaluated(node: ast.expr, cube: Cube, by: Any) -> Any:
             return number
         case ast.Call(ast.Name(name), args, keywords) if name in AGGREGATES and len(args) < 2:
             selection = dict(*map(ast.literal_eval, args))
-            selection |= {word.arg: ast.literal_eval(word.value) for word in keywords}
+            for word in keywords:
+                if word.arg in selection:
+                    raise InputError(f"The query selects {word.arg} twice. Give a list of labels.")
+                selection[word.arg] = ast.literal_eval(word.value)
             options = {"by": selection.pop("by", by)}
             if name == "sum":
                 options["weights"] = selection.pop("weights", None)

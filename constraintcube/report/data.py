@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from ..cube.data import CubeData
-from ..cube.dimension import Axis
 from ..cube.filling import listed_rows
 from ..cube.labels import factorize, is_dated, show
 from ..errors import InputError
 from ..linear.arrays import Floats, Ints, Mask
 from ..modeling.aggregates import sum_of
+from ..modeling.expression import Linear
 from .wording import is_pinned, selected, shortened
 
+MOST_DATES = 2_000  # along one side of a heat map: more than it has pixels
 WIDTHS = (0.1, 0.5, 1.0, 2.0)  # of a range, against its estimate
 SAMPLE = 500  # rows that rule most columns out cheaply
 DISTINCT = 0.6  # a subtotal with one child shares its name, so names are fewer than codes
@@ -30,6 +31,7 @@ class Side:
     name: str
     labels: list[str]
     count: int
+    rule: str = "largest"
 
 
 @dataclass(frozen=True)
@@ -56,17 +58,21 @@ def crosstab(
     missing, printed = cube.missing, cube.figures.intervals.printed[: cube.cell_count]
     cells = np.where(missing, cells, printed)  # a rounded figure may have moved; show it as printed
     keys = _keys(cube, rows, columns, where)
-    total = sum_of(cube, where, keys)
+    # Each side is cut to its largest labels first, since the full cross may be far too large.
+    sides = [_side(sum_of(cube, where, [key]), cells, most) for key in keys]
+    total = sum_of(cube, where, [shown for _, _, shown in sides])
     sums, groups = total.evaluate(cells), total.groups
-    pairs = [_side(*key, sums, most) for key in zip(groups.axes, groups.codes, strict=True)]
+    pairs = [
+        (side, np.searchsorted(kept, codes))
+        for (side, kept, _), codes in zip(sides, groups.codes, strict=True)
+    ]
     if len(pairs) == 1:
         pairs.append((Side("", [""], 1), np.zeros(groups.size, dtype=int)))
     (down, row), (across, column) = pairs
-    shown = (row >= 0) & (column >= 0)
 
     def spread(values: Any, blank: Any) -> Any:
         grid = np.full((len(down.labels), len(across.labels)), blank)
-        grid[row[shown], column[shown]] = values[shown]
+        grid[row, column] = values
         return grid
 
     estimated = total.matrix @ missing.astype(float) > 0
@@ -95,16 +101,17 @@ def _keys(cube: CubeData, rows: Any, columns: Any, where: Mapping[Any, Any] | No
     return [key for key in keys if key is not None]
 
 
-def _side(axis: Axis, codes: Ints, sums: Floats, most: int | None) -> tuple[Side, Ints]:
-    """The largest labels in their own order, and each group's place among them, or -1."""
-    distinct, of_group = np.unique(codes, return_inverse=True)
-    kept = np.arange(len(distinct))
-    if not is_dated(axis.labels):  # time with gaps in it would mislead
-        kept = np.sort(np.argsort(-np.bincount(of_group, np.abs(sums)), kind="stable")[:most])
-    place = np.full(len(distinct), -1)
-    place[kept] = np.arange(len(kept))
-    labels = [shortened(label) for label in axis.take(distinct[kept])]
-    return Side(str(axis.name), labels, len(distinct)), place[of_group]
+def _side(margin: Linear, cells: Floats, most: int | None) -> tuple[Side, Ints, dict[str, Any]]:
+    """The labels shown on one side: as text, as ascending codes, and as a key for ``by=``."""
+    (axis,), (codes,) = margin.groups.axes, margin.groups.codes
+    if dated := is_dated(axis.labels):  # time with gaps in it would mislead
+        kept = np.sort(codes)[-max(most, MOST_DATES) if most else 0 :]
+    else:
+        kept = np.sort(codes[np.argsort(-margin.evaluate(np.abs(cells)), kind="stable")[:most]])
+    labels = list(axis.take(kept))
+    rule = "latest" if dated else "largest"
+    side = Side(str(axis.name), [shortened(label) for label in labels], len(codes), rule)
+    return side, kept, {axis.name: labels}
 
 
 class Ranges(NamedTuple):

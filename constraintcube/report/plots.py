@@ -112,7 +112,7 @@ class HeatMap:
         colours[np.isnan(table.values)] = (0.97, 0.97, 0.97, 1)
         ax.imshow(colours, aspect="auto", interpolation="none")
         cut = [
-            f"the {len(side.labels):,} largest of {side.count:,} by {side.name}"
+            f"the {len(side.labels):,} {side.rule} of {side.count:,} by {side.name}"
             for side in self._sides
             if len(side.labels) < side.count
         ]

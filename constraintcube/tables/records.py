@@ -11,15 +11,23 @@ from .header import HeaderSearch
 from .notes import without_notes
 from .raw_table import RawTable, joined
 from .sources import load
-from .text import as_labels, folded, text_of
+from .text import as_labels, blanks, folded, text_of
 
 
 @dataclass(frozen=True)
 class Records:
-    """``table`` has the cells as they were; ``values`` has them typed, with holes missing."""
+    """``table`` has the cells as they were; ``values`` has the records typed, with holes missing.
+
+    ``values`` lacks a row of units below the header, and columns with no heading and no cells.
+    """
 
     table: RawTable
     values: pd.DataFrame
+
+    @property
+    def units_row(self) -> bool:
+        """Whether the first row holds units rather than a record."""
+        return len(self.values) < len(self.table.frame)
 
     @property
     def headings(self) -> list[str]:
@@ -27,13 +35,6 @@ class Records:
         written = self.table.header.cells if self.table.header else ()
         first = [cell if isinstance(cell, str) else text_of(cell) for cell in written]
         return [*first, *self.table.frame.columns[len(first) :]]
-
-    def is_measurement(self, name: str) -> bool:
-        """Whether a column's numbers are amounts rather than codes, and so no category."""
-        known = self.values[name].dropna()
-        if known.dtype != float:
-            return False
-        return bool((known % 1 != 0).any() or known.nunique() > len(known) / 2)
 
     def with_holes_from(self, filled: pd.DataFrame) -> pd.DataFrame:
         """The cells as they were; each filled hole copies a cell that has its value."""
@@ -43,7 +44,8 @@ class Records:
             if len(holes):
                 models = column.dropna().drop_duplicates()
                 source = np.arange(len(cells))
-                source[holes] = models.index[pd.Index(models).get_indexer(filled[name].iloc[holes])]
+                found = pd.Index(models).get_indexer(filled[name].iloc[holes])
+                source[column.index[holes]] = models.index[found]
                 cells[name] = cells[name].array.take(source)
         return cells
 
@@ -56,12 +58,29 @@ def read_records(
     table = joined([without_notes(table, [], []) for table in tables])
     holes = {folded(mark) for mark in marks}
     cells = table.frame.reset_index(drop=True)
-    return Records(table, pd.DataFrame({name: _typed(c, holes) for name, c in cells.items()}))
+    unused = [name for name in table.nameless if blanks(cells[name]).all()]
+    values = {name: _typed(cells[name], holes) for name in cells.columns.drop(unused)}
+    if len(cells) > 2 and (below := _below_units(cells[list(values)], values, holes)):
+        return Records(table, pd.DataFrame(below, index=cells.index[1:]))
+    return Records(table, pd.DataFrame(values))
+
+
+def _below_units(cells: pd.DataFrame, values: dict[str, Any], holes: set[str]) -> dict[str, Any]:
+    """The typed columns without the first row, if that holds units; else nothing.
+
+    Units are text above a column of numbers, in a row that shares no cell with a record.
+    """
+    given = [column for column in values.values() if not pd.isna(column[0])]
+    if any(isinstance(column, np.ndarray) or (column[1:] == column[0]).any() for column in given):
+        return {}
+    below = {name: _typed(column.iloc[1:], holes) for name, column in cells.items()}
+    numeric = any(type(below[name]) is not type(column) for name, column in values.items())
+    return {str(name): column for name, column in below.items()} if numeric else {}
 
 
 def _typed(column: pd.Series[Any], holes: set[str]) -> Any:
     """Numbers where every cell is one, so that they can be cut into ranges; else labels."""
-    labels = as_labels(column)
+    labels = as_labels(column).remove_unused_categories()
     if holes:
         labels = labels.remove_categories([c for c in labels.categories if folded(c) in holes])
     texts = labels.categories

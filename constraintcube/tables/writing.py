@@ -2,13 +2,17 @@
 
 import datetime
 import gzip
+import io
 import json
+import math
 import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,11 +21,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import InputError, listing
+from ..errors import InputError
 from .text import text_of
 
 FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".json", ".parquet", ".xlsx")
-_SHEET_ROWS, _CELL_LENGTH = 1_048_576, 32_767
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767
+_TIMES = {
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.date: "yyyy-mm-dd",
+    datetime.time: "hh:mm:ss",
+}
 _FORMULA = r"^\s*[=+\-@]"
 _HARMLESS = r"^\s*([-+]?[\d.,]+([eE][-+]?\d+)?%?|-+)\s*$"  # signed numbers, and codes like ------
 
@@ -68,6 +77,8 @@ def write_file(frame: pd.DataFrame, path: Path, style: TextStyle | None = None) 
     """Write atomically, as CSV, TSV, JSON, Parquet or xlsx."""
     kind = Path(path.name.lower().removesuffix(".gz")).suffix[1:]
     with replacing(path) as scratch:
+        if kind == "xlsx":
+            return _write_workbook(frame, scratch)
         opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
         with opener(scratch, "wb") as stream:
             write_stream(frame, stream, kind, style)
@@ -76,12 +87,10 @@ def write_file(frame: pd.DataFrame, path: Path, style: TextStyle | None = None) 
 def write_stream(
     frame: pd.DataFrame, stream: IO[bytes], kind: str, style: TextStyle | None = None
 ) -> None:
-    """Write to an open binary file in the format ``kind``, an extension without its dot."""
+    """Write to an open binary file as ``kind``: "csv", "tsv", "json" or "parquet"."""
     if kind == "parquet":
         plain = {name: _single_typed(column) for name, column in frame.items()}
         pd.DataFrame(plain).to_parquet(stream, index=False)
-    elif kind == "xlsx":
-        _write_workbook(frame, stream)
     elif kind == "json":
         _write_json(frame, stream)
     else:
@@ -93,7 +102,7 @@ def _single_typed(column: pd.Series[Any]) -> pd.Series[Any]:
     if column.dtype == "category":
         column = column.astype(column.cat.categories.dtype if column.notna().all() else object)
     if column.dtype == object and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
-        return column.map(lambda cell: cell if isinstance(cell, str) else text_of(cell))
+        return column.map(_as_text)
     return column
 
 
@@ -105,7 +114,7 @@ def _write_text(
             return _numerals(column.to_numpy())
         column = _single_typed(column)
         if column.dtype == object:
-            column = column.map(lambda cell: cell if isinstance(cell, str) else text_of(cell))
+            column = column.map(_as_text)
         is_text = column.dtype == object or pd.api.types.is_string_dtype(column.dtype)
         return _disarmed(column) if is_text and not style.verbatim else column.array
 
@@ -144,51 +153,75 @@ def _rows(frame: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
 def _write_json(frame: pd.DataFrame, stream: IO[bytes]) -> None:
     """A list of records. JSON has no infinity, so an unbounded side is null."""
     names = [str(name) for name in frame.columns]
-    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=text_of).encode
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_as_text).encode
     rows = _rows(frame.replace([np.inf, -np.inf], np.nan))
     records = ",\n".join(encode(dict(zip(names, row, strict=True))) for row in rows)
     stream.write(f"[\n{records}\n]\n".encode())
 
 
-def _write_workbook(frame: pd.DataFrame, stream: IO[bytes]) -> None:
+def check_worksheet(rows: int, columns: int) -> None:
+    """Refuse a table that a worksheet would cut off."""
+    for count, most, what in (rows, _SHEET_ROWS - 1, "rows"), (columns, _SHEET_COLUMNS, "columns"):
+        if count > most:
+            raise InputError(
+                f"{count:,} {what} do not fit in a worksheet, which has room for {most:,}. "
+                "Write CSV or Parquet."
+            )
+
+
+def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     import xlsxwriter
 
-    if len(frame) >= _SHEET_ROWS:
-        raise InputError(
-            f"{len(frame):,} rows do not fit in a worksheet, which has {_SHEET_ROWS:,}. "
-            "Write CSV or Parquet."
-        )
-    settings = {"constant_memory": True, "remove_timezone": True}
-    with xlsxwriter.Workbook(stream, settings) as book:
-        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-        day, moment, clock = (
-            book.add_format({"num_format": form})
-            for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "hh:mm:ss")
-        )
-        sheet.freeze_panes(1, 0)
-        for at, name in enumerate(frame.columns):
-            sheet.set_column(at, at, max(12, len(str(name)) + 2))
-            sheet.write_string(0, at, str(name), bold)
-        for number, row in enumerate(_rows(frame), start=1):
-            for at, cell in enumerate(row):
-                if cell is None or cell == "":
-                    continue
-                if isinstance(cell, bool):
-                    sheet.write_boolean(number, at, cell)
-                elif isinstance(cell, float | int) and _fits_a_cell(cell):
-                    sheet.write_number(number, at, cell)
-                elif isinstance(cell, datetime.date | datetime.time):
-                    timed = moment if isinstance(cell, datetime.datetime) else day
-                    form = clock if isinstance(cell, datetime.time) else timed
-                    sheet.write_datetime(number, at, cell, form)
-                elif len(text := str(cell)) <= _CELL_LENGTH:
-                    sheet.write_string(number, at, text)  # never read as a formula or a link
-                else:
-                    raise InputError(
-                        f"A cell of {listing(frame.columns[[at]])} is longer than the "
-                        f"{_CELL_LENGTH:,} characters that a worksheet holds. Write CSV or Parquet."
-                    )
+    check_worksheet(*frame.shape)
+    # Zipped in memory: after a failed write, an open archive would fail again when collected.
+    stream = io.BytesIO()
+    book = xlsxwriter.Workbook(stream, {"constant_memory": True, "tmpdir": path.parent})
+    sheet = book.add_worksheet()
+    formats = {kind: book.add_format({"num_format": form}) for kind, form in _TIMES.items()}
+    sheet.freeze_panes(1, 0)
+    sheet.set_row(0, None, book.add_format({"bold": True}))
+    for at, name in enumerate(names := [str(name) for name in frame.columns]):
+        sheet.set_column(at, at, max(12, len(name) + 2))
+    for number, row in enumerate(chain([names], _rows(frame))):
+        for at, cell in enumerate(row):
+            if cell is None or cell == "":
+                continue
+            if isinstance(cell, bool):
+                sheet.write_boolean(number, at, cell)
+            elif _is_sheet_number(cell):
+                sheet.write_number(number, at, float(cell))
+            elif _is_sheet_time(cell):
+                form = next(form for kind, form in formats.items() if isinstance(cell, kind))
+                sheet.write_datetime(number, at, cell, form)
+            elif len(text := _as_text(cell)) <= _CELL_LENGTH:
+                sheet.write_string(number, at, text)  # never read as a formula or a link
+            else:
+                raise InputError(
+                    f"A cell of {names[at][:40]} is longer than the {_CELL_LENGTH:,} characters "
+                    "that a worksheet holds. Write CSV or Parquet."
+                )
+    try:
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None  # the OSError that it wraps
+    path.write_bytes(stream.getbuffer())
 
 
-def _fits_a_cell(number: float) -> bool:
-    return bool(np.isfinite(number)) if isinstance(number, float) else abs(number) < 10**15
+def _is_sheet_number(cell: Any) -> bool:
+    """Whether a spreadsheet holds it as a number: finite, and if exact, of at most 15 digits."""
+    if isinstance(cell, int | Decimal):
+        return bool(abs(cell) < 10**15 and Decimal(f"{cell:.15g}") == cell)
+    return isinstance(cell, float) and math.isfinite(cell)
+
+
+def _is_sheet_time(cell: Any) -> bool:
+    """Spreadsheets have no time zones, count in milliseconds, and disagree before March 1900."""
+    fine = getattr(cell, "microsecond", 0) % 1000 or getattr(cell, "nanosecond", 0)
+    if not isinstance(cell, tuple(_TIMES)) or fine or getattr(cell, "tzinfo", None):
+        return False
+    return not isinstance(cell, datetime.date) or (cell.year, cell.month) >= (1900, 3)
+
+
+def _as_text(cell: Any) -> str:
+    """Text as it is, and a time with its zone even at midnight."""
+    return str(cell) if isinstance(cell, str) or getattr(cell, "tzinfo", None) else text_of(cell)

@@ -62,7 +62,7 @@ def holed_frames(draw):
 @given(holed_frames(), st.sampled_from(["mode", "sample"]))
 def test_only_holes_change_and_only_to_values_seen(frame, strategy):
     before = frame.copy()
-    imputer = cc.FDImputer(strategy=strategy, random_state=0)
+    imputer = cc.FDImputer(list(frame), strategy=strategy, random_state=0)
     filled = imputer.fit_transform(frame)
     pd.testing.assert_frame_equal(frame, before)
     pd.testing.assert_frame_equal(filled.mask(frame.isna().to_numpy()), frame)
@@ -80,7 +80,9 @@ def test_every_dtype_serves_as_key_and_as_target(values):
     holed = whole.copy()
     holed.loc[[0, 1], "key"] = None
     holed.loc[[4, 5], "copy"] = None
-    pd.testing.assert_frame_equal(cc.FDImputer().fit_transform(holed), whole, check_exact=True)
+    pd.testing.assert_frame_equal(
+        cc.FDImputer(list(holed)).fit_transform(holed), whole, check_exact=True
+    )
 
 
 @pytest.mark.parametrize(
@@ -93,7 +95,7 @@ def test_every_dtype_serves_as_key_and_as_target(values):
 )
 def test_packed_columns_are_filled_and_stay_packed(values, dtype):
     holed = pd.DataFrame({"key": values * 3, "copy": [*values, *values, None, None]})
-    filled = cc.FDImputer().fit_transform(holed.astype(dtype))
+    filled = cc.FDImputer("copy").fit_transform(holed.astype(dtype))
     assert (filled["copy"].tolist(), filled["copy"].dtype) == (values * 3, dtype)
 
 
@@ -209,6 +211,10 @@ def test_the_explanation_fits_on_one_line():
         ({"min_confidence": 80}, "min_confidence must be from 0 to 1, not 80."),
         ({"max_size": 1.5}, "max_size must be a whole number of at least 1, not 1.5."),
         ({"random_state": "x"}, "random_state cannot be 'x'"),
+        ({"random_state": True}, "random_state must be a number, not True."),
+        ({"min_confidence": True}, "min_confidence must be a number, not True."),
+        ({"columns": {"currency": "EUR"}}, "columns must be a name or a list"),
+        ({"columns": True}, "Pass the name of one column, not a bool."),
         ({"columns": ["curency"]}, "There is no column 'curency'. Did you mean 'currency'"),
     ],
 )
@@ -236,3 +242,44 @@ def test_a_frame_unlike_the_fitted_one_is_refused(frame, message):
 def test_it_must_be_fitted_first():
     with pytest.raises(NotFittedError):
         cc.FDImputer().explain(prices())
+
+
+CUSTOMERS = pd.DataFrame(
+    {
+        "email": ["one@example.org", None, "three@example.org", "four@example.org"],
+        "country": ["France", "France", "Japan", "Japan"],
+    }
+)
+
+
+def test_an_identifier_is_left_alone_unless_named_and_then_has_no_accuracy():
+    with pytest.warns(UserWarning, match="'email' holds values that mostly occur once.*columns="):
+        pd.testing.assert_frame_equal(cc.FDImputer().fit_transform(CUSTOMERS), CUSTOMERS)
+    for strategy in ("mode", "sample"):
+        assert cc.FDImputer("email", strategy=strategy).fit(CUSTOMERS).accuracy_["email"] == 0
+    assert cc.FDImputer("email").fit(CUSTOMERS).explain(CUSTOMERS)["confidence"].tolist() == [0]
+
+
+def test_a_repeated_identifier_is_filled_only_for_a_known_customer():
+    frame = pd.DataFrame({"customer": [f"c{n}" for n in range(50)] * 3 + ["c7", "new"]})
+    frame["email"] = (frame["customer"] + "@example.org").mask(frame.index >= 150)
+    with pytest.warns(UserWarning, match="none of them likely in 1 hole"):
+        filled = cc.FDImputer().fit_transform(frame)
+    assert filled["email"][150:].fillna("").tolist() == ["c7@example.org", ""]
+
+
+@pytest.mark.parametrize("places", [2, 0], ids=["cents", "whole numbers"])
+def test_amounts_are_left_alone(places):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"shop": random.choice(list("abc"), 1000)})
+    frame["paid"] = random.gamma(2, 20, 1000).round(places)
+    frame.loc[::10, "paid"] = np.nan
+    with pytest.warns(UserWarning, match="Column 'paid'"):
+        assert cc.FDImputer().fit_transform(frame)["paid"].isna().sum() == 100
+    assert cc.FDImputer("paid").fit_transform(frame)["paid"].notna().all()
+
+
+def test_fitted_on_an_array_it_takes_a_frame_by_position():
+    imputer = cc.FDImputer().fit(prices().to_numpy())
+    assert imputer.transform(prices())["currency"].tolist()[6:] == ["EUR", "USD"]
+    assert imputer.transform(pl.from_pandas(prices()))["currency"].tolist()[6:] == ["EUR", "USD"]

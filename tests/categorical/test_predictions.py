@@ -40,7 +40,7 @@ def test_unseen_and_missing_keys_back_off_to_the_next_dependency_then_the_distri
     cells = cc.FDImputer("y").fit(shops()).explain(asked)
     assert cells["value"].tolist() == ["EUR", "JPY", "EUR", "USD"]
     assert cells["dependency"].tolist() == [("shop",), ("language",), ("language",), ()]
-    assert cells["confidence"][3] == pytest.approx(0.6)
+    assert cells["confidence"][3] == pytest.approx(359 / 599)  # among the other rows
 
 
 def test_one_row_of_a_noisy_key_yields_to_a_stronger_column():

@@ -2,6 +2,7 @@ import json
 import re
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import openpyxl
 import pandas as pd
@@ -229,3 +230,73 @@ def test_impute_keeps_a_workbooks_types(run):
     frame.assign(zone=frame["zone"].mask(frame.index == 7)).to_excel("in.xlsx", index=False)
     run("impute in.xlsx -o out.xlsx")
     assert list(openpyxl.load_workbook("out.xlsx").active.values)[-1] == ("02", 2, day, 0.25)
+
+
+def test_impute_gives_nobody_another_customers_email(run):
+    text = (
+        "id,email,country\nc1,a@example.org,FR\nc2,,FR\nc3,c@example.org,JP\nc4,d@example.org,JP\n"
+    )
+    Path("t.csv").write_text(text)
+    result = run("impute t.csv")
+    assert result.stdout == text
+    assert "Name it in --columns" in result.stderr
+
+
+def test_impute_invents_no_record_and_counts_no_phantom_column(run):
+    text = "region,zone,weight,\n,,kg,\n" + "North,N,1,\nSouth,S,2,\n" * 3 + "North,,3,\n"
+    Path("t.csv").write_text(text)
+    result = run("impute t.csv")
+    assert result.stdout == text.replace("North,,", "North,N,")
+    assert "holds units" in result.stderr
+    assert "Filled 1 hole and left 0." in result.stderr
+
+
+def test_a_file_that_a_preset_reads_is_never_written_over(run):
+    Path("t.csv").write_text("k,n\na,\nb,2\nAll,5\n")
+    Path("up.csv").write_text(parents := "k,parent\na,All\nb,All\n")
+    Path("mine.toml").write_text('dims = ["k"]\nmeasure = "n"\nparents = { k = "up.csv" }\n')
+    assert run("fill t.csv --preset mine.toml").table()["n"][0] == 3
+    assert "the input up.csv" in run("fill t.csv --preset mine.toml -o up.csv", code=2).stderr
+    assert Path("up.csv").read_text() == parents
+
+
+def test_a_report_on_a_table_with_very_many_labels(run):
+    rows = "".join(f"r{n},c{n},{n or ''}\n" for n in range(8000))
+    Path("t.csv").write_text("r,c,n\n" + rows)
+    Path("total.csv").write_text(f"n\n{sum(range(8000)) + 7}\n")
+    line = "fill t.csv --dims r,c --measure n --absent zero --totals total.csv --prior mean"
+    run(f"{line} -o out.csv --report r.html")
+    assert pd.read_csv("out.csv")["n"][0] == 7
+    assert "8,000 figures" in Path("r.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("step", ["with_bounds", "report"])
+def test_a_late_failure_keeps_the_estimates(run, example, monkeypatch, step):
+    def fail(*_, **__):
+        raise cc.SolverError("it gave up")
+
+    monkeypatch.setattr(cc.Solution, step, fail)
+    run(f"fill {example} -o out.csv --report r.html", code=4)
+    assert pd.read_csv("out.csv")["flights"].notna().all()
+
+
+def test_one_time_limit_covers_the_estimate_and_the_ranges(run, example, monkeypatch):
+    clock, limits = iter([100, 102, 107]), []
+    monkeypatch.setattr("constraintcube.cli.config.time", SimpleNamespace(monotonic=clock.__next__))
+    for owner, name in (cc.Model, "solve"), (cc.Solution, "with_bounds"):
+
+        def spy(*args, real=getattr(owner, name), **options):  # noqa: B008
+            limits.append(options["time_limit"])
+            return real(*args, **options)
+
+        monkeypatch.setattr(owner, name, spy)
+    run(f"fill {example} --time-limit 10")
+    assert limits == [8, 3]
+
+
+@pytest.mark.parametrize("command", ["diagnose", "fill", "bounds"])
+def test_a_label_cannot_control_the_terminal(run, command):
+    Path("t.csv").write_text("k,n\na\x1b]0;title\x07,9\nb,\nTotal,5\n")
+    result = run(f"{command} t.csv --dims k --measure n --total-label k=Total", code=3)
+    assert r"a\x1b]0;title\x07" in result.output
+    assert "\x1b" not in result.output

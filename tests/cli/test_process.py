@@ -58,3 +58,21 @@ def test_a_preset_reads_a_real_download_in_one_command(run, data):
     files = " ".join(map(str, (data / "published" / "qcew-de-2016q").iterdir()))
     table = run(f"bounds {files} --preset qcew --measure month3_emplvl --where qtr=1").table()
     assert len(table) == 4364
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_a_message(example):
+    with open("/dev/full", "wb") as full:
+        command = [*COMMAND, "bounds", "-q", *example.split()]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2
+    assert done.stderr == "Error: Cannot write to standard output: No space left on device.\n"
+
+
+@posix
+def test_termination_while_writing_leaves_no_scratch_file(run, example, monkeypatch):
+    before = os.listdir()
+    stop = lambda *_: signal.raise_signal(signal.SIGTERM)  # noqa: E731
+    monkeypatch.setattr("constraintcube.tables.writing.write_stream", stop)
+    run(f"bounds {example} -o out.csv", code=143)
+    assert os.listdir() == before

@@ -1,5 +1,7 @@
+import datetime
 import io
 import json
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -75,3 +77,21 @@ def test_destinations_that_are_refused(tmp_path):
     ]:
         with pytest.raises(cc.InputError, match=message):
             check_destination(tmp_path / name, inputs)
+
+
+def test_what_a_worksheet_would_alter_is_text_or_refused(tmp_path):
+    cells = [
+        (datetime.date(1899, 12, 31), "1899-12-31"),
+        (datetime.datetime(1900, 2, 28), "1900-02-28"),
+        (datetime.date(1900, 3, 1), datetime.datetime(1900, 3, 1)),
+        (pd.Timestamp("2020-01-01 09:00+09:00"), "2020-01-01 09:00:00+09:00"),
+        (pd.Timestamp("2020-01-01 00:00+09:00"), "2020-01-01 00:00:00+09:00"),
+        (Decimal("12.30"), 12.3),
+        (Decimal("1234567890123.4567"), "1234567890123.4567"),
+        (2**60 + 1, "1152921504606846977"),
+    ]
+    given, expected = zip(*cells, strict=True)
+    write_file(pd.DataFrame({"cell": pd.Series(given, dtype=object)}), path := tmp_path / "a.xlsx")
+    assert tuple(cell.value for cell in openpyxl.load_workbook(path).active["A"][1:]) == expected
+    with pytest.raises(cc.InputError, match="16,385 columns do not fit"):
+        write_file(pd.DataFrame(np.zeros((1, 16_385))), path)
