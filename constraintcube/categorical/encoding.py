@@ -92,7 +92,9 @@ class Column:
     def many_valued(self) -> bool:
         """Whether there are so many values that they may be amounts or identifiers, or codes."""
         count = len(self.values)
-        return count > MOST_PLAIN_VALUES and (self._is_quantity or count**2 > self.counts.sum())
+        return count > MOST_PLAIN_VALUES and (
+            self._is_quantity or count**2 > int(self.counts.sum())
+        )
 
     @property
     def _is_quantity(self) -> bool:

@@ -7,7 +7,7 @@ import click
 
 from ..errors import counted
 from . import options
-from .config import Settings, effort_of, inputs, job, picked, read_model, sources, time_left
+from .config import Settings, effort_of, inputs, job, picked, sources, time_left
 from .options import EFFORT, FILE, OUTPUT, PATH, READING, RECONCILE, SOLVER, SOURCE, Flag, choice
 from .output import (
     Exit,
@@ -56,8 +56,7 @@ def fill(settings: Settings) -> None:
 
         check_report_path(report, inputs(settings))
     with effort_of(settings) as effort:
-        with terminal.doing("Reading"):
-            model = read_model(settings, numeric=settings.get("prior"))
+        model = terminal.read_model(numeric=settings.get("prior"))
         data = data_of(model.cube)
         terminal.check_size(len(listed_rows(data)[0]), data.frame.shape[1] + 1 + 3 * bounded)
         with terminal.doing("Estimating"):
@@ -138,8 +137,7 @@ def bounds(settings: Settings) -> None:
     if settings.get("explain") and ("by" in settings or not texts):
         raise click.UsageError("--explain needs a --query, and no --by.")
     with effort_of(settings) as effort:
-        with terminal.doing("Reading"):
-            model = read_model(settings)
+        model = terminal.read_model()
         queries = {text: read_query(text, model.cube, settings.get("by")) for text in texts}
         effort |= {"refine": not settings.get("no_refine"), "progress": terminal.progress}
 
@@ -180,8 +178,7 @@ def _stacked(answers: dict[str, Any]) -> pd.DataFrame:
 def diagnose(settings: Settings) -> None:
     """Say whether the totals pin the cells, leave room, or conflict."""
     terminal, context = Terminal(settings), click.get_current_context()
-    with terminal.doing("Reading"):
-        model = read_model(settings)
+    model = terminal.read_model()
     with terminal.doing("Checking"):
         diagnosis = model.diagnose(**picked(settings, "backend", "solver"))
     account = with_flags(str(diagnosis), context.command)
@@ -215,9 +212,9 @@ def audit(settings: Settings) -> None:
 
     terminal = Terminal(settings)
     with effort_of(settings) as effort:
-        with terminal.doing("Reading"):
-            model = read_model(settings, numeric=settings.get("protection"))
-        needs = picked(settings, "protection", "margin") | {"time_limit": time_left(settings)}
+        model = terminal.read_model(numeric=settings.get("protection"))
+        needs = picked(settings, "protection", "margin")
+        needs["time_limit"] = time_left(settings)
         found = auditing.audit(model, **needs, **effort, progress=terminal.progress)
     terminal.say(str(found))
     terminal.write(found.table)
@@ -240,8 +237,7 @@ def backtest(settings: Settings) -> None:
     from .. import backtesting
 
     terminal = Terminal(settings)
-    with terminal.doing("Reading"):
-        model = read_model(settings)
+    model = terminal.read_model()
     with terminal.doing("Backtesting"):
         how = picked(settings, "share", "repeats", "seed", "reconcile", "backend", "solver")
         found = backtesting.backtest(model, **how)
@@ -275,10 +271,11 @@ def impute(settings: Settings) -> None:
 
     terminal, named = Terminal(settings), settings.get("columns", [])
     with terminal.doing("Reading"):
-        reading = picked(settings, "sheet", "encoding", "delimiter")
+        reading = picked(settings, "header", "notes", "sheet", "encoding", "delimiter")
         marks = settings.get("marks", ())
-        records = read_records(sources(settings), named, marks, settings.get("header"), **reading)
+        records = read_records(sources(settings), named, marks, **reading)
     values = records.values
+    terminal.say_notes(records.table.notes)
     if records.units_row:
         terminal.say("The row below the header holds units, not a record. It is left as it is.")
     how = picked(settings, "strategy", "max_size", "min_confidence", "random_state")

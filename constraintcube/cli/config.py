@@ -178,8 +178,6 @@ def read_model(settings: Settings, numeric: Any = None) -> Model:
     if isinstance(numeric, str):
         options["numbers"] = [*options.get("numbers", ()), numeric]
     model = Model(read_cube(sources(settings), **options))
-    for note in () if settings.get("quiet") else model.cube.notes:
-        click.echo(f"Dropped a note in {note}", err=True)
     for path in settings.get("totals", ()):
         for totals in read_totals(path, model.cube, options):
             model.add(totals.constraint, **totals.settings)

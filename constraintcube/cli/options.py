@@ -186,6 +186,7 @@ SOURCE: list[click.Parameter] = [
 ]
 FILE = [
     Flag("--header", "The header's row, counted from 1.", "ROW", type=click.IntRange(1)),
+    Flag("--notes", "How the rows that are notes begin, or 'none'.", "A,B", notes),
     Flag("--sheet", "The sheet of a workbook.", "NAME"),
     Flag("--encoding", "Such as cp1252 or utf-16. [default: utf-8]", "NAME"),
     Flag("--delimiter", "One character, or 'tab'.", "CHAR", delimiter),
@@ -251,7 +252,6 @@ LAYOUT = [
     Flag("--columns", "A regular expression for the headings of those columns.", "PATTERN"),
     Flag("--fill-down", "Columns with a label once for each block.", "A,B", names),
     Flag("--names", "Names for the first columns.", "A,B", names),
-    Flag("--notes", "How the rows that are notes begin, or 'none'.", "A,B", notes),
     Flag("--decimal", "The decimal sign, where the figures do not show it.", type=choice(".", ",")),
     *FILE,
 ]

@@ -8,7 +8,7 @@ import shlex
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
@@ -16,11 +16,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import ConflictError, ConstraintCubeError, InputError, SolverError, counted
-from .config import Settings, inputs
+from .config import Settings, inputs, read_model
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..model import Model
     from ..tables.writing import TextStyle
 
 _ENDINGS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
@@ -115,7 +116,7 @@ class Terminal:
         self._output, self._format = settings.get("output"), settings.get("format", "csv")
         if str(self._output) == "-":
             self._output = None
-        self._quiet = bool(settings.get("quiet"))
+        self._settings, self._quiet = settings, bool(settings.get("quiet"))
         if self._output is not None:
             check_destination(self._output, inputs(settings))
 
@@ -143,6 +144,18 @@ class Terminal:
             progress.console.show_cursor()  # Ctrl-C leaves no chance to bring it back
             progress.add_task(step, total=None)
             yield
+
+    def read_model(self, numeric: Any = None) -> Model:
+        """Read the table and its totals. ``numeric`` is a setting that may name a column."""
+        with self.doing("Reading"):
+            model = read_model(self._settings, numeric)
+        self.say_notes(model.cube.notes)
+        return model
+
+    def say_notes(self, notes: Iterable[str]) -> None:
+        """Name the rows that were dropped as notes."""
+        for note in notes:
+            self.say(f"Dropped a note in {note}")
 
     def check_size(self, rows: int, columns: int) -> None:
         """Refuse, before it is computed, a result that the destination cannot hold."""

@@ -1,9 +1,12 @@
 """Write values of the figures back into the user's table."""
 
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..linear.arrays import Floats, Ints, Mask
 from ..linear.exactness import add_down, fractional
@@ -35,9 +38,33 @@ def fill_table(cube: CubeData, values: Floats, moved: Mask | None = None) -> pd.
         table = _with_added(cube, table)
     whole = cube.integer and not fractional(filled).any() and np.abs(filled).max() < 2.0**63
     if changed.any() or whole:
-        table[cube.measure] = filled.astype(np.int64) if whole else filled
+        exact = _in_exact_type(table[cube.measure], changed, filled)
+        plain = filled.astype(np.int64) if whole else filled
+        table[cube.measure] = plain if exact is None else exact
     table[free_name("imputed", table.columns)] = blank
     return table
+
+
+def _in_exact_type(source: pd.Series[Any], changed: Mask, filled: Floats) -> Any:
+    """A column of integers or decimals with some values replaced, or None if floats must serve.
+
+    It keeps its type if that holds the new values, and is widened if floats would alter the old.
+    """
+    dtype: Any = source.dtype
+    decimal = isinstance(dtype, pd.ArrowDtype) and pa.types.is_decimal(dtype.pyarrow_dtype)
+    if not decimal and dtype.kind not in "iu":
+        return None
+    new, column = filled[changed], source.array.copy()
+    if decimal or not fractional(new).any():
+        with suppress(pa.ArrowInvalid, OverflowError, TypeError):
+            values: Any = [Decimal(repr(x)) if decimal else int(x) for x in new.tolist()]
+            column[changed] = pd.array(values, dtype=dtype)
+            return column
+    places = dtype.pyarrow_dtype.scale if decimal else 0
+    if np.abs(filled[~changed]).max(initial=0) < 10.0 ** (15 - places):
+        return None
+    cells = zip(source.tolist(), filled.tolist(), changed, strict=True)
+    return [Decimal(repr(new) if moved else old) for old, new, moved in cells]
 
 
 def row_ranges(cube: CubeData, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
@@ -99,4 +126,7 @@ def _with_added(cube: CubeData, table: pd.DataFrame) -> pd.DataFrame:
             fresh = pd.Index(column).dropna().difference(dtype.categories, sort=False)
             table[name] = table[name].cat.add_categories(fresh)
             columns[name] = pd.Series(column).astype(table[name].dtype).array
+    for name, dtype in table.dtypes.items():
+        if name not in columns and isinstance(dtype, np.dtype) and dtype.kind in "iub":
+            table[name] = table[name].convert_dtypes()  # blanks would turn it into floats
     return pd.concat([table, pd.DataFrame(columns)], ignore_index=True)

@@ -51,16 +51,24 @@ class Records:
 
 
 def read_records(
-    source: Any, columns: Sequence[str], marks: Collection[str], header: int | None, **reading: Any
+    source: Any,
+    columns: Sequence[str],
+    marks: Collection[str],
+    header: int | None = None,
+    notes: Sequence[str] | None = None,
+    **reading: Any,
 ) -> Records:
     """Blank cells and ``marks`` are holes. ``reading`` holds the options of ``load``."""
-    tables = load(source, HeaderSearch(tuple(columns), row=header), **reading)
-    table = joined([without_notes(table, [], []) for table in tables])
+    tables = []
+    for file in load(source, HeaderSearch(tuple(columns), row=header), **reading):
+        data = without_notes(file, notes=notes)
+        tables.append(data.holding(file.frame.loc[data.frame.index]))  # with its empty columns
+    table = joined(tables)
     holes = {folded(mark) for mark in marks}
-    cells = table.frame.reset_index(drop=True)
-    unused = [name for name in table.nameless if blanks(cells[name]).all()]
-    values = {name: _typed(cells[name], holes) for name in cells.columns.drop(unused)}
-    if len(cells) > 2 and (below := _below_units(cells[list(values)], values, holes)):
+    unused = [name for name in table.nameless if blanks(table.frame[name]).all()]
+    cells = table.frame.drop(columns=unused).reset_index(drop=True)
+    values = {name: _typed(cells[name], holes) for name in cells.columns}
+    if len(cells) > 2 and (below := _below_units(cells, values, holes)):
         return Records(table, pd.DataFrame(below, index=cells.index[1:]))
     return Records(table, pd.DataFrame(values))
 

@@ -210,7 +210,7 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
 def _is_sheet_number(cell: Any) -> bool:
     """Whether a spreadsheet holds it as a number: finite, and if exact, of at most 15 digits."""
     if isinstance(cell, int | Decimal):
-        return bool(abs(cell) < 10**15 and Decimal(f"{cell:.15g}") == cell)
+        return bool(-(10**15) < cell < 10**15 and Decimal(f"{cell:.15g}") == cell)
     return isinstance(cell, float) and math.isfinite(cell)
 
 

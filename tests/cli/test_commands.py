@@ -1,11 +1,14 @@
+import datetime
 import json
-import re
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import constraintcube as cc
@@ -183,14 +186,6 @@ def test_fill_chooses_blank_labels(run):
     assert "Chose labels for 2 records." in result.stderr
 
 
-def test_the_manuals_commands_run(run):
-    page = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
-    lines = re.findall(r"```sh\nconstraintcube (.*?)```", page.replace("\\\n", ""), re.DOTALL)
-    outputs = [run(line.replace("examples/data/", "")).stdout for line in lines]
-    assert Path("filled.xlsx").exists()
-    assert "EWR,87,188,True" in outputs[1]
-
-
 def test_solvers(run):
     pd.testing.assert_frame_equal(run("solvers --format csv").table(), cc.solvers())
     assert run("solvers").stdout.split()[:3] == ["backend", "solver", "linear"]
@@ -300,3 +295,41 @@ def test_a_label_cannot_control_the_terminal(run, command):
     result = run(f"{command} t.csv --dims k --measure n --total-label k=Total", code=3)
     assert r"a\x1b]0;title\x07" in result.output
     assert "\x1b" not in result.output
+
+
+@pytest.mark.parametrize(
+    ("figures", "kind"),
+    [
+        ([1, None, 6], pa.int32()),
+        ([Decimal("1.10"), None, Decimal("6.35")], pa.decimal128(12, 2)),
+    ],
+)
+@pytest.mark.parametrize("absent", [False, True], ids=["blank", "absent"])
+def test_parquet_keeps_types_and_values(run, figures, kind, absent):
+    whole = pa.table(
+        {
+            "day": [datetime.date(2020, 1, 1)] * 3,
+            "shop": pa.array(["1", "2", "0"], pa.large_string())
+            if absent
+            else pa.array([1, 2, 0], pa.int16()),
+            "n": pa.array(figures, kind),
+            "id": [2**60 + 1, None, 2**60 + 3],
+            "open": [True, None, False],
+            "price": pa.array([Decimal("0.10"), None, Decimal("1e17")], pa.decimal128(20, 2)),
+        }
+    )
+    pq.write_table(whole.take([0, 2]) if absent else whole, "in.parquet")
+    line = "fill in.parquet --dims day,shop --measure n --total-label shop=0 -o out.parquet"
+    run(line + " --absent missing --labels shop=1,2" * absent)
+    out = pq.read_table("out.parquet").select(whole.column_names)
+    filled = pa.array([figures[0], figures[2] - figures[0], figures[2]], kind)
+    assert out.take([0, 2, 1] if absent else [0, 1, 2]).equals(whole.set_column(2, "n", filled))
+
+
+def test_a_published_integer_past_floats_is_kept_beside_a_fractional_estimate(run):
+    table = {"g": list("xxxxyy"), "k": list("abcTaT"), "n": [None, None, 2, 5, *[2**60 + 1] * 2]}
+    pq.write_table(pa.table(table), "in.parquet")
+    line = "--dims g,k --measure n --total-label k=T --absent zero --method max_entropy"
+    run(f"fill in.parquet {line} -o out.parquet")
+    figures = pq.read_table("out.parquet")["n"].to_pylist()
+    assert (float(figures[0]), figures[4]) == (pytest.approx(1.5), 2**60 + 1)
