@@ -39,6 +39,7 @@ class CubeData:
         hierarchies: Mapping[str, Any] | None = None,
         total_labels: Mapping[str, Hashable] | None = None,
         distinct_totals: Mapping[str, Hashable] | None = None,
+        overlapping: Sequence[str] | str = (),
         absent: Any = None,
         labels: Mapping[str, Any] | None = None,
         lower: float | str | None = 0,
@@ -80,6 +81,7 @@ class CubeData:
                 ("labels", labels),
             ]
         )
+        self.overlapping = self._by_dimension("overlapping", dict.fromkeys(as_names(overlapping)))
         dimensions, codes = [], []
         for name in self.dims:
             found, nodes = build_dimension(

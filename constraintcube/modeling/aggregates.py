@@ -14,10 +14,10 @@ from .variables import Variables
 
 
 def aggregate(
-    cube: CubeData, kind: str, where: Mapping[Any, Any], by: Any
+    cube: CubeData, kind: str, where: Mapping[Any, Any], by: Any, disjoint: bool = True
 ) -> tuple[Linear, Floats]:
     """The sum of each group, and how many cells it has, absent zeros included."""
-    chosen = select(cube, where, by)
+    chosen = select(cube, where, by, disjoint)
     count, text = chosen.groups.size, kind + describe_selection(where, by)
     terms = chosen.members, np.ones(count), np.zeros(count)
     return Linear(Variables((cube,)), chosen.groups, text, *terms), chosen.sizes
@@ -25,7 +25,7 @@ def aggregate(
 
 def sum_of(cube: CubeData, where: Mapping[Any, Any] | None = None, by: Any = None) -> Linear:
     """The sum of each group."""
-    return aggregate(cube, "sum", joined(where, {}), by)[0]
+    return aggregate(cube, "sum", joined(where, {}), by, disjoint=False)[0]
 
 
 def extreme(cube: CubeData, kind: str, where: Mapping[Any, Any], by: Any) -> Extreme:

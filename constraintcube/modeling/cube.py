@@ -32,6 +32,8 @@ class Cube:
         total_labels: For a dimension, the label of the rows that total it.
         distinct_totals: For a dimension, the label of a total that counts units once, and so is
             at least its largest part and at most their sum.
+        overlapping: Dimensions whose labels overlap or do not add, such as countries beside
+            their union. A sum must group by them or select among them.
         absent: What a finest combination with no row means: ``"zero"``, ``"missing"``,
             ``(low, high)``, or a function of the labels that returns one of these.
         labels: For a dimension, all its labels, when some have no row. A frame also gives
@@ -62,6 +64,7 @@ class Cube:
         hierarchies: Mapping[str, Any] | None = None,
         total_labels: Mapping[str, Hashable] | None = None,
         distinct_totals: Mapping[str, Hashable] | None = None,
+        overlapping: Sequence[str] | str = (),
         absent: Any = None,
         labels: Mapping[str, Any] | None = None,
         lower: float | str | None = 0,
@@ -81,6 +84,7 @@ class Cube:
             hierarchies=hierarchies,
             total_labels=total_labels,
             distinct_totals=distinct_totals,
+            overlapping=overlapping,
             absent=absent,
             labels=labels,
             lower=lower,

@@ -14,7 +14,7 @@ from ..cube.grid import refuse_excess
 from ..cube.groups import Groups
 from ..cube.inputs import as_names
 from ..cube.labels import date_span, is_dated, show, start_times
-from ..errors import InputError
+from ..errors import InputError, listing
 from ..linear.arrays import Floats, Ints, Mask, Matrix, entries_of, matrix_of
 
 
@@ -40,8 +40,8 @@ def joined(where: Any, keywords: Mapping[str, Any]) -> dict[Any, Any]:
     return {name: list(it) if isinstance(it, Iterator) else it for name, it in pairs}
 
 
-def select(cube: CubeData, where: Mapping[Any, Any], by: Any) -> Selection:
-    """Apply a selection and a grouping to the cube."""
+def select(cube: CubeData, where: Mapping[Any, Any], by: Any, disjoint: bool = True) -> Selection:
+    """Apply a selection and a grouping to the cube; ``disjoint`` refuses labels that overlap."""
     masks: dict[str, Mask] = {}
     for name, wanted in where.items():
         axis = cube.axis(name)
@@ -51,6 +51,12 @@ def select(cube: CubeData, where: Mapping[Any, Any], by: Any) -> Selection:
         masks[axis.dimension] = mask
     keys = _keys(cube, by)
     split = {axis.dimension for axis, _ in keys}
+    for name in sorted(cube.overlapping.keys() - {*masks, *split}):
+        if disjoint and (labels := cube.axis(name).labels).size > 1:
+            raise InputError(
+                f"The labels of {name} ({listing(map(show, labels))}) may overlap, so they cannot "
+                f"be taken together. Group by {name}, or select labels that do not overlap."
+            )
     for dimension in cube.dimensions:
         if dimension.distinct_total >= 0 and dimension.name not in {*masks, *split}:
             masks[dimension.name] = np.arange(dimension.size) != dimension.distinct_total

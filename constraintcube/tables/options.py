@@ -29,6 +29,7 @@ class ReadOptions:
     where: Mapping[str, Any] = field(default_factory=dict)
     marks: dict[str, Meaning] = field(default_factory=dict)
     flags: str | None = None
+    counts: str | None = None
     across: tuple[str, ...] = ()
     columns: Any = None
     fill_down: bool | tuple[str, ...] | None = None
@@ -73,7 +74,7 @@ class ReadOptions:
         # TOML has no None.
         totals = own.get("total_labels", {}).items()
         own["total_labels"] = {dim: None if label == "" else label for dim, label in totals}
-        for name in ("measure", "flags", "sheet", "encoding", "delimiter"):
+        for name in ("measure", "flags", "counts", "sheet", "encoding", "delimiter"):
             if not isinstance(own.get(name, ""), str):
                 raise InputError(f"{name} must be text, not {own[name]!r}.")
         if type(own.get("header", 1)) is not int or own.get("header", 1) < 1:
@@ -118,7 +119,7 @@ class ReadOptions:
     def others(self) -> tuple[str, ...]:
         """The columns that options name besides the stub and the measure."""
         named = [*self.levels, *self.numeric, *self.where, *self.parents.values()]
-        named += [self.flags, self.for_cube.get("hide")]
+        named += [self.flags, self.counts, self.for_cube.get("hide")]
         return tuple(name for name in named if isinstance(name, str))
 
     def search(self, stub: Sequence[str], spelt: Collection[str] = ()) -> HeaderSearch:

@@ -20,6 +20,7 @@ from .marks import read_measure, read_numbers
 from .numbers import NumberFormat
 from .options import ReadOptions, layered
 from .presets import Preset, find_preset
+from .presets.remainders import with_remainders
 from .raw_table import RawTable, joined
 from .reshape import in_long_form
 from .sources import load
@@ -50,6 +51,8 @@ def read_cube(
         marks: What each mark means: ``None`` (nothing known), ``(low, high)``, a value,
             ``"n/a"`` (not applicable) or ``"keep"`` (the figure beside it stands).
         flags: A column that holds the marks, while the measure prints something else.
+        counts: A column that is published for every row and adds up, such as establishments.
+            Where it shows that parts are left out, they are hidden cells and not zero.
         across: The dimensions that run across the columns, one for each header row.
         columns: Which columns hold those figures: a list, a dict from heading to label, or a
             regular expression with a group for each label. By default all that have no other use.
@@ -121,7 +124,7 @@ class Reader:
         ):
             long = in_long_form(file, options, stub)
             if agency.reshape is not None:
-                long, learnt = agency.reshape(long, options.measure)
+                long, learnt = agency.reshape(long, options)
                 long = replace(long, learnt=learnt)
             yield long
 
@@ -135,13 +138,18 @@ class Reader:
         dims = [table.column_named(name, "dims") for name in options.dims]
         varying = [name for name in optional if _varies(table, name, options.where)]
         learnt.append({"dims": [*options.dims, *varying]})
-        absent = options.for_cube.get("absent")
+        options = self._options(*learnt)
+        absent = "missing" if options.counts else options.for_cube.get("absent")
         whole, table, kept = filtered(table, options.where, [*dims, *varying], absent)
+        if options.counts:  # which show what is left out, whether by where or by the file
+            whole, kept = table, {}
         if self.preset.refine is not None:
-            learnt.append(self.preset.refine(whole, table, options.measure))
+            learnt.append(self.preset.refine(whole, table, options))
         options = self._options(*learnt)
         options.check()
-        return table, options, structure_of(whole, table, options, paths, kept)
+        structure = structure_of(whole, table, options, paths, kept)
+        table, structure = with_remainders(table, options, structure)
+        return table, options, structure
 
     def cube(self, tables: Sequence[RawTable]) -> Cube:
         """The cube of some tables in long form."""

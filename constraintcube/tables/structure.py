@@ -55,7 +55,7 @@ def structure_of(
         once = _total_label(name, options.distinct_totals.get(name), before)
         if name in kept:
             labels = kept[name]
-            trees = narrowed(name, _topped(trees, total or once, before), before, labels)
+            trees = narrowed(name, topped(trees, total or once, before), before, labels)
             trees = _without_top(trees, total or once)
         if options.total_labels.get(name, "") is None:
             found["total_labels"][name] = None
@@ -132,7 +132,7 @@ def _read_parents(table: RawTable, name: str, source: Any, options: ReadOptions)
     return tree_from_columns(links, child, parents[0])
 
 
-def _topped(trees: list[Tree], total: str | None, labels: list[str]) -> list[Tree]:
+def topped(trees: list[Tree], total: str | None, labels: list[str]) -> list[Tree]:
     """The trees with the total written in as the parent of the first one's tops."""
     if total is None:
         return trees

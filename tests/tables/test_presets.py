@@ -1,5 +1,7 @@
 """The presets on small files in each agency's layout."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import constraintcube as cc
@@ -18,21 +20,100 @@ def qcew_rows(area, factor, hidden=(), quarter=1):
     )
 
 
+def qcew_cube(saved, rows, **options):
+    return cc.read_cube(
+        saved(QCEW_HEADER + rows), preset="qcew", measure="month1_emplvl", **options
+    )
+
+
+def total_of(cube, **selection):
+    return tuple(cc.Model(cube).bounds(cube.sum(**selection)))
+
+
 def test_qcew(saved, ranges):
     rows = qcew_rows("10000", 3) + qcew_rows("10001", 1, ["311", "332"])
-    rest = qcew_rows("10999", 2, ["311"])
-    cube = cc.read_cube(saved(QCEW_HEADER + rows + rest), preset="qcew", measure="month1_emplvl")
+    cube = qcew_cube(saved, rows + qcew_rows("10999", 2, ["311"]))
     assert ranges(cube)["10001", "5", "332"] == (60, 60)
-    assert cube._data.size == "qtrly_estabs"
-    with pytest.raises(cc.InputError, match=r"counties of area 10000 .* fewer establishments"):
-        cc.read_cube(saved(QCEW_HEADER + rows), preset="qcew", measure="month1_emplvl")
+    assert len(cube.frame) == 18
+
+
+def test_a_county_that_was_not_read_is_a_remainder(saved, ranges):
+    cube = qcew_cube(saved, qcew_rows("10000", 3) + qcew_rows("10001", 1, ["311", "332"]))
+    assert ranges(cube)["10001", "5", "332"] == (0, 100)
+    assert ranges(cube)["10000 (rest)", "5", "332"] == (80, 180)
+    assert cube.frame["qtrly_estabs"].tolist()[-2:] == [8, 12]
+    assert total_of(cube) == (300, 300)
+
+
+@pytest.mark.parametrize("by_where", [False, True])
+def test_an_industry_that_was_not_read_is_a_remainder(saved, ranges, by_where):
+    lines = qcew_rows("10001", 1, ["311"]).splitlines(keepends=True)
+    where = {"industry_code": ["10", "311"]} if by_where else {}
+    cube = qcew_cube(saved, "".join(lines if by_where else [lines[0], lines[4]]), where=where)
+    assert ranges(cube)["10001", "5", "311"] == (0, 100)
+    assert total_of(cube) == (100, 100)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_ranges_hold_the_truth_whichever_rows_are_left_out(seed, ranges):
+    rng = np.random.default_rng(seed)
+    areas = {"10001": ["10000", "US000"], "10003": ["10000", "US000"], "11001": ["11000", "US000"]}
+    industries = {"621": ["62"], "622": ["62"], "623": ["62"], "611": ["61"], "612": ["61"]}
+    records = [
+        (county, code, count, count * rng.integers(1, 50))
+        for county in areas
+        for code in industries
+        if (count := rng.integers(0, 4))
+    ]
+    names = ["area_fips", "industry_code", "qtrly_estabs", "month1_emplvl"]
+    rolled = [
+        (area, industry, count, jobs)
+        for county, code, count, jobs in records
+        for area in (county, *areas[county])
+        for industry in (code, *industries[code], "1025")
+    ]
+    truth = pd.DataFrame(rolled, columns=names).groupby(names[:2]).sum()
+    kept = truth[rng.random(len(truth)) < rng.uniform(0.4, 0.9)].reset_index()
+    hidden = rng.random(len(kept)) < 0.4
+    kept = kept.assign(own_code="5", disclosure_code=np.where(hidden, "N", ""))
+    found = ranges(cc.read_cube(kept, preset="qcew", measure="month1_emplvl"))
+    for area, industry in kept.loc[hidden, names[:2]].to_numpy():
+        lower, upper = found[area, "5", industry]
+        assert lower <= truth["month1_emplvl"][area, industry] <= upper
+
+
+def test_rounded_counts_do_not_vouch_for_a_small_part(saved, ranges):
+    text = "area_fips,own_code,industry_code,disclosure_code,annual_avg_estabs,total_annual_wages\n"
+    text += "10001,5,62,,10,900\n10001,5,621,,7,500\n10001,5,622,N,2,0\n"
+    cube = cc.read_cube(saved(text), preset="qcew", measure="total_annual_wages")
+    assert ranges(cube)["10001", "5", "622"] == (0, 400)
+
+
+def test_the_nation_is_its_states_without_the_territories(saved, ranges):
+    rows = qcew_rows("US000", 3) + qcew_rows("10000", 1, ["311", "332"]) + qcew_rows("11000", 2)
+    assert total_of(qcew_cube(saved, rows)) == (300, 300)
+    assert ranges(qcew_cube(saved, rows + qcew_rows("72000", 5)))["10000", "5", "311"] == (40, 40)
+
+
+@pytest.mark.parametrize("area", ["USMSA", "USNMS", "C2010", "CS428"])
+def test_areas_that_overlap_the_states_are_not_summed_with_them(saved, area):
+    cube = qcew_cube(saved, qcew_rows("US000", 3) + qcew_rows("10000", 3) + qcew_rows(area, 1))
+    with pytest.raises(cc.InputError, match=r"labels of area_fips .* may overlap"):
+        cube.sum()
+    assert total_of(cube, area_fips="US000") == (300, 300)
 
 
 def test_qcew_refuses_all_ownerships_beside_only_some(saved):
     rows = "".join(f"10001,{own},10,2016,1,,{n},{n}\n" for own, n in [(0, 5), (3, 1), (5, 4)])
-    options = {"preset": "qcew", "measure": "month1_emplvl", "where": {"own_code": [0, 5]}}
-    with pytest.raises(cc.InputError, match=r"keeps own_code '0' .* but not '3'"):
-        cc.read_cube(saved(QCEW_HEADER + rows), **options)
+    with pytest.raises(cc.InputError, match="own_code '0' has more establishments than its parts"):
+        qcew_cube(saved, rows, where={"own_code": [0, 5]})
+
+
+def test_qcew_without_establishments_must_be_declared_whole(saved):
+    path = saved((QCEW_HEADER + qcew_rows("10001", 1)).replace("qtrly_estabs", "other"))
+    with pytest.raises(cc.InputError, match="lacks qtrly_estabs_count"):
+        cc.read_cube(path, preset="qcew", measure="month1_emplvl")
+    assert len(cc.read_cube(path, preset="qcew", measure="month1_emplvl", counts="").frame) == 6
 
 
 def test_qcew_quarters_are_a_dimension_when_there_are_several(saved):
@@ -72,31 +153,91 @@ def test_cbp_refuses_the_layout_in_which_absent_is_not_zero(saved):
         cc.read_cube(saved(CBP.replace("N1_4", "N<5")), preset="cbp")
 
 
-def test_bea(saved, ranges):
-    rows = [("13000", 100), ("13001", 40), ("13003", "(D)")]
-    text = "GeoFIPS,TableName,LineCode,Unit,2018\n" + "".join(
-        f' "{area}",CAGDP2,1,Thousands of dollars,{value}\n' for area, value in rows
+def test_cbp_cut_to_some_industries(saved, ranges):
+    cut = "".join(line for line in CBP.splitlines(keepends=True) if "42----" not in line)
+    assert ranges(cc.read_cube(saved(cut), preset="cbp-totals"))["01", "332///"] == (20, 30)
+
+
+def bea_text(rows):
+    return "GeoFIPS,GeoName,TableName,LineCode,Unit,2018\n" + "".join(
+        f' "{area}",Doña Ana,CAGDP2,{line},Thousands of dollars,{value}\n'
+        for line, values in rows.items()
+        for area, value in zip(["13000", "13001", "13003"], values, strict=True)
     )
-    cube = cc.read_cube(saved(text + "Note: See the footnotes.\n"), preset="bea")
-    assert ranges(cube) == {("13003", "1", "2018"): (59, 61)}
+
+
+def test_bea(saved, ranges):
+    text = bea_text({1: [500, 300, 200], 83: [100, 40, "(D)"]}) + "Note: See the footnotes.\n"
+    cube = cc.read_cube(saved(text.encode("cp1252")), preset="bea")
+    assert ranges(cube)["13003", "83", "2018"] == (59, 61)
+    assert set(cube.frame["GeoName"]) == {"Doña Ana"}
     with pytest.raises(cc.InputError, match="chained 2012 dollars' do not add up"):
         cc.read_cube(saved(text.replace("of dollars", "of chained 2012 dollars")), preset="bea")
 
 
+@pytest.mark.parametrize("top", [{1: [900, 300, 200]}, {}])
+def test_bea_counties_are_all_there_only_if_the_top_line_shows_it(saved, ranges, top):
+    cube = cc.read_cube(saved(bea_text({**top, 83: [100, 40, "(D)"]})), preset="bea")
+    assert ranges(cube)["13003", "83", "2018"] == (0, 61)
+
+
+def test_bea_not_meaningful_is_not_hidden(saved, ranges):
+    assert not ranges(cc.read_cube(saved(bea_text({1: [300, 300, "(NM)"]})), preset="bea"))
+
+
+def eurostat(saved, lines, heading="unit,sex,geo", **options):
+    periods = "".join(f"\t{2020 + n} " for n in range(lines[0].count("\t")))
+    text = "\n".join([f"{heading}\\TIME_PERIOD{periods}", *lines])
+    return cc.read_cube(saved(text, "data.tsv"), preset="eurostat", **options)
+
+
 def test_eurostat(saved, ranges):
-    text = (
-        "unit,sex,geo\\TIME_PERIOD\t2020 \t2021 \n"
-        "NR,T,AT\t10 p\t20 \nNR,F,AT\t: c\t: z\nNR,M,AT\t4 be\t: \nNR,T,BE\t7 \t8 \n"
-        "THS,T,AT\t1.5 \t2.5 \nPC,T,AT\t100.0 \t100.0 \n"
-    )
-    path = saved(text, "data.tsv")
+    lines = ["NR,T,AT\t10 p\t20 \t30 ", "NR,F,AT\t: c\t: z\t14 ", "NR,M,AT\t4 be\t: \t16 e@N"]
+    lines += ["NR,T,BE\t7 \t8 \t9 ", "THS,T,AT\t1.5 \t2.5 \t3.5 ", "PC,T,AT\t100.0 \t100.0 \t: "]
     with pytest.raises(cc.InputError, match="unit PC do not add up"):
-        cc.read_cube(path, preset="eurostat")
-    found = ranges(cc.read_cube(path, preset="eurostat", where={"unit": ["NR", "THS"]}))
+        eurostat(saved, lines)
+    found = ranges(eurostat(saved, lines, where={"unit": "NR"}, lower=0))
     assert found["NR", "F", "AT", "2020"] == pytest.approx((5, 7))
     assert found["NR", "M", "AT", "2021"] == pytest.approx((19.5, 20.5))
     assert found["NR", "F", "BE", "2020"] == pytest.approx((0, 7.5))  # no row, which is not zero
+    both = {"where": {"unit": ["NR", "THS"]}, "lower": 0}
+    with pytest.raises(cc.InputError, match="does not settle it for every figure"):
+        eurostat(saved, lines, **both)
+    found = ranges(eurostat(saved, lines, total_labels={"sex": "T"}, **both))
     assert found["THS", "F", "AT", "2020"] == pytest.approx((0, 1.55))
+
+
+def test_eurostat_counts_the_unknown_sex(saved, ranges):
+    lines = ["NR,T,AT\t100\t60", "NR,F,AT\t: @C\t30", "NR,M,AT\t40\t20", "NR,UNK,AT\t25\t10"]
+    assert ranges(eurostat(saved, lines))["NR", "F", "AT", "2020"] == (33.5, 36.5)
+    with pytest.raises(cc.InputError, match="but not 'UNK'"):
+        eurostat(saved, lines, where={"sex": ["T", "F", "M"]})
+    assert ranges(eurostat(saved, lines[:3]))["NR", "F", "AT", "2020"] == (-np.inf, np.inf)
+
+
+@pytest.mark.parametrize(("heading", "key"), [("unit,sex", "EUR,"), ("sex", "")])
+def test_eurostat_means_are_not_sums(saved, ranges, heading, key):
+    lines = [f"{key}T\t31000\t32001", f"{key}F\t: c\t33000", f"{key}M\t30000\t31000"]
+    assert list(ranges(eurostat(saved, lines, heading, lower=0)).values()) == [(0, np.inf)]
+    with pytest.raises(cc.InputError, match=r"Is sex 'T' the sum of 'F'.*total_labels"):
+        eurostat(saved, [line.rpartition("\t")[0] for line in lines], heading)
+
+
+def test_eurostat_counts_may_be_negative(saved, ranges):
+    lines = ["NR,T,AT\t10\t60", "NR,F,AT\t: c\t31", "NR,M,AT\t40\t29"]
+    assert ranges(eurostat(saved, lines)) == {("NR", "F", "AT", "2020"): (-31, -29)}
+
+
+def test_eurostat_data_that_cannot_exist(saved, ranges):
+    lines = ["NR,T,AT\t10\t60", "NR,F,AT\t: c\t31", "NR,M,AT\t: m\t29"]
+    assert ranges(eurostat(saved, lines)) == {("NR", "F", "AT", "2020"): (9.5, 10.5)}
+
+
+def test_eurostat_aggregates_are_not_summed_with_their_members(saved):
+    lines = ["NR,EU27_2020\t11", "NR,AT\t4", "NR,BE\t7"]
+    with pytest.raises(cc.InputError, match=r"labels of geo .* may overlap"):
+        eurostat(saved, lines, "unit,geo").sum()
+    assert total_of(eurostat(saved, lines[1:], "unit,geo")) == (10, 12)
 
 
 def test_a_preset_of_ones_own(saved, ranges):

@@ -42,3 +42,11 @@ def test_eurostat_has_real_conflicts_in_some_countries_only():
     with pytest.raises(cc.ConflictError, match="TOTAL_HH"):
         cc.Model(published.eurostat(where={"geo": "NL"})).bounds(refine=False)
     assert len(cc.Model(published.eurostat(where={"geo": "AT"})).bounds(refine=False))
+
+
+def test_qcew_cut_to_two_industries_as_the_industry_files_are():
+    whole = published.qcew().frame
+    cut = whole[whole["industry_code"].isin(["62", "622"])]
+    found = cc.Model(cc.read_cube(cut, preset="qcew", measure="month3_emplvl")).bounds()
+    sussex = found.set_index(["area_fips", "own_code", "industry_code"]).loc["10005", "5", "622"]
+    assert sussex["lower"] <= 4286 < 4314 <= sussex["upper"] < 11382

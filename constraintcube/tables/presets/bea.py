@@ -2,10 +2,17 @@
 
 import re
 
+import numpy as np
+
+from ...cube.trees import Tree
 from ...errors import InputError, listing
+from ..hierarchies import tree_from_prefixes
+from ..numbers import NumberFormat, read_cells
+from ..options import ReadOptions
 from ..raw_table import RawTable
 from ..text import as_labels, coded, codes_of, labels_in
 from .preset import Learnt, Preset
+from .remainders import remainder_of
 
 LINES = [
     {
@@ -24,17 +31,32 @@ LINES = [
 _OVERLAPPING_AREA = re.compile(r"00000|9\d000|\d\d99[89]")
 
 
-def _reshape(table: RawTable, _measure: str) -> tuple[RawTable, Learnt]:
+def _reshape(table: RawTable, _options: ReadOptions) -> tuple[RawTable, Learnt]:
     areas = table.frame["GeoFIPS"]
     codes = [label.strip('" ').zfill(5) for label in areas.cat.categories]
-    lines = {int(line) for line in labels_in(table.frame["LineCode"]) if line.isdecimal()}
-    trees = [{part: line for line, parts in tree.items() for part in parts} for tree in LINES]
-    related = [tree for tree in trees if tree is trees[0] or lines & {*tree.values()} - {2}]
-    learnt = {"hierarchies": {"LineCode": related}} if len(lines) > 1 else {}
-    return table.with_columns({"GeoFIPS": coded(codes_of(areas), codes)}), learnt
+    return table.with_columns({"GeoFIPS": coded(codes_of(areas), codes)}), {}
 
 
-def _refine(_whole: RawTable, table: RawTable, _measure: str) -> Learnt:
+def _states(table: RawTable, measure: str) -> Tree:
+    """Each county's state, and a remainder unless the top line shows that no county is left out."""
+    tree = tree_from_prefixes("GeoFIPS", labels_in(table.frame["GeoFIPS"]), [2])
+    top = table.keep((table.frame["LineCode"] == "1").to_numpy())
+    values = read_cells(top.frame[measure], NumberFormat("."), top.place).values
+    by_area = (
+        top.frame.assign(value=values)
+        .groupby(["year", "GeoFIPS"], observed=True)["value"]
+        .first()
+        .unstack()
+    )
+    for state in set(tree.values()):
+        counties = by_area.reindex(columns=[area for area in tree if tree[area] == state])
+        gaps = (by_area.get(state, np.nan) - counties.sum(axis="columns")).dropna()
+        if gaps.empty or gaps.max() > (counties.shape[1] + 1) / 2:
+            tree[remainder_of(state)] = state
+    return tree
+
+
+def _refine(whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
     def found(name: str) -> list[str]:
         return [*as_labels(table.frame[table.column_named(name, "bea")]).dropna().unique()]
 
@@ -51,7 +73,11 @@ def _refine(_whole: RawTable, table: RawTable, _measure: str) -> Learnt:
             f"The areas {listing(wide)} overlap the states and counties. Read the files of single "
             "states, or leave those areas out with where=."
         )
-    return {}
+    lines = {int(line) for line in labels_in(whole.frame["LineCode"]) if line.isdecimal()}
+    trees = [{part: line for line, parts in tree.items() for part in parts} for tree in LINES]
+    related = [tree for tree in trees if tree is trees[0] or lines & {*tree.values()} - {2}]
+    related = related if len(lines) > 1 else []
+    return {"hierarchies": {"GeoFIPS": _states(whole, options.measure), "LineCode": related}}
 
 
 BEA = Preset(
@@ -62,9 +88,9 @@ BEA = Preset(
         "across": "year",
         "columns": r"[a-z]*(\d{4})",
         "fill_down": False,
-        "prefixes": {"GeoFIPS": [2]},
+        "encoding": "cp1252",
         "absent": "missing",
-        "marks": {"(D)": None, "(NA)": None, "(L)": (0, 50)},
+        "marks": {"(D)": None, "(NA)": None, "(T)": None, "(NM)": "n/a", "(L)": (0, 50)},
         "rounding": 1,
         "decimal": ".",
     },

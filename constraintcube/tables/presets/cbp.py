@@ -1,6 +1,7 @@
 """US Census Bureau, County Business Patterns, in the layout used until 2016."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from ...errors import InputError
 from ..marks import read_numbers
 from ..numbers import NumberFormat
+from ..options import ReadOptions
 from ..raw_table import RawTable
 from ..reshape import interleaved
 from ..text import as_labels, coded, codes_of
@@ -46,18 +48,12 @@ ALL_SIZES = "All"
 _NUMERALS = NumberFormat(".")
 
 
-def _totals(table: RawTable, measure: str) -> tuple[RawTable, Learnt]:
-    return _reshaped(table, measure, [])
-
-
-def _with_size_classes(table: RawTable, measure: str) -> tuple[RawTable, Learnt]:
-    initial = CLASS_INITIALS[measure]
-    return _reshaped(table, measure, [end for end in SIZE_CLASSES if initial + end in table.frame])
-
-
-def _reshaped(table: RawTable, measure: str, endings: list[str]) -> tuple[RawTable, Learnt]:
+def _reshape(
+    table: RawTable, options: ReadOptions, classes: bool = True
+) -> tuple[RawTable, Learnt]:
     """One row for each total, followed by those of its size classes that have establishments."""
-    frame, initial = table.frame, CLASS_INITIALS[measure]
+    frame, measure, initial = table.frame, options.measure, CLASS_INITIALS[options.measure]
+    endings = [end for end in SIZE_CLASSES if classes and initial + end in frame]
     if "empflag" not in frame or "n1_4" not in frame:
         raise InputError(
             f"{table.sources[0]} lacks empflag or n1_4, so it is not from 2016 or earlier. "
@@ -98,10 +94,10 @@ def _reshaped(table: RawTable, measure: str, endings: list[str]) -> tuple[RawTab
     return table.holding(long), learnt
 
 
-def _refine(_whole: RawTable, table: RawTable, measure: str) -> Learnt:
+def _refine(_whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
     """Class limits hold for true employment, which noise may take a published figure past."""
     frame = table.frame
-    if measure != "emp" or "size_class" not in frame or "noise" in frame:
+    if options.measure != "emp" or "size_class" not in frame or "noise" in frame:
         return {}
     limits = {label: (low, high) for label, low, high in SIZE_CLASSES.values()}
     per_class = [
@@ -121,6 +117,8 @@ CBP = Preset(
         "measure": "emp",
         "prefixes": {"naics": {"32": "31", "33": "31", "45": "44", "49": "48"}},
         "absent": "zero",
+        "rounding": 0,
+        "counts": "est",
         "decimal": ".",
     },
     measures={
@@ -134,7 +132,7 @@ CBP = Preset(
         *(*AREAS, "lfo", "est", "empflag", "emp_nf", "qp1_nf", "ap_nf"),
         *(a + end + nf for a in "feqan" for end in SIZE_CLASSES for nf in ("", "nf")),
     ],
-    reshape=_with_size_classes,
+    reshape=_reshape,
     refine=_refine,
 )
-CBP_TOTALS = replace(CBP, name="cbp-totals", reshape=_totals)
+CBP_TOTALS = replace(CBP, name="cbp-totals", reshape=partial(_reshape, classes=False))

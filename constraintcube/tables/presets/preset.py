@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import InputError
-from ..options import layered
+from ..options import ReadOptions, layered
 from ..raw_table import RawTable
 
 type Learnt = Mapping[str, Any]
@@ -23,9 +23,9 @@ class Preset:
         optional_dims: Columns that are dimensions too when they hold more than one label.
         columns: The file's columns of labels, where ``reshape`` makes the dimensions from them.
         spelling: Further columns that ``reshape`` or ``refine`` looks up, whatever their case.
-        reshape: Takes each file's table and the measure; gives a new table and more options.
+        reshape: Takes each file's table and the options so far; gives a new table and more options.
         refine: Takes the rows before and after ``where`` cuts into the dimensions, and the
-            measure; gives more options, or raises.
+            options so far; gives more options, or raises.
     """
 
     name: str
@@ -34,8 +34,8 @@ class Preset:
     optional_dims: Sequence[str] = ()
     columns: Sequence[str] = ()
     spelling: Sequence[str] = ()
-    reshape: Callable[[RawTable, str], tuple[RawTable, Learnt]] | None = None
-    refine: Callable[[RawTable, RawTable, str], Learnt] | None = None
+    reshape: Callable[[RawTable, ReadOptions], tuple[RawTable, Learnt]] | None = None
+    refine: Callable[[RawTable, RawTable, ReadOptions], Learnt] | None = None
 
     def options_for(self, measure: str | None) -> dict[str, Any]:
         """The options that read a measure, or the preset's usual one."""

@@ -1,16 +1,14 @@
 """US Bureau of Labor Statistics, Quarterly Census of Employment and Wages."""
 
-from typing import Any
-
-import pandas as pd
-
-from ...errors import InputError
+from ...errors import InputError, listing
 from ..hierarchies import tree_from_prefixes
 from ..marks import read_numbers
 from ..numbers import NumberFormat
+from ..options import ReadOptions
 from ..raw_table import RawTable
 from ..text import as_labels, labels_in
 from .preset import Learnt, Preset
+from .sums import Sums
 
 SUPERSECTORS = {
     "1011": ["11", "21"],
@@ -35,7 +33,8 @@ ESTABLISHMENTS = [
     "annual_avg_estabs_count",
     "annual_avg_estabs",
 ]
-STATE_CODE = [2]
+NATION = "US000"
+TERRITORIES = ("72", "78")  # Puerto Rico and the Virgin Islands are not in the nation's figures
 
 _HIDDEN = {"flags": "disclosure_code", "marks": {"N": None, "-": "keep"}}
 _EXACT = [
@@ -45,40 +44,65 @@ _EXACT = [
 ]
 
 
-def _refine(whole: RawTable, table: RawTable, measure: str) -> Learnt:
+def _reshape(table: RawTable, options: ReadOptions) -> tuple[RawTable, Learnt]:
+    counts = next((name for name in ESTABLISHMENTS if name in table.frame), None)
+    if counts is None and options.counts is None:
+        raise InputError(
+            f"{table.sources[0]} lacks {ESTABLISHMENTS[0]}, which shows whether rows are left out. "
+            "Keep that column, or pass counts='' if the file is whole."
+        )
+    size = {} if counts in (None, options.measure) else {"size": counts}
+    return table, {"counts": counts or "", **size}
+
+
+def _refine(whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
     frame = table.frame
     if "size_code" in frame and len(as_labels(frame["size_code"]).unique()) > 1:
         raise InputError(
             "The rows are of several size classes. Pick one: where={'size_code': '0'}."
         )
-    present = labels_in(whole.frame["own_code"])
-    trees = [
-        {part: total for part in parts if part in present}
-        for total, parts in OWNERSHIPS.items()
-        if total in present
-    ]
-    learnt: dict[str, Any] = {"hierarchies": {"own_code": trees}}
-    if size := next((name for name in ESTABLISHMENTS if name in frame), None):
-        _refuse_missing_counties(table, size)
-        learnt |= {} if size == measure else {"size": size}
-    return learnt
+    areas, owners = labels_in(whole.frame["area_fips"]), labels_in(whole.frame["own_code"])
+    states = tree_from_prefixes("area_fips", [a for a in areas if a.isdecimal()], [2])
+    if NATION in areas:
+        within = (a for a in areas if a.isdecimal() and a[:2] not in TERRITORIES)
+        states = dict.fromkeys(within, NATION) | states
+    sums = {
+        total: [p for p in OWNERSHIPS[total] if p in owners]
+        for total in owners
+        if total in OWNERSHIPS
+    }
+    if options.counts:
+        _refuse_missing_owners(table, options.counts, sums)
+    overlap = {
+        "area_fips": any(not (a.isdecimal() or (a == NATION and states)) for a in areas),
+        "own_code": not all(sums.values()),
+    }
+    return {
+        "hierarchies": {
+            "area_fips": states,
+            "own_code": [dict.fromkeys(parts, total) for total, parts in sums.items()],
+        },
+        "overlapping": [name for name, found in overlap.items() if found],
+    }
 
 
-def _refuse_missing_counties(table: RawTable, size: str) -> None:
-    """A county whose file was left out would count as zero. Establishments are never hidden."""
-    # Only states have rows for government and for all but federal government.
-    table = table.keep(~table.frame["own_code"].isin(["8", "9"]).to_numpy())
-    areas = table.frame["area_fips"]
-    state_of = tree_from_prefixes("area_fips", labels_in(areas), STATE_CODE)
-    counts = pd.Series(read_numbers(table, size, NumberFormat(".")), index=pd.Index(areas))
-    by_area = counts.groupby(level=0, observed=True).agg(["sum", "size"])
-    for state, counties in by_area.groupby(by_area.index.astype(str).map(state_of)):
-        # Annual averages are rounded; quarterly counts add up exactly.
-        slack = counties["size"].sum() if size.startswith("annual") else 0
-        if counties["sum"].sum() + slack < by_area["sum"][state]:
+def _refuse_missing_owners(table: RawTable, counts: str, sums: Sums) -> None:
+    """Totals over ownership are for all industries only, so a part left out could be any cell."""
+    totalled = table.frame["own_code"].isin(list(sums))
+    table = table.keep(
+        table.frame["industry_code"].isin(table.frame["industry_code"][totalled]).to_numpy()
+    )
+    frame = table.frame.assign(count=read_numbers(table, counts, NumberFormat(".")))
+    keys = [name for name in ("area_fips", "industry_code", "year", "qtr") if name in frame]
+    by_owner = frame.groupby([*keys, "own_code"], observed=True)["count"].first().unstack()
+    for total, parts in sums.items():
+        slack = (len(parts) + 1) / 2 * ("avg" in counts)
+        short = by_owner[total] > by_owner[list(parts)].sum(axis="columns") + slack
+        if parts and short.any():
             raise InputError(
-                f"The counties of area {state} that were read have fewer establishments than the "
-                f"state. Read all of them, with {str(state)[:2]}999, or leave the state out."
+                f"In area {short.index[short][0][0]}, own_code {total!r} has more establishments "
+                f"than its parts that were read ({listing(parts)}). Read all ownerships, or leave "
+                f"{total!r} out with where=."
             )
 
 
@@ -87,10 +111,12 @@ QCEW = Preset(
     options={
         "dims": ["area_fips", "own_code", "industry_code"],
         "prefixes": {
-            "area_fips": STATE_CODE,
-            "industry_code": {s: above for above, sectors in SUPERSECTORS.items() for s in sectors},
+            "industry_code": {s: above for above, sectors in SUPERSECTORS.items() for s in sectors}
+            | {"31": "31-33", "32": "31-33", "33": "31-33", "44": "44-45", "45": "44-45"}
+            | {"48": "48-49", "49": "48-49"},
         },
         "absent": "zero",
+        "rounding": 0,
         "decimal": ".",
     },
     measures={
@@ -100,5 +126,7 @@ QCEW = Preset(
     },
     optional_dims=["year", "qtr"],
     spelling=["size_code", *ESTABLISHMENTS],
+    columns=["area_fips", "own_code", "industry_code"],
+    reshape=_reshape,
     refine=_refine,
 )
