@@ -1,28 +1,29 @@
 """The README, the manual and the examples run, and print what they show.
 
 A page's ``python`` blocks run as one script; ``py`` blocks do not run. A ``text output`` block is
-what the block before it prints, with ``...`` for anything left out.
+what the block before it prints, with ``...`` for anything left out. A command must exit with 0,
+unless its line ends in a comment such as ``# exit code 3``.
 """
 
-import os
 import re
+import runpy
 import shlex
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+import matplotlib
 import pytest
 from click.testing import CliRunner
+from matplotlib import pyplot
 
 from constraintcube.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^```([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-FINDINGS = (3, 5, 6)  # exit codes that report a conflict or a disclosure
 
 
 class Block(NamedTuple):
@@ -58,13 +59,18 @@ def shows(printed, shown):
     return re.search("^" + ".*".join(parts), trimmed, re.MULTILINE | re.DOTALL)
 
 
-def run(script, **environment):
-    environment = os.environ | {"MPLBACKEND": "agg", "PYTHONUTF8": "1"} | environment
-    done = subprocess.run(
-        [sys.executable, script], env=environment, capture_output=True, encoding="utf-8"
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+@pytest.fixture
+def run(capsys, monkeypatch):
+    """Run a script in this process, which has the libraries loaded, and give what it prints."""
+    matplotlib.use("agg")
+
+    def printed(script):
+        monkeypatch.setattr(sys, "argv", [script])
+        runpy.run_path(script, run_name="__main__")
+        return capsys.readouterr().out
+
+    yield printed
+    pyplot.close("all")
 
 
 def prose(page):
@@ -89,7 +95,7 @@ def clone(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name)
-def test_python_blocks(page, clone):
+def test_python_blocks(page, clone, run):
     script = ""
     for block in (found := blocks(page, "python")):  # on the page's lines, for tracebacks
         script += "\n" * (block.line - script.count("\n")) + block.code
@@ -102,7 +108,8 @@ def test_python_blocks(page, clone):
 @pytest.mark.parametrize(("arguments", "shown"), [c for page in PAGES for c in commands(page)])
 def test_commands(arguments, shown, clone):
     result = CliRunner().invoke(main, shlex.split(arguments, comments=True))
-    assert result.exit_code in (0, *FINDINGS), result.output
+    code = re.search(r"# exit code (\d+)$", arguments)
+    assert result.exit_code == (int(code[1]) if code else 0), result.output
     assert shows(result.output, shown or ""), result.output
 
 
@@ -115,12 +122,10 @@ def test_the_readme_shows_the_output_of_its_main_command(clone):
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=name)
-def test_examples(script, clone, request):
-    environment = {}
+def test_examples(script, clone, run, request):
     if re.search(r"CONSTRAINTCUBE_DATA|(from|import) benchmarks", script.read_text("utf-8")):
-        data = request.getfixturevalue("data")
-        environment = {"CONSTRAINTCUBE_DATA": str(data), "PYTHONPATH": str(ROOT)}
-    assert run(name(script), **environment).strip()
+        request.getfixturevalue("data")
+    assert run(name(script)).strip()
 
 
 @pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("examples/**/*.md"))], ids=name)
