@@ -24,6 +24,7 @@ from constraintcube.cli import main
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^```([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+QUICKER = {"paper_experiments.py": ["--draws", "1"]}
 
 
 class Block(NamedTuple):
@@ -64,8 +65,8 @@ def run(capsys, monkeypatch):
     """Run a script in this process, which has the libraries loaded, and give what it prints."""
     matplotlib.use("agg")
 
-    def printed(script):
-        monkeypatch.setattr(sys, "argv", [script])
+    def printed(script, *arguments):
+        monkeypatch.setattr(sys, "argv", [script, *arguments])
         runpy.run_path(script, run_name="__main__")
         return capsys.readouterr().out
 
@@ -125,7 +126,7 @@ def test_the_readme_shows_the_output_of_its_main_command(clone):
 def test_examples(script, clone, run, request):
     if re.search(r"CONSTRAINTCUBE_DATA|(from|import) benchmarks", script.read_text("utf-8")):
         request.getfixturevalue("data")
-    assert run(name(script)).strip()
+    assert run(name(script), *QUICKER.get(script.name, ())).strip()
 
 
 @pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("examples/**/*.md"))], ids=name)

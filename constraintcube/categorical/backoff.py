@@ -10,20 +10,15 @@ from functools import cache
 from itertools import islice
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from ..linear.arrays import Ints, Mask
 from ..linear.keys import group_ids
-from .counts import ContingencyTable, Dependency, Examples, at_most, number_keys
+from . import pooling
+from .counts import ContingencyTable, Dependency, Examples, at_most
 from .encoding import HOLE, Column, Floats, Rows
-from .pooling import (
-    ClassProbabilities,
-    LogTerms,
-    calibrated,
-    fit_calibration,
-    fit_weights,
-    log_probabilities,
-)
+from .pooling import ClassProbabilities, LogTerms
 from .search import informative, search
 
 SINGLES_IN_POOL = 24
@@ -63,18 +58,13 @@ class BackoffModel:
             links = list(_fit_steps(tables or untested, examples, untested=not tables))
         self.steps = [step for step, _ in links]
         self.scores = [score for _, score in links]
-        # With only the distribution to go by, a class is as likely as it is among the other rows.
-        count = examples.rows.count
-        others = (np.rint(self.prior * count) - 1) / max(count - 1, 1)
-        self._commonest = float(others[0])
-        if (last := self.scores[-1]).share:
-            drawn = last.drawn_accuracy * (others @ self.prior) / (self.prior @ self.prior)
-            self.scores[-1] = StepScore(
-                last.share, last.accuracy * others[0] / self.prior[0], drawn
-            )
+        self._commonest = examples.among_others[0]
         self.columns = _columns_of(table for step in self.steps for table in step.tables)
 
-    def predict(self, rows: Rows) -> ClassProbabilities:
+    def predict(self, frame: pd.DataFrame, positions: Ints) -> ClassProbabilities:
+        """Predict some rows of a frame that has the fitted columns."""
+        codes = {each: each.encode(frame[each.name].take(positions)) for each in self.columns}
+        rows = Rows(codes, len(positions))
         parts, places = [], []
         waiting = np.arange(rows.count)
         for step in self.steps:
@@ -149,7 +139,7 @@ def _fit_steps(
         else:
             step = best_step(tables, real.join(masked), importance, with_lead=led < LED_STEPS)
         covered = step.covers(waiting.rows, counted=True)
-        yield step, _score(step, real, covered.sum() / total)
+        yield step, _score(step, real, examples.among_others, covered.sum() / total)
         if not step.tables:
             return
         waiting = waiting.take(np.flatnonzero(~covered))
@@ -162,20 +152,20 @@ def _fit_steps(
             sample.rows.codes[binning.column][caught[place :: len(binnings)]] = HOLE
 
 
-def _score(step: Step, examples: Examples, share: float) -> StepScore:
+def _score(step: Step, examples: Examples, among_others: Floats, share: float) -> StepScore:
     examples = examples.take(np.flatnonzero(step.covers(examples.rows, counted=True)))
     if not examples.rows.count:
         return StepScore(0, np.nan, np.nan)
     predicted = step.predict(examples.rows, examples.prior, examples.classes)
-    accuracy = float(np.mean(predicted.likeliest() == examples.classes))
-    drawn = accuracy if step.exact else float(predicted.probability_of(examples.classes).mean())
-    return StepScore(float(share), accuracy, drawn)
+    drawn = predicted.probability_of(examples.classes)
+    # With only the distribution to go by, a class is as likely as it is among the other rows.
+    scale = 1 if step.tables else (among_others / examples.prior)[examples.classes]
+    accuracy = float(np.mean((predicted.likeliest() == examples.classes) * scale))
+    return StepScore(float(share), accuracy, accuracy if step.exact else np.mean(drawn * scale))
 
 
 def _columns_of(tables: Iterable[ContingencyTable]) -> list[Column]:
-    return list(
-        dict.fromkeys(binning.column for table in tables for binning in table.dependency.binnings)
-    )
+    return list(dict.fromkeys(b.column for table in tables for b in table.dependency.binnings))
 
 
 @dataclass(frozen=True)
@@ -213,7 +203,9 @@ class Step:
     def predict(self, rows: Rows, prior: Floats, own: Ints | None = None) -> ClassProbabilities:
         """Predict covered rows. Rows that the tables counted pass their ``own`` class."""
         logs = LogTerms.gather(self.tables, rows, prior, own)
-        probabilities = np.exp(log_probabilities(logs.terms, self.weights), dtype=np.float64)
+        probabilities = np.exp(
+            pooling.log_probabilities(logs.terms, self.weights), dtype=np.float64
+        )
         probabilities /= probabilities.sum(axis=0)
         listed, rest = np.split(probabilities, [len(logs.classes)])
         top = listed.max(axis=0)
@@ -227,7 +219,9 @@ class Step:
             logs.classes.T,
             listed.T,
             rest.sum(axis=0),
-            confidence=top if self.calibration is None else calibrated(top, self.calibration),
+            confidence=top
+            if self.calibration is None
+            else pooling.calibrated(top, self.calibration),
             reasons=keys[support.argmax(axis=0)],
             exact=np.full(rows.count, self.exact),
             prior=prior,
@@ -236,9 +230,7 @@ class Step:
     def predict_distinct(self, rows: Rows, prior: Floats) -> ClassProbabilities:
         """Predict covered rows, each combination of keys once, and in bounded memory."""
         ids, _ = group_ids((table.keys(rows) for table in self.tables), rows.count)
-        combined, _ = number_keys(ids)
-        chosen = np.empty(combined.max(initial=-1) + 1, dtype=np.int64)
-        chosen[combined] = np.arange(rows.count)
+        _, chosen, combined = np.unique(ids, return_index=True, return_inverse=True)
         chunks = np.array_split(chosen, 1 + len(chosen) // CHUNK_ROWS)
         parts = [self.predict(rows.take(chunk), prior) for chunk in chunks]
         return ClassProbabilities.join(parts).take(combined)
@@ -259,9 +251,7 @@ def best_step(
     # because its keys miss the rows that are hard to predict.
     exact = [each for each in tables if each.dependency.exact and gains[each] >= gains[lead] / 2]
     if exact:
-        return Step.plain(
-            min(exact, key=lambda each: (len(each.dependency.binnings), -gains[each]))
-        )
+        return Step.plain(min(exact, key=lambda each: (len(each.dependency.names), -gains[each])))
 
     tables = [lead, *(table for table in tables if table is not lead and gains[table] != 0)]
     unweighted = Step(tuple(tables), np.ones(1 + len(tables)), 1 if with_lead else len(tables))
@@ -270,10 +260,12 @@ def best_step(
     logs = LogTerms.gather(tables, examples.rows, examples.prior, examples.classes)
     lead_alone = (np.arange(1 + len(tables)) < 2).astype(float)
     truth = logs.slots_of(examples.classes)
-    weights = fit_weights(logs.terms, truth, importance, lead_alone)
+    weights = pooling.fit_weights(logs.terms, truth, importance, lead_alone)
     helpers = [j for j in range(2, len(weights)) if weights[j] > 0]
     kept = (lead, *(tables[j - 1] for j in helpers))
     step = Step(kept, weights[[0, 1, *helpers]], 1 if with_lead else len(kept))
     predicted = step.predict(examples.rows, examples.prior, examples.classes)
     right = predicted.likeliest() == examples.classes
-    return replace(step, calibration=fit_calibration(predicted.confidence, right, importance))
+    return replace(
+        step, calibration=pooling.fit_calibration(predicted.confidence, right, importance)
+    )

@@ -84,12 +84,16 @@ class Examples:
     @classmethod
     def of(cls, target: Column, columns: Sequence[Column]) -> Examples:
         known = np.flatnonzero(target.codes != HOLE)
-        codes = target.codes[known]
-        counts = np.bincount(codes)
+        codes, counts = target.codes[known], target.counts
         order = np.argsort(-counts, kind="stable")
         rows = Rows.fitted((c for c in columns if c is not target and len(c.values) > 1), known)
         classes = recode(codes, np.argsort(order))
         return cls(rows, classes, counts[order] / len(known), target.values[order])
+
+    @cached_property
+    def among_others(self) -> Floats:
+        """For a row of each class, the share of the other rows that have its class."""
+        return (np.bincount(self.classes) - 1) / max(self.rows.count - 1, 1)
 
     def take(self, positions: Ints) -> Examples:
         return Examples(self.rows.take(positions), self.classes[positions], self.prior, self.labels)
@@ -101,10 +105,8 @@ class Examples:
     def count(self, binnings: Sequence[Binning]) -> Counts:
         keys, size = self.rows.levels(binnings[0]), binnings[0].size
         for binning in binnings[1:]:
-            keys, size = (
-                pair_keys(keys, self.rows.levels(binning), binning.size),
-                size * binning.size,
-            )
+            keys = pair_keys(keys, self.rows.levels(binning), binning.size)
+            size *= binning.size
             if size * max(self.rows.count, *(each.size for each in binnings)) > LARGEST_ID:
                 keys, distinct = number_keys(keys)
                 size = len(distinct)
@@ -222,9 +224,8 @@ class ContingencyTable:
         keys, size = examples.rows.levels(first), first.size
         self._numberings: list[pd.Index[Any]] = []
         for binning in others:
-            keys, distinct = number_keys(
-                pair_keys(keys, examples.rows.levels(binning), binning.size)
-            )
+            paired = pair_keys(keys, examples.rows.levels(binning), binning.size)
+            keys, distinct = number_keys(paired)
             self._numberings.append(distinct)
             size = len(distinct)
         cells = examples.count_keys(keys, size)

@@ -13,18 +13,9 @@ from .counts import Dependency, Examples
 from .encoding import as_table, check_max_size, encode_columns, target_column
 from .search import best_form, informative, search
 
-REPORT_DTYPES = {
-    "columns": object,
-    "binned": object,
-    "exact": bool,
-    "accuracy": float,
-    "coverage": float,
-    "entropy": float,
-    "statistical_before": float,
-    "statistical_mean": float,
-    "statistical_best": float,
-    "statistical_worst": float,
-}
+STATISTICAL = [f"statistical_{name}" for name in ("before", "mean", "best", "worst")]
+REPORT_DTYPES: dict[str, type] = {"columns": object, "binned": object, "exact": bool}
+REPORT_DTYPES |= dict.fromkeys(["accuracy", "coverage", "entropy", *STATISTICAL], float)
 
 
 def find_dependencies(frame: pd.DataFrame, target: Hashable, max_size: int = 2) -> pd.DataFrame:
@@ -97,13 +88,6 @@ def _figures(dependency: Dependency, examples: Examples) -> tuple[Any, ...]:
         by_key = cells.per_key(np.add, shares**2)
         entropy = np.average(np.log2(1 / shares), weights=cells.counts)
         within = entropy, np.average(by_key, weights=cells.totals), by_key.max(), by_key.min()
-    return (
-        dependency.names,
-        dependency.binned,
-        dependency.exact,
-        dependency.accuracy,
-        dependency.coverage,
-        within[0],
-        (examples.prior**2).sum(),
-        *within[1:],
-    )
+    what = dependency.names, dependency.binned, dependency.exact
+    merit = dependency.accuracy, dependency.coverage
+    return *what, *merit, within[0], (examples.prior**2).sum(), *within[1:]

@@ -38,13 +38,14 @@ class Column:
     codes: Ints
     dtype: Any
     ordered: bool = False
-    labelled: bool = True  # false for lists and dicts, which get no codes
+    unlearnable: str = ""  # why it has no values to fill with
 
     @classmethod
     def of(cls, name: Hashable, series: pd.Series[Any]) -> Column:
         codes, values = _factorize(series)
         if not len(values):
-            return cls(name, values, codes, series.dtype, labelled=bool(series.isna().all()))
+            why = "is wholly empty" if series.isna().all() else "holds lists, which are no labels"
+            return cls(name, values, codes, series.dtype, unlearnable=why)
         try:
             order = values.argsort()
         except TypeError:  # numbers mixed with text
@@ -79,22 +80,17 @@ class Column:
     @cached_property
     def no_category(self) -> str:
         """Why the values are amounts or identifiers, which no other row's value can stand for."""
-        if not len(self.values):
-            return ""
         real = self._is_quantity and self.values.inferred_type in FRACTIONAL
         if real and np.modf(self.values.to_numpy(dtype=float))[0].any():
             return "holds amounts"
-        if 2 * np.count_nonzero(self.counts == 1) > self.counts.sum():
-            return "holds values that mostly occur once"
-        return ""
+        single = 2 * np.count_nonzero(self.counts == 1) > self.counts.sum()
+        return "holds values that mostly occur once" if single else ""
 
     @property
     def many_valued(self) -> bool:
         """Whether there are so many values that they may be amounts or identifiers, or codes."""
-        count = len(self.values)
-        return count > MOST_PLAIN_VALUES and (
-            self._is_quantity or count**2 > int(self.counts.sum())
-        )
+        count, rows = len(self.values), int(self.counts.sum())
+        return count > MOST_PLAIN_VALUES and (self._is_quantity or count**2 > rows)
 
     @property
     def _is_quantity(self) -> bool:
@@ -109,8 +105,7 @@ class Column:
         binnings = [Binning(self, lookup.astype(np.int32), distinct, binned=False)]
         if not self.ordered or (_kind(self.values) == "text" and distinct < FEWEST_TEXTS_TO_BIN):
             return tuple(binnings)
-        counts = self.counts
-        quantiles = (np.cumsum(counts) - counts / 2) / counts.sum()
+        quantiles = (np.cumsum(self.counts) - self.counts / 2) / self.counts.sum()
         for wanted in BIN_COUNTS[distinct >= 2 * BIN_COUNTS]:
             bins, used = pd.factorize((quantiles * wanted).astype(np.int32))
             lookup = np.concatenate([bins, bins, [HOLE]])
@@ -206,16 +201,9 @@ def target_column(name: Any, columns: dict[Hashable, Column]) -> Column:
         raise InputError(f"Pass the name of one column, not a {type(name).__name__}.")
     if name not in columns:
         raise InputError(f"There is no column {name!r}. {suggestion(name, columns)}")
-    if not len(columns[name].values):
-        raise InputError(f"{unlearnable(columns[name])} Name another column.")
+    if reason := columns[name].unlearnable:
+        raise InputError(f"Column {name!r} {reason}. Name another column.")
     return columns[name]
-
-
-def unlearnable(column: Column) -> str:
-    """Why a column with no values to offer cannot be filled."""
-    if column.labelled:
-        return f"Column {column.name!r} is wholly empty, so there is no value to fill it with."
-    return f"Column {column.name!r} holds lists or other values that cannot serve as labels."
 
 
 def check_max_size(max_size: Any) -> None:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -13,37 +12,14 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..errors import InputError, counted, listing
-from ..linear.arrays import Ints, Mask
+from ..linear.arrays import Ints
 from .backoff import BackoffModel
-from .encoding import (
-    Column,
-    Floats,
-    Rows,
-    as_table,
-    check_max_size,
-    encode_columns,
-    target_column,
-    unlearnable,
-    unpacked,
-)
-from .pooling import ClassProbabilities
+from .encoding import Column, as_table, check_max_size, encode_columns, target_column, unpacked
 from .summary import describe_steps, expected_accuracy, list_steps
 
-STRATEGIES = ("mode", "sample")
+FIELDS = ["row", "column", "value", "confidence", "dependency", "filled"]
 SURE_ENOUGH = 0.5  # to fill, unasked, a column that may hold amounts or identifiers
 NAME_IT = "Name it in columns= to have it filled all the same."
-
-
-@dataclass(frozen=True)
-class _Proposals:
-    """The proposals for one column's holes."""
-
-    column: Column
-    positions: Ints
-    values: pd.Index[Any]
-    confidence: Floats
-    reasons: Any
-    accepted: Mask
 
 
 class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -106,14 +82,10 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         frame = self._read(X, fitting=True)
         self._columns = encode_columns(frame)
         self._models: dict[Hashable, BackoffModel] = {}
+        self._targets = wanted = self._named_columns()
         if self.columns is None:
-            self._targets = list(self._columns.values())
-            holed = (c for c in self._targets if len(c.values) and frame[c.name].hasnans)
-            wanted = [column.name for column in holed if not column.no_category]
-        else:
-            self._targets = [target_column(name, self._columns) for name in self._named_columns()]
-            wanted = [column.name for column in self._targets]
-        models = {name: self._model(name) for name in wanted}
+            wanted = [c for c in wanted if frame[c.name].hasnans and not self._reason_to_leave(c)]
+        models = {column.name: self._model(column.name) for column in wanted}
         self.dependencies_ = list_steps(models, drawn=self.strategy == "sample")
         self.accuracy_ = expected_accuracy(self.dependencies_)
         return self
@@ -133,13 +105,16 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         frame = self._read(X)
         filled, table = frame.copy(), as_table(X)
         array = _as_array(X).copy() if table is None else None
-        for proposals in self._propose(frame):
-            name, accepted = proposals.column.name, proposals.accepted
-            positions, values = proposals.positions[accepted], proposals.values[accepted]
+        for column, holes in self._propose(frame):
+            name, taken = column.name, holes[holes["filled"]]
+            positions, values = (
+                taken.index.to_numpy(),
+                pd.Index(taken["value"], tupleize_cols=False),
+            )
             if array is not None:
                 array[positions, frame.columns.get_loc(name)] = values
             elif len(positions):
-                filled[name] = _with_values(frame[name], positions, values, proposals.column)
+                filled[name] = _with_values(frame[name], positions, values, column)
         return array if table is None else filled.set_axis(table.columns, axis=1)
 
     def explain(self, X: Any) -> pd.DataFrame:
@@ -161,22 +136,9 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
                row value dependency
             0    4     B     (zip,)
         """
-        frame = self._read(X)
-        fields = ["row", "column", "value", "confidence", "dependency", "filled"]
-        parts = [
-            [
-                frame.index[proposals.positions].to_flat_index(),
-                [proposals.column.name] * len(proposals.positions),
-                proposals.values.astype(object),
-                proposals.confidence,
-                proposals.reasons,
-                proposals.accepted,
-            ]
-            for proposals in self._propose(frame)
-        ]
-        frames = [pd.DataFrame(dict(zip(fields, part, strict=True))) for part in parts]
+        frames = [holes.astype({"value": object}) for _, holes in self._propose(self._read(X))]
         if not frames:
-            return pd.DataFrame(columns=fields).astype({"confidence": float, "filled": bool})
+            return pd.DataFrame(columns=FIELDS).astype({"confidence": float, "filled": bool})
         return pd.concat(frames, ignore_index=True)
 
     def predict_proba(self, X: Any, column: Hashable | None = None) -> pd.DataFrame:
@@ -216,33 +178,28 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.string = True
-        tags.input_tags.categorical = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
     def _check_options(self) -> None:
         check_max_size(self.max_size)
-        for name in ("min_confidence", "random_state"):
-            if isinstance(value := getattr(self, name), bool | np.bool_):
-                raise InputError(f"{name} must be a number, not {value!r}.")
-        if isinstance(self.columns, Mapping):
-            raise InputError("columns must be a name or a list of names, not a dict.")
-        if not isinstance(self.strategy, str) or self.strategy not in STRATEGIES:
-            raise InputError(f"strategy must be 'mode' or 'sample', not {self.strategy!r}.")
-        if not isinstance(self.min_confidence, Real) or not 0 <= self.min_confidence <= 1:
-            raise InputError(f"min_confidence must be from 0 to 1, not {self.min_confidence!r}.")
-        try:
-            check_random_state(self.random_state)
-        except ValueError as error:
-            raise InputError(f"random_state cannot be {self.random_state!r}: {error}") from None
+        strategy, least, seed = self.strategy, self.min_confidence, self.random_state
+        if not isinstance(strategy, str) or strategy not in ("mode", "sample"):
+            raise InputError(f"strategy must be 'mode' or 'sample', not {strategy!r}.")
+        if isinstance(least, bool) or not isinstance(least, Real) or not 0 <= least <= 1:
+            raise InputError(f"min_confidence must be from 0 to 1, not {least!r}.")
+        is_seed = pd.api.types.is_integer(seed) and 0 <= seed < 2**32
+        if not (is_seed or isinstance(seed, np.random.RandomState | None)):
+            raise InputError(f"random_state cannot be {seed!r}. Pass a whole number from 0 up.")
 
-    def _named_columns(self) -> list[Any]:
+    def _named_columns(self) -> list[Column]:
         given: Any = self.columns
-        one_tuple = isinstance(given, tuple) and given in list(self._columns)
-        several = pd.api.types.is_list_like(given) and not one_tuple
-        return list(dict.fromkeys(given)) if several else [given]
+        if given is None:
+            return list(self._columns.values())
+        one = isinstance(given, Mapping) or (isinstance(given, tuple) and given in self._columns)
+        names = given if pd.api.types.is_list_like(given) and not one else [given]
+        return list(dict.fromkeys(target_column(name, self._columns) for name in names))
 
     def _read(self, X: Any, *, fitting: bool = False) -> pd.DataFrame:
         if not fitting:
@@ -273,47 +230,38 @@ class FDImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
             self._models[name] = BackoffModel(target, list(self._columns.values()), self.max_size)
         return self._models[name]
 
-    def _propose(self, frame: pd.DataFrame) -> Iterator[_Proposals]:
+    def _propose(self, frame: pd.DataFrame) -> Iterator[tuple[Column, pd.DataFrame]]:
+        """Each column with its holes: the ``FIELDS`` of ``explain``, indexed by position."""
         random = check_random_state(self.random_state)
         for column in self._targets:
-            holes = np.flatnonzero(frame[column.name].isna())
-            if not len(holes):
+            if not len(holes := np.flatnonzero(frame[column.name].isna())):
                 continue
-            if not len(column.values):
-                warnings.warn(f"{unlearnable(column)} It is left as it is.", stacklevel=2)
-                continue
-            if self.columns is None and column.no_category:
-                warnings.warn(
-                    f"Column {column.name!r} {column.no_category}. {NAME_IT}", stacklevel=2
-                )
+            if reason := self._reason_to_leave(column):
+                warnings.warn(f"Column {column.name!r} {reason}", stacklevel=2)
                 continue
             model = self._model(column.name)
-            predicted = _predict(model, frame, holes)
+            predicted = model.predict(frame, holes)
+            classes, confidence = predicted.likeliest(), predicted.confidence
+            unsure = (confidence < SURE_ENOUGH) & (self.columns is None and column.many_valued)
+            if unsure.any():
+                reason = f"has many values, none of them likely in {counted(unsure.sum(), 'hole')}"
+                warnings.warn(f"Column {column.name!r} {reason}. {NAME_IT}", stacklevel=2)
             if self.strategy == "sample":
-                classes = predicted.draw(random)
-                confidence = predicted.probability_of(classes)
-            else:
-                classes, confidence = predicted.likeliest(), predicted.confidence
-            accepted = confidence >= self.min_confidence
-            if self.columns is None and column.many_valued:
-                unsure = accepted & (predicted.confidence < SURE_ENOUGH)
-                accepted &= ~unsure
-                if unsure.any():
-                    found = (
-                        f"has many values, none of them likely in {counted(unsure.sum(), 'hole')}"
-                    )
-                    warnings.warn(f"Column {column.name!r} {found}. {NAME_IT}", stacklevel=2)
-            values = model.labels.take(classes)
-            yield _Proposals(column, holes, values, confidence, predicted.reasons, accepted)
+                confidence = predicted.probability_of(classes := predicted.draw(random))
+            values = pd.Series(model.labels.take(classes), holes, model.labels.dtype)
+            where = frame.index[holes].to_flat_index(), [column.name] * len(holes)
+            why = confidence, predicted.reasons, (confidence >= self.min_confidence) & ~unsure
+            yield column, pd.DataFrame(dict(zip(FIELDS, (*where, values, *why), strict=True)))
 
-
-def _predict(model: BackoffModel, frame: pd.DataFrame, positions: Ints) -> ClassProbabilities:
-    codes = {column: column.encode(frame[column.name].take(positions)) for column in model.columns}
-    return model.predict(Rows(codes, len(positions)))
+    def _reason_to_leave(self, column: Column) -> str:
+        if column.unlearnable:
+            return f"{column.unlearnable}. It is left as it is."
+        unasked = self.columns is None and column.no_category
+        return f"{column.no_category}. {NAME_IT}" if unasked else ""
 
 
 def _probabilities(model: BackoffModel, name: Hashable, frame: pd.DataFrame) -> pd.DataFrame:
-    dense = _predict(model, frame, np.arange(len(frame))).dense()
+    dense = model.predict(frame, np.arange(len(frame))).dense()
     return pd.DataFrame(dense, index=frame.index, columns=model.labels.rename(name), copy=False)
 
 
@@ -331,26 +279,23 @@ def _as_array(X: Any) -> Any:
 def _check_same_columns(given: list[Hashable], fitted: list[Hashable]) -> None:
     if given == fitted:
         return
-    differences = {
-        "Missing": [name for name in fitted if name not in given],
-        "Unexpected": [name for name in given if name not in fitted],
-    }
-    found = [
-        f"{kind}: {listing(map(repr, names))}." for kind, names in differences.items() if names
-    ]
-    detail = " ".join(found) or f"Put them in this order: {listing(map(repr, fitted))}."
-    raise InputError(f"The columns differ from those that the imputer was fitted on. {detail}")
+    detail = ""
+    for kind, names, others in ("Missing", fitted, given), ("Unexpected", given, fitted):
+        if odd := [name for name in names if name not in others]:
+            detail += f" {kind}: {listing(map(repr, odd))}."
+    detail = detail or f" Put them in this order: {listing(map(repr, fitted))}."
+    raise InputError(f"The columns differ from those that the imputer was fitted on.{detail}")
 
 
-def _with_values(
-    series: pd.Series[Any], positions: Ints, values: pd.Index[Any], fitted: Column
-) -> Any:
+def _with_values(series: Any, positions: Ints, values: pd.Index[Any], fitted: Column) -> Any:
     """The series' values with some replaced, in its own dtype wherever that can hold them."""
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        lacking = values.unique().difference(dtype.categories, sort=False)
-        if len(lacking):
-            series = series.cat.set_categories(_wider_categories(dtype, lacking, fitted.dtype))
+        needed = dtype.categories.append(values.unique().difference(dtype.categories, sort=False))
+        if len(needed) > len(dtype.categories):
+            order = getattr(fitted.dtype, "categories", needed)  # if that places them all
+            placed = order[order.isin(needed)]
+            series = series.cat.set_categories(placed if len(placed) == len(needed) else needed)
     elif dtype != fitted.dtype and series.isna().all():
         # An empty column's dtype is an accident of reading it, float as a rule.
         numbers = all(pd.api.types.is_any_real_numeric_dtype(each) for each in (dtype, values))
@@ -365,11 +310,3 @@ def _with_values(
             f"when the imputer was fitted ({fitted.dtype}). Convert it with astype."
         ) from None
     return filled.astype(series.dtype)
-
-
-def _wider_categories(dtype: pd.CategoricalDtype, lacking: pd.Index[Any], fitted: Any) -> Any:
-    """The categories with those lacking, in the fitted order where that places them all."""
-    needed = dtype.categories.append(lacking)
-    if isinstance(fitted, pd.CategoricalDtype) and needed.isin(fitted.categories).all():
-        return fitted.categories[fitted.categories.isin(needed)]
-    return needed

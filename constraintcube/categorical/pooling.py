@@ -24,6 +24,8 @@ from ..linear.arrays import Ints, Mask
 from .counts import ContingencyTable
 from .encoding import HOLE, Floats, Rows
 
+type Tables = Sequence[ContingencyTable]
+
 MOST_CLASSES_IN_FULL = 24
 SHORTLIST = 12
 SHARE_STEPS = 2**20  # shares are rounded so that a share and a class sort as one integer
@@ -43,9 +45,7 @@ class LogTerms:
     terms: Floats
 
     @classmethod
-    def gather(
-        cls, tables: Sequence[ContingencyTable], rows: Rows, prior: Floats, own: Ints | None = None
-    ) -> LogTerms:
+    def gather(cls, tables: Tables, rows: Rows, prior: Floats, own: Ints | None = None) -> LogTerms:
         """Look the rows up. Rows that the tables counted pass their ``own`` class, to leave out."""
         keys = [table.keys(rows) for table in tables]
         in_full = len(prior) <= MOST_CLASSES_IN_FULL
@@ -181,16 +181,12 @@ def _with_rest(listed: Floats | Ints, total: Ints | float) -> Floats:
 
 
 def _shortlist(
-    tables: Sequence[ContingencyTable],
-    keys: Sequence[Ints],
-    prior: Floats,
-    own: Ints | None,
-    count: int,
+    tables: Tables, keys: list[Ints], prior: Floats, own: Ints | None, rows: int
 ) -> Ints:
     """For each row, the classes with the largest share under any of its keys, or overall."""
     # Each vote is class x SHARE_STEPS + share. The commonest classes always vote, to fill the list.
     fillers = np.arange(SHORTLIST) * SHARE_STEPS + 1 + (prior[:SHORTLIST] * 1024).astype(int)
-    ballots = [np.broadcast_to(fillers[:, None], (SHORTLIST, count))]
+    ballots = [np.broadcast_to(fillers[:, None], (SHORTLIST, rows))]
     for table, key in zip(tables, keys, strict=True):
         classes, counts = table.commonest(key, SHORTLIST + 1)  # one may go when a row is left out
         counts, totals = _without(own, key, classes, counts, table)

@@ -7,15 +7,8 @@ import pandas as pd
 
 from .backoff import BackoffModel
 
-STEP_DTYPES = {
-    "target": object,
-    "columns": object,
-    "binned": object,
-    "helpers": object,
-    "exact": bool,
-    "share": float,
-    "accuracy": float,
-}
+STEP_DTYPES: dict[str, type] = dict.fromkeys(["target", "columns", "binned", "helpers"], object)
+STEP_DTYPES |= {"exact": bool, "share": float, "accuracy": float}
 NAMED_HELPERS = 3
 
 
@@ -24,9 +17,7 @@ def list_steps(models: Mapping[Hashable, BackoffModel], *, drawn: bool) -> pd.Da
     for target, model in models.items():
         for step, score in zip(model.steps, model.scores, strict=True):
             dependencies = [table.dependency for table in step.tables]
-            lead, binned = (
-                (dependencies[0].names, dependencies[0].binned) if step.tables else ((), ())
-            )
+            lead, binned = next(((each.names, each.binned) for each in dependencies), ((), ()))
             names = dict.fromkeys(name for each in dependencies for name in each.names)
             helpers = tuple(name for name in names if name not in lead)
             accuracy = score.drawn_accuracy if drawn else score.accuracy

@@ -1,5 +1,6 @@
 """The commands. Each imports the library when it runs."""
 
+import sys
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -9,16 +10,7 @@ from ..errors import counted
 from . import options
 from .config import Settings, effort_of, inputs, job, picked, sources, time_left
 from .options import EFFORT, FILE, OUTPUT, PATH, READING, RECONCILE, SOLVER, SOURCE, Flag, choice
-from .output import (
-    Exit,
-    Terminal,
-    describe_ranges,
-    echo,
-    escaped,
-    tidy_on_interrupt,
-    to_stdout,
-    with_flags,
-)
+from .output import Exit, Terminal, describe_ranges, echo, tidy_on_interrupt, with_flags
 from .queries import read_query
 
 if TYPE_CHECKING:
@@ -39,6 +31,7 @@ RESULT = [
     Flag("--no-bounds", "Write the estimates alone.", is_flag=True),
     Flag("--report", "Also write a page to read in a browser.", "FILE.html", type=PATH),
 ]
+ENDS = ["lower", "upper", "tight"]
 SHOWN = 5  # violated totals
 CONDITIONAL = "Exact totals were bent, so the ranges are conditional, not guaranteed."
 
@@ -116,12 +109,7 @@ def _describe(solution: Solution) -> str:
 
 
 QUESTION = [
-    Flag(
-        "--query",
-        """A sum such as county=Kent,year=2020, or arithmetic: sum(county="Kent") / sum().""",
-        "TEXT",
-        multiple=True,
-    ),
+    Flag("--query", 'Such as year=2020,age=65 or sum(age="65") / sum().', "TEXT", multiple=True),
     Flag("--by", "One range for each group; DIM=DEPTH in a tree.", "A,B", options.grouping),
     Flag("--no-refine", "Answer at once, with ranges that may be wider.", is_flag=True),
     Flag("--explain", "Print the figures that prove each query's range.", is_flag=True),
@@ -159,10 +147,8 @@ def _stacked(answers: dict[str, Any]) -> pd.DataFrame:
     from ..cube.inputs import free_name
 
     frames = [
-        answer
-        if isinstance(answer, pd.DataFrame)
-        else pd.DataFrame([{"lower": answer.lower, "upper": answer.upper, "tight": answer.tight}])
-        for answer in answers.values()
+        one if isinstance(one, pd.DataFrame) else pd.DataFrame([[*one, one.tight]], columns=ENDS)
+        for one in answers.values()
     ]
     if len(frames) == 1 and frames[0].shape[1] > 3:
         return frames[0]
@@ -177,27 +163,22 @@ def _stacked(answers: dict[str, Any]) -> pd.DataFrame:
 @job({**READING, "Solving": SOLVER, "Output (the figures of each conflict)": OUTPUT})
 def diagnose(settings: Settings) -> None:
     """Say whether the totals pin the cells, leave room, or conflict."""
-    terminal, context = Terminal(settings), click.get_current_context()
+    terminal = Terminal(settings)
     model = terminal.read_model()
     with terminal.doing("Checking"):
         diagnosis = model.diagnose(**picked(settings, "backend", "solver"))
-    account = with_flags(str(diagnosis), context.command)
+    account = with_flags(str(diagnosis))
     if picked(settings, "output", "format"):
         terminal.say(account)
         terminal.write(diagnosis.to_frame())
     else:
-        to_stdout(f"{escaped(account)}\n".encode())
+        echo(account, err=False)
     if diagnosis.conflicts:
-        context.exit(Exit.CONFLICT)
+        sys.exit(Exit.CONFLICT)
 
 
 PROTECTION = [
-    Flag(
-        "--protection",
-        "The margin that each range must reach: a share such as 10%, or a column.",
-        "SHARE",
-        options.number_or_name,
-    ),
+    Flag("--protection", "The margin to reach: 10%, or a column.", "SHARE", options.number_or_name),
     Flag("--margin", "A least margin, in the measure's units.", "X", type=click.FloatRange(0)),
 ]
 
@@ -219,7 +200,7 @@ def audit(settings: Settings) -> None:
     terminal.say(str(found))
     terminal.write(found.table)
     if not found.safe:
-        click.get_current_context().exit(Exit.DISCLOSED if len(found.disclosed) else Exit.UNDECIDED)
+        sys.exit(Exit.DISCLOSED if len(found.disclosed) else Exit.UNDECIDED)
 
 
 SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
@@ -283,9 +264,8 @@ def impute(settings: Settings) -> None:
     with terminal.doing("Imputing"), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         filled = imputer.fit_transform(values)
-    command = click.get_current_context().command
     for line in (*imputer.describe().splitlines(), *(str(each.message) for each in caught)):
-        terminal.say(with_flags(line, command))
+        terminal.say(with_flags(line))
     holes, left = values.isna().sum(), filled.isna().sum()
     terminal.say(f"Filled {counted((holes - left).sum(), 'hole')} and left {left.sum():,}.")
     delimiter = records.table.delimiter
@@ -302,11 +282,5 @@ def solvers(settings: Settings) -> None:
     found = engine.solvers()
     if "format" in settings:
         Terminal(settings).write(found)
-        return
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table(*found.columns, box=None, pad_edge=False)
-    for backend, solver, *able in found.itertuples(index=False):
-        table.add_row(backend, solver, *("yes" if can else "-" for can in able))
-    Console().print(table)
+    else:
+        click.echo(found.replace({True: "yes", False: "-"}).to_string(index=False))

@@ -2,7 +2,6 @@
 
 import ast
 import io
-import os
 import re
 import shlex
 import signal
@@ -15,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import ConflictError, ConstraintCubeError, InputError, SolverError, counted
+from ..errors import ConflictError, ConstraintCubeError, SolverError, counted
 from .config import Settings, inputs, read_model
 
 if TYPE_CHECKING:
@@ -57,8 +56,11 @@ class ReportingGroup(click.Group):
             command = self.commands[ctx.invoked_subcommand or ""]
             echo(f"Error: {with_flags(str(error), command)}")
             ctx.exit(exit_code(error))
-        except BrokenPipeError:  # such as `| head`
-            ctx.exit(Exit.PIPE_CLOSED)
+        except OSError as error:  # a full disk, or a pipe closed by `| head`
+            if not (closed := isinstance(error, BrokenPipeError)):
+                echo(f"Error: Cannot write {error.filename or 'the output'}: {error.strerror}.")
+            sys.stdout = io.StringIO()  # Python would flush it again, and fail
+            ctx.exit(Exit.PIPE_CLOSED if closed else Exit.BAD_INPUT)
 
 
 def exit_code(error: Exception) -> Exit:
@@ -83,9 +85,9 @@ def tidy_on_interrupt() -> AbstractContextManager[None]:
     return on_signals(lambda number, _: sys.exit(128 + number))
 
 
-def echo(message: object) -> None:
-    """Write a message to stderr. Labels in it cannot control the terminal."""
-    click.echo(escaped(str(message)), err=True)
+def echo(message: object, *, err: bool = True) -> None:
+    """Write a message. Labels in it cannot control the terminal."""
+    click.echo(escaped(str(message)), err=err)
 
 
 def escaped(text: str) -> str:
@@ -93,18 +95,12 @@ def escaped(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
-def to_stdout(content: bytes, encoding: str = "utf-8") -> None:
+def to_stdout(content: bytes) -> None:
     """Write to stdout: exactly for a file or a pipe, and escaped for a terminal."""
     if sys.stdout.isatty():
-        content = escaped(content.decode(encoding)).encode()
-    try:
-        sys.stdout.buffer.write(content)
-        sys.stdout.buffer.flush()
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would flush again
-        if isinstance(error, BrokenPipeError):
-            raise
-        raise InputError(f"Cannot write to standard output: {error.strerror}.") from error
+        content = escaped(content.decode(errors="backslashreplace")).encode()
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
 
 
 class Terminal:
@@ -170,9 +166,7 @@ class Terminal:
 
         if self._output is None:
             write_stream(frame, stream := io.BytesIO(), self._format, style)
-            to_stdout(
-                stream.getvalue(), style.encoding if style and self._format != "json" else "utf-8"
-            )
+            to_stdout(stream.getvalue())
             return
         with self.doing("Writing"), tidy_on_interrupt():
             write_file(frame, self._output, style)
@@ -194,8 +188,9 @@ def describe_ranges(ranges: pd.DataFrame) -> str:
     return counted(len(ranges), "range") + (f": {found}." if found else ".")
 
 
-def with_flags(message: str, command: click.Command) -> str:
+def with_flags(message: str, command: click.Command | None = None) -> str:
     """``marks={'(D)': None}`` becomes ``--mark '(D)'``, for the options that the command has."""
+    command = command or click.get_current_context().command
     options = (param for param in command.params if isinstance(param, click.Option))
     flags = {option.name: max(option.opts, key=len) for option in options if option.name}
 

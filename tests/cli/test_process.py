@@ -66,7 +66,7 @@ def test_a_full_disk_is_a_message(example):
         command = [*COMMAND, "bounds", "-q", *example.split()]
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 2
-    assert done.stderr == "Error: Cannot write to standard output: No space left on device.\n"
+    assert done.stderr == "Error: Cannot write the output: No space left on device.\n"
 
 
 @posix
