@@ -5,9 +5,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from .bounds.queries import RangeSolver
 from .errors import InputError, SolverError
-from .estimation import SolveOptions, estimate
+from .estimation import SolveOptions
 from .linear.arrays import scaled_rows, stacked, with_data
 from .modeling.expression import Expression, Linear, expressed_in
 from .solution import Solution
@@ -15,6 +14,7 @@ from .solving.check import relative_excess
 from .solving.engine import Engine, load_backend
 from .solving.program import Program
 from .solving.scaling import scale
+from .strategy import Strategy
 
 MAGNITUDE = 2.0**4  # of the exported variable, which general solvers need to be near 1
 MET = 1e-4  # how closely a solver at its default tolerances meets the totals
@@ -29,9 +29,9 @@ class Export:
             Use ``expression`` for anything in the table's own labels and units.
     """
 
-    def __init__(self, bounder: RangeSolver, options: SolveOptions, backend: str) -> None:
-        self._bounder, self._backend = bounder, backend
-        self._estimate = estimate(bounder.problem, options)
+    def __init__(self, strategy: Strategy, options: SolveOptions, backend: str) -> None:
+        self._strategy, self._backend = strategy, backend
+        self._estimate = strategy.estimate(options, Engine())
         choice = self._estimate.choice
         program = choice.presolved()
         if not program.polytope.shape[1]:  # neither library takes a model with no variable
@@ -44,7 +44,7 @@ class Export:
 
     def expression(self, expression: Expression) -> Any:
         """A linear expression in the library's terms: a scalar, or one entry for each group."""
-        expression = expressed_in(self._bounder.problem.variables, expression, "expression takes")
+        expression = expressed_in(self._strategy.problem.variables, expression, "expression takes")
         if not isinstance(expression, Linear):
             raise InputError("expression takes a sum, average or cells of the exported cube.")
         choice = self._estimate.choice
@@ -70,7 +70,7 @@ class Export:
                 "first, and check that the solver reports an optimum."
             )
         cells = self._cells(values[: len(self._estimate.choice.pinned.columns)] * self._unit)
-        return Solution(self._bounder, replace(self._estimate, cells=cells), Engine(self._backend))
+        return Solution(self._strategy, replace(self._estimate, cells=cells), Engine(self._backend))
 
     def _cells(self, point: Any) -> Any:
         choice = self._estimate.choice

@@ -3,16 +3,15 @@
 from functools import cached_property
 from typing import Any
 
-from .bounds.explain import Explanation, explain
+from .bounds.explain import Explanation
 from .bounds.queries import RangeSolver
 from .bounds.ranges import RangeOptions
 from .conflicts.conflict import raising_conflicts
-from .conflicts.diagnosis import Diagnosis, diagnose
-from .discrete.diagnosis import diagnose_choices
-from .discrete.queries import MilpRangeSolver, range_solver_for
+from .conflicts.diagnosis import Diagnosis
+from .discrete.strategy import DiscreteStrategy
 from .display.models import model_html, model_text
 from .errors import InputError
-from .estimation import SolveOptions, estimate
+from .estimation import SolveOptions
 from .export import Export
 from .modeling.aggregates import implied_constraints
 from .modeling.constraint import AddedConstraint, Constraint, added_constraints
@@ -22,6 +21,7 @@ from .modeling.problem import Problem, compile_problem
 from .modeling.variables import Variables
 from .solution import Solution
 from .solving.engine import Engine
+from .strategy import Strategy
 
 
 class Model:
@@ -57,7 +57,7 @@ class Model:
         self._statements += added_constraints(
             Variables((self._data,)), constraint, name, tolerance, priority, weight
         )
-        for stale in ("problem", "bounder"):
+        for stale in ("problem", "strategy"):
             vars(self).pop(stale, None)
         return self
 
@@ -90,7 +90,7 @@ class Model:
         """
         options = SolveOptions(method, prior, normalize, scale, reconcile)
         engine = Engine.of(backend, solver, executor, time_limit)
-        return Solution(self.bounder, estimate(self.problem, options, engine), engine)
+        return Solution(self.strategy, self.strategy.estimate(options, engine), engine)
 
     def bounds(
         self,
@@ -121,26 +121,21 @@ class Model:
     def explain(self, query: Expression) -> Explanation:
         """The figures that prove each side of a query's range, as sums to check by hand."""
         with raising_conflicts(self.problem, Engine()):
-            explanation = explain(self.bounder, query, Engine())
-        if isinstance(self.bounder, MilpRangeSolver):
-            self.bounder.require_linear_proof(query, RangeOptions(Engine()))
-        return explanation
+            return self.strategy.explain(query, Engine())
 
     def diagnose(self, *, backend: str = "auto", solver: str | None = None) -> Diagnosis:
         """Whether the exact constraints pin the missing cells, leave room, or conflict."""
         engine = Engine.of(backend, solver, None, None)
         with raising_conflicts(self.problem, engine):
-            if isinstance(self.bounder, MilpRangeSolver):
-                return diagnose_choices(self.bounder, engine)
-            return diagnose(self.bounder, engine)
+            return self.strategy.diagnose(engine)
 
     def to_cvxpy(self, method: str = "auto", **options: Any) -> Export:
         """The problem that ``solve`` would solve, as a ``cvxpy.Problem`` to extend."""
-        return Export(self.bounder, SolveOptions(method, **options), "cvxpy")
+        return Export(self.strategy, SolveOptions(method, **options), "cvxpy")
 
     def to_pyomo(self, method: str = "auto", **options: Any) -> Export:
         """The problem that ``solve`` would solve, as a Pyomo ``ConcreteModel`` to extend."""
-        return Export(self.bounder, SolveOptions(method, **options), "pyomo")
+        return Export(self.strategy, SolveOptions(method, **options), "pyomo")
 
     @cached_property
     def problem(self) -> Problem:
@@ -148,9 +143,14 @@ class Model:
         return compile_problem(Variables((self._data,)), self._statements)
 
     @cached_property
+    def strategy(self) -> Strategy:
+        """The algorithms for the problem, and their caches, kept until a constraint is added."""
+        return (DiscreteStrategy if self.problem.discrete else Strategy)(self.problem)
+
+    @property
     def bounder(self) -> RangeSolver:
         """What is known of the ranges, kept until a constraint is added."""
-        return range_solver_for(self.problem)
+        return self.strategy.ranges
 
     def __getstate__(self) -> dict[str, Any]:
         return {"cube": self.cube, "_data": self._data, "_statements": list(self._statements)}

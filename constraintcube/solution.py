@@ -13,10 +13,9 @@ from .bounds.queries import Range, RangeSolver
 from .bounds.ranges import RangeOptions
 from .conflicts.conflict import find_conflicts, raising_conflicts
 from .conflicts.elastic import noise_in, violated_figures
-from .cube.filling import fill_table, listed_rows, row_ranges
+from .cube.filling import fill_table, listed_rows
 from .cube.grid import refuse_excess
 from .cube.inputs import free_name
-from .discrete.queries import MilpRangeSolver, conditional_range_solver
 from .display.models import solution_html
 from .errors import InputError, counted, suggestion
 from .estimation import Estimate
@@ -26,10 +25,10 @@ from .modeling.aggregates import sum_of
 from .modeling.constraint import priority_name
 from .modeling.cube import cube_of
 from .modeling.expression import Expression, expressed_in
-from .modeling.problem import Problem
 from .report.data import crosstab
 from .report.plots import HeatMap, Picture, RangeChart, check_most, drawn, largest
 from .solving.engine import Engine
+from .strategy import Strategy
 
 if TYPE_CHECKING:
     import xarray
@@ -68,11 +67,11 @@ class Info:
 class Solution:
     """What ``Model.solve`` returns. It does not change when the model does."""
 
-    def __init__(self, bounder: RangeSolver, estimate: Estimate, engine: Engine) -> None:
-        self.problem: Problem = estimate.problem if bounder.problem.discrete else bounder.problem
-        self._data, self.cells = bounder.problem.cube, estimate.cells
+    def __init__(self, strategy: Strategy, estimate: Estimate, engine: Engine) -> None:
+        self.problem = strategy.reported_problem(estimate)
+        self._data, self.cells = strategy.problem.cube, estimate.cells
         self.cube = cube_of(self._data)
-        self._bounder, self._estimate = bounder, estimate
+        self._strategy, self._estimate = strategy, estimate
         self._engine = Engine(engine.backend, engine.solver, used=engine.used)
 
     @cached_property
@@ -156,7 +155,7 @@ class Solution:
 
     def value(self, expression: Expression) -> Any:
         """An expression at the estimate: a number, or a Series by group."""
-        expression = expressed_in(self._bounder.problem.variables, expression, "value takes")
+        expression = expressed_in(self._strategy.problem.variables, expression, "value takes")
         values = expression.evaluate(self.cells)
         if not expression.groups.axes:
             return float(values[0])
@@ -197,21 +196,14 @@ class Solution:
         ``conditional_upper``. The options are those of ``Model.bounds``.
         """
         effort = RangeOptions(Engine.of(backend, solver, executor, time_limit), refine, progress)
-        table, (figures, printed) = self.table.copy(), listed_rows(self.problem.cube)
-        blank = np.isnan(printed)
-        bounder = self._strongest
+        table, blank = self.table.copy(), np.isnan(listed_rows(self.problem.cube)[1])
         with raising_conflicts(self.problem, effort.engine):
-            if by_row := self._data.unlabeled is not None:
-                assert isinstance(bounder, MilpRangeSolver)
-                spans = bounder.of_blanks(self.problem.cube.figures.added, effort)
-            else:
-                spans = bounder.of_figures(figures[blank], effort)
+            spans = self._strategy.row_ranges(self._strongest, self.problem, effort)
         lower, upper = np.full((2, len(table)), np.nan)
         tight = pd.array(np.full(len(table), None), dtype="boolean")
         lower[blank], upper[blank], tight[blank] = spans.lower, spans.upper, spans.tight
         names = ["conditional_" * self.conditional + side for side in ("lower", "upper")]
-        columns = (*((lower, upper) if by_row else row_ranges(self._data, lower, upper)), tight)
-        for name, column in zip([*names, "tight"], columns, strict=True):
+        for name, column in zip([*names, "tight"], (lower, upper, tight), strict=True):
             table[free_name(name, table.columns)] = column
         return table
 
@@ -295,7 +287,7 @@ class Solution:
             table = bounds
         else:
             table = self.with_bounds(**effort) if bounds else self.table
-        given, conflicts = self._bounder, []
+        given, conflicts = self._strategy.ranges, []
         if self.conditional:
             conflicts = find_conflicts(given.problem, given.system, Engine())
         Page(
@@ -329,7 +321,7 @@ class Solution:
     @property
     def _strongest(self) -> RangeSolver:
         """Guaranteed ranges where there are any, and else conditional ones."""
-        return self._conditional if self.conditional else self._bounder
+        return self._conditional if self.conditional else self._strategy.ranges
 
     def _filled(self, moved: Mask | None = None) -> pd.DataFrame:
         table = fill_table(self.problem.cube, self._values, moved)
@@ -349,8 +341,4 @@ class Solution:
 
     @cached_property
     def _conditional(self) -> RangeSolver:
-        bent, values = self._bent, self._values
-        if self._bounder.problem.discrete:
-            return conditional_range_solver(self._bounder.problem, self.cells, np.flatnonzero(bent))
-        system = self.problem.system.limited(bent, values[bent], values[bent])
-        return RangeSolver(self.problem, system.admitting(values) if bent.any() else system)
+        return self._strategy.conditional_ranges(self.cells, self._bent)

@@ -106,7 +106,7 @@ def backtest(
     return Backtest(
         _ranking(filled, truth, notes),
         model,
-        Solution(model.bounder, real, engine),
+        Solution(model.strategy, real, engine),
         Estimated(
             model.problem.system.values(real.cells)[hidden],
             doubts_of(cube, real)[1][hidden],

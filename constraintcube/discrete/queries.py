@@ -9,7 +9,6 @@ from ..bounds.queries import RangeSolver
 from ..bounds.ranges import Intervals, RangeOptions
 from ..cube.filling import part_ranges
 from ..cube.unlabeled import Unlabeled
-from ..errors import InputError
 from ..linear.arrays import (
     Floats,
     Ints,
@@ -22,7 +21,7 @@ from ..linear.arrays import (
 )
 from ..linear.exactness import add_down
 from ..linear.polytope import Polytope
-from ..linear.system import EXACT, System
+from ..linear.system import System
 from ..modeling.disjunctions import Disjunctions
 from ..modeling.expression import Expression, Ratio
 from ..modeling.problem import Problem
@@ -31,27 +30,6 @@ from .ranges import TIME_LIMIT, MilpRanges
 from .records import RecordClasses, find_record_classes
 
 RATIO_MARGIN = 1e-5  # a ratio's allowance for the integer programs' tolerance
-
-
-def range_solver_for(problem: Problem) -> RangeSolver:
-    """Who answers for the problem's exact constraints."""
-    system, every = problem.system.hard(), problem.alternatives
-    exact = every[every.levels(system) <= EXACT] if every else every
-    if problem.pooled or exact:
-        return MilpRangeSolver(problem, system, exact)
-    return RangeSolver(problem, system)
-
-
-def conditional_range_solver(problem: Problem, cells: Floats, bent: Ints) -> RangeSolver:
-    """Who answers for all the constraints, with the ``bent`` figures as the cells have them."""
-    system, every = problem.system, problem.alternatives
-    values, bent = system.values(cells), np.setdiff1d(bent, every.figures)
-    if len(bent):
-        system = system.limited(bent, values[bent], values[bent]).admitting(values)
-    missed = np.full(every.groups, np.inf)
-    np.minimum.at(missed, every.group, every.limit - every.sign * values[every.figures])
-    limit = every.limit - missed.clip(0)[every.group] * (1 + 1e-9)
-    return MilpRangeSolver(problem, system, replace(every, limit=limit))
 
 
 class MilpRangeSolver(RangeSolver):
@@ -108,17 +86,6 @@ class MilpRangeSolver(RangeSolver):
         ends = np.append(ends[:, blank], [cells.lower, cells.upper], axis=1) + 0.0
         tight = np.append(tight[:, blank], [cells.lower_tight, cells.upper_tight], axis=1)
         return _closed(Intervals(ends[0], ends[1], tight[0], tight[1]))
-
-    def require_linear_proof(self, query: Expression, effort: RangeOptions) -> None:
-        """Refuse to explain a range that is narrower than any sum of figures can show."""
-        wide = RangeSolver(self.problem, self.system).of_query(query, effort)
-        spans = self.of_query(query, effort)
-        noise = self.noise(spans)
-        if ((spans.lower > wide.lower + noise) | (spans.upper < wide.upper - noise)).any():
-            raise InputError(
-                f"The range of {query.text} rests on ruling out choices of label or cell one by "
-                "one, so no sum of figures proves it. bounds gives the range itself."
-            )
 
     def _over(self, polytope: Polytope, essential: Mask) -> MilpRanges:
         return MilpRanges(polytope, essential, self.question)

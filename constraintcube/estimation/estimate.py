@@ -1,7 +1,7 @@
 """From a problem to an estimate: settle the totals, find a prior, pick a point, round it."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -10,9 +10,7 @@ from ..conflicts.conflict import raising_conflicts
 from ..conflicts.elastic import violated_figures
 from ..conflicts.hitting_set import Dropped
 from ..conflicts.reconcile import after_search, read_norm, reconcile_totals
-from ..discrete.labels import choose_labels
-from ..discrete.min_max import choose_extremes, require_limits
-from ..errors import InputError, SolverError
+from ..errors import InputError
 from ..linear.arrays import Floats
 from ..linear.propagation import Infeasible, propagate
 from ..linear.system import System
@@ -49,52 +47,19 @@ class Estimate:
 def estimate(problem: Problem, options: SolveOptions, engine: Engine | None = None) -> Estimate:
     """Fill the problem's missing cells. Constraints that cannot hold raise ``ConflictError``."""
     engine = engine or Engine()
+    check_backend(problem, options, engine)
+    problem, supplied = with_prior(problem, options)
+    with raising_conflicts(problem, engine, bending=bool(options.reconcile)):
+        return estimate_from(problem, options, supplied, engine)
+
+
+def check_backend(problem: Problem, options: SolveOptions, engine: Engine) -> None:
+    """Refuse a backend that cannot solve the method, unless the data may yet change the method."""
     if options.method != "auto" or problem.system.lower[: problem.system.cells].min(initial=0) >= 0:
         engine.choose(options.kind)
-    if problem.discrete:
-        return _estimate_with_choices(problem, options, engine)
-    problem, supplied = _with_prior(problem, options)
-    with raising_conflicts(problem, engine, bending=bool(options.reconcile)):
-        return _estimate(problem, options, supplied, engine)
 
 
-def _estimate_with_choices(problem: Problem, options: SolveOptions, engine: Engine) -> Estimate:
-    """Choose the labels, then the extremes' cells. What is left is an ordinary problem."""
-    reconcile, confidence = bool(options.reconcile), None
-    if problem.alternatives:
-        require_limits(problem, engine)
-    if problem.pooled:
-        problem, _ = _with_prior(problem, options)
-        with raising_conflicts(problem, engine, bending=reconcile):
-            problem, confidence = choose_labels(problem, engine, reconcile=reconcile)
-    problem, supplied = _with_prior(problem, options)
-
-    def relaxed(plain: Problem) -> Floats:
-        try:
-            return _estimate(plain, options, supplied, engine).cells
-        except InputError:  # shares may have no scale until an extreme gives them one
-            squares = SolveOptions("least_squares", reconcile=options.reconcile)
-            return _estimate(plain, squares, None, engine.for_side(Kind.SQUARES)).cells
-
-    if problem.alternatives:
-        with raising_conflicts(problem, engine, bending=reconcile):
-            problem = choose_extremes(problem, relaxed, engine, reconcile=reconcile)
-    try:
-        found = _estimate(problem, options, supplied, engine)
-    except Infeasible:
-        raise SolverError(
-            "The labels or cells that were chosen meet the totals only within the solver's "
-            "tolerance, or clash with zeros in the prior. Give the totals a tolerance."
-        ) from None
-    # Another choice might have let fewer figures be given up.
-    searches = tuple(
-        replace(each, proven=False, tied=None) if len(each.figures) else each
-        for each in found.searches
-    )
-    return replace(found, searches=searches, confidence=confidence)
-
-
-def _with_prior(problem: Problem, options: SolveOptions) -> tuple[Problem, Floats | None]:
+def with_prior(problem: Problem, options: SolveOptions) -> tuple[Problem, Floats | None]:
     """The user's own prior, if any, and the problem with the zeros that it holds."""
     supplied = _supplied_prior(problem, options)
     if supplied is None or not options.relative:
@@ -105,9 +70,10 @@ def _with_prior(problem: Problem, options: SolveOptions) -> tuple[Problem, Float
     return problem.with_zeros(np.flatnonzero(zeros)), supplied
 
 
-def _estimate(
+def estimate_from(
     problem: Problem, options: SolveOptions, supplied: Floats | None, engine: Engine
 ) -> Estimate:
+    """Estimate from the result of ``with_prior``. Raises ``Infeasible``."""
     cube, system = problem.cube, problem.system
     norm = read_norm(options.reconcile)
     settled, engine = reconcile_totals(system, norm, engine), after_search(engine, norm)
