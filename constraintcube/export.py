@@ -7,7 +7,7 @@ import numpy as np
 
 from .errors import InputError, SolverError
 from .estimation import SolveOptions
-from .linear.arrays import scaled_rows, stacked, with_data
+from .linear.arrays import scaled_rows, stacked
 from .modeling.expression import Expression, Linear, expressed_in
 from .solution import Solution
 from .solving.check import relative_excess
@@ -48,13 +48,11 @@ class Export:
         if not isinstance(expression, Linear):
             raise InputError("expression takes a sum, average or cells of the exported cube.")
         choice = self._estimate.choice
-        free = choice.pinned.columns
-        signs = np.ones(len(free)) if choice.signs is None else choice.signs[free]
-        matrix = scaled_rows(expression.matrix, self._unit / expression.divisor)
-        matrix = matrix[:, choice.columns[free]]
-        matrix = with_data(matrix, matrix.data * signs[matrix.indices])
+        matrix = scaled_rows(
+            choice.in_presolved(expression.matrix), self._unit / expression.divisor
+        )
         matrix.resize((matrix.shape[0], self._program.polytope.shape[1]))
-        constant = expression.evaluate(self._cells(np.zeros(len(free))))
+        constant = expression.evaluate(self._cells(np.zeros(len(choice.pinned.columns))))
         entries = self._handle.linear(matrix, constant)
         return entries if expression.groups.axes else entries[0]
 

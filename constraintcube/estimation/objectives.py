@@ -1,13 +1,14 @@
-"""Pick one point of a settled system: the nearest to a prior, by some distance."""
+"""State the objective of an estimate as a program over a reconciled system."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from ..conflicts.elastic import Relaxation
-from ..linear.arrays import Floats, Ints, with_data
-from ..linear.polytope import Polytope
+from ..linear.arrays import Floats, Ints, Matrix, selection_matrix, stacked, take_columns, with_data
 from ..linear.presolve import Pinned
 from ..linear.propagation import Infeasible
 from ..linear.system import View
@@ -17,26 +18,35 @@ from ..solving.program import Entropy, Program, Squares
 
 
 @dataclass(frozen=True, eq=False)
-class EstimationProblem:
-    """A program over the cells that are left to choose, and the way from it to all the cells.
+class Term:
+    """One term of an objective: the squared ``distance`` of ``matrix @ cells``."""
 
-    The program's columns are the cells in ``columns`` times their ``signs``.
+    matrix: Matrix
+    distance: Squares
+
+
+@dataclass(frozen=True, eq=False)
+class EstimationProblem:
+    """A program, and the map from its points to all the finest cells.
+
+    Its first columns are the cells in ``columns``, times their ``signs`` if there are any. The
+    rest are auxiliary. Every other cell has its value in ``constants``.
     """
 
     program: Program
     pinned: Pinned
     witness: Floats | None
     columns: Ints
-    signs: Floats | None
     constants: Floats
+    signs: Floats | None = None
 
     def solve(self, engine: Engine) -> Floats:
-        """Every finest cell."""
+        """Every finest cell at the optimum."""
         return self.cells(minimise(self.program, engine, self.witness, self.pinned).point)
 
     def cells(self, point: Floats) -> Floats:
         """Every finest cell, given the program's columns."""
-        point = point if self.signs is None else point * self.signs + 0.0
+        point = point[: len(self.columns)] if self.signs is None else point * self.signs + 0.0
         if len(point) == len(self.constants):
             return point
         cells = self.constants.copy()
@@ -47,18 +57,24 @@ class EstimationProblem:
         """The program without the columns that have one possible value."""
         return restricted(self.program, self.pinned.polytope, self.pinned.columns)
 
+    def in_presolved(self, matrix: Matrix) -> Matrix:
+        """The coefficients of ``matrix @ cells`` on the columns of the presolved program."""
+        signs = 1.0 if self.signs is None else self.signs
+        places = selection_matrix(np.arange(len(self.columns)), len(self.pinned.values), signs)
+        return take_columns(take_columns(matrix, self.columns) @ places, self.pinned.columns)
+
     def scaled(self, factor: float) -> EstimationProblem:
-        """The same choice under cross entropy, with the prior times a factor."""
+        """The same cross-entropy problem, with the prior times a factor."""
         assert isinstance(self.program.distance, Entropy)
         distance = Entropy(self.program.distance.centre * factor)
         return replace(self, program=replace(self.program, distance=distance))
 
 
 class ObjectiveBuilder:
-    """States each distance over one settled system, sharing the work that they have in common."""
+    """Builds programs over one system, sharing its cell form and presolve between them."""
 
-    def __init__(self, compromise: Relaxation, engine: Engine) -> None:
-        self.system, self._witness, self._engine = compromise.system, compromise.witness, engine
+    def __init__(self, relaxation: Relaxation, engine: Engine) -> None:
+        self.system, self._witness, self._engine = relaxation.system, relaxation.witness, engine
 
     @cached_property
     def view(self) -> View:
@@ -75,26 +91,47 @@ class ObjectiveBuilder:
         centre = self._of_columns(prior)
         weight = 1 / np.abs(centre) if relative else np.ones(len(centre))
         program = Program(self.view.polytope, distance=Squares(centre, weight))
-        return self._choice(program, self.pinned, self._start, None)
+        return self._problem(program, self._start)
+
+    def sum_of(self, terms: Sequence[Term]) -> EstimationProblem:
+        """Minimise a sum of terms, as a separable program that any backend takes.
+
+        Each row of a term's D gets a column d, tied to the cells by D x - d = 0. The distance is
+        that of d, and the cells have no weight.
+        """
+        polytope, columns = self.view.polytope, self.view.columns
+        matrix = stacked([term.matrix for term in terms], self.system.cells)
+        known = self.system.lower[: self.system.cells].copy()
+        known[columns] = 0.0
+        offset, matrix = matrix @ known, take_columns(matrix, columns)
+        count, zeros = len(offset), np.zeros(len(columns))
+        far, ties = np.full(count, np.inf), sparse.hstack([matrix, -sparse.eye_array(count)], "csr")
+        lowered = polytope.with_columns(sparse.csr_array((polytope.shape[0], count)), -far, far)
+        distance = Squares(
+            np.concatenate([zeros, *(term.distance.centre for term in terms)]),
+            np.concatenate([zeros, *(term.distance.weight for term in terms)]),
+        )
+        start = self._start
+        witness = None if start is None else np.append(start, matrix @ start + offset)
+        program = Program(lowered.with_rows(ties, -offset, -offset), distance=distance)
+        return self._problem(program, witness)
 
     def entropy(self, prior: Floats) -> EstimationProblem:
         """Minimise sum(x log(x/q) - x + q), with x and q both negated where q is negative."""
         polytope, centre = self.view.polytope, self._of_columns(prior)
         if centre.min(initial=1) > 0 and polytope.lower.min(initial=0) >= 0:
-            program = Program(polytope, distance=Entropy(centre))
-            return self._choice(program, self.pinned, self._start, None)
+            return self._problem(Program(polytope, distance=Entropy(centre)), self._start)
         signs = np.sign(centre)
         ends = signs * polytope.lower, signs * polytope.upper
         lower, upper = np.minimum(*ends).clip(0), np.maximum(*ends)
         if (upper < 0).any():
             raise Infeasible
         matrix = with_data(polytope.matrix, polytope.matrix.data * signs[polytope.matrix.indices])
-        flipped: Polytope = replace(polytope, matrix=matrix, lower=lower, upper=upper)
+        flipped = replace(polytope, matrix=matrix, lower=lower, upper=upper)
         witness = None if self._start is None else signs * self._start
         if witness is not None and witness.min(initial=0) < 0:
             witness = None
-        program = Program(flipped, distance=Entropy(np.abs(centre)))
-        return self._choice(program, presolve(flipped, self._engine, witness), witness, signs)
+        return self._problem(Program(flipped, distance=Entropy(np.abs(centre))), witness, signs)
 
     @cached_property
     def _start(self) -> Floats | None:
@@ -103,8 +140,10 @@ class ObjectiveBuilder:
     def _of_columns(self, values: Floats) -> Floats:
         return values if len(values) == len(self.view.columns) else values[self.view.columns]
 
-    def _choice(
-        self, program: Program, pinned: Pinned, witness: Floats | None, signs: Floats | None
+    def _problem(
+        self, program: Program, witness: Floats | None, signs: Floats | None = None
     ) -> EstimationProblem:
+        shared = program.polytope is self.view.polytope
+        pinned = self.pinned if shared else presolve(program.polytope, self._engine, witness)
         constants = self.system.lower[: self.system.cells]
-        return EstimationProblem(program, pinned, witness, self.view.columns, signs, constants)
+        return EstimationProblem(program, pinned, witness, self.view.columns, constants, signs)

@@ -12,7 +12,7 @@ METHODS = ("auto", "least_squares", "max_entropy", "cross_entropy")
 
 @dataclass(frozen=True, eq=False)
 class SolveOptions:
-    """How to pick an estimate. ``Model.solve`` describes each field."""
+    """The method of an estimate. ``Model.solve`` describes each field."""
 
     method: str = "auto"
     prior: Any = None
