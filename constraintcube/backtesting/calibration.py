@@ -62,6 +62,6 @@ def _cuts(sizes: Floats, fewest: int) -> Floats:
 
 
 def _quantile(misses: Floats, level: float) -> float:
-    """The miss that a further one stays under with a chance of ``level`` at least."""
+    """The miss that a further one stays under with a probability of ``level`` at least."""
     rank = min(int(np.ceil(level * (len(misses) + 1) - 1e-9)), len(misses))
     return float(np.sort(misses)[rank - 1])

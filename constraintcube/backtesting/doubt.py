@@ -6,7 +6,7 @@ from ..cube.data import CubeData
 from ..estimation import Estimate
 from ..linear.arrays import Floats, entry_rows, sums_by
 from ..linear.polytope import Polytope
-from ..priors.simple import exposure_of, main_effects
+from ..priors.loglinear import exposure_of, main_effects
 
 POWER = 0.75  # errors grow faster than those of counts, and slower than in proportion
 PASSES = 16
@@ -38,7 +38,7 @@ def _rule_of_thumb(cube: CubeData, cells: Floats) -> Floats:
 
 
 def _propagated(doubts: Floats, polytope: Polytope) -> Floats:
-    """The doubt left in each column once the rows are met, by Gaussian belief propagation.
+    """The doubt left in each column once the rows are met, by Gaussian predicted propagation.
 
     A total tells a cell its value to within the doubt of the other cells under it. A range
     counts as a measurement with the variance of an even spread over it.

@@ -15,7 +15,7 @@ from ..estimation import Estimate, SolveOptions, estimate
 from ..linear.arrays import Floats, Ints, Mask
 from ..linear.exactness import fractional
 from ..model import Model
-from ..priors.simple import exposure_of, known_mean, main_effects
+from ..priors.loglinear import exposure_of, known_mean, main_effects
 from ..solution import Solution
 from ..solving.engine import Engine
 from .calibration import Calibration, Estimated

@@ -9,8 +9,14 @@ from ..cube.data import CubeData
 from ..cube.limits import CellLimits
 from ..linear.arrays import Floats, Ints, mask_of
 from ..model import Model
-from ..priors.hiding import draw_cells, find_edge, find_shapes, giveaways, odds_of_hiding
-from ..priors.layout import Layout
+from ..priors.design import Layout
+from ..priors.holdout import (
+    disclosing_subtotals,
+    draw_cells,
+    find_edge,
+    find_shapes,
+    odds_of_hiding,
+)
 
 RANGES_TRIED = 30  # missing cells whose limits a newly hidden cell may borrow
 
@@ -46,7 +52,7 @@ class Hider:
             cells = np.flatnonzero(self.edge.window(0)[0] & ~cube.missing)
         else:
             cells = draw_cells(self._shapes, self._odds, count, self._rng)
-        subtotals = giveaways(system, cube.missing, mask_of(cells, cube.cell_count))
+        subtotals = disclosing_subtotals(system, cube.missing, mask_of(cells, cube.cell_count))
         subtotals = np.unique(np.append(subtotals, self._subtotals(len(cells))))
         figures, endless = np.append(cells, subtotals), np.full(len(subtotals), np.inf)
         lower, upper = self._limits(cells)

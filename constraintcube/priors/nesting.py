@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from ..linear.arrays import Floats, Ints, Matrix, matrix_of, pad_columns, stacked
-from .layout import Grouping, Layout
+from .config import CONFIG, check_time
+from .design import Grouping, Layout
 
-MOST_TERMS = 64
 
 
 class Nesting:
@@ -33,7 +33,7 @@ class Nesting:
         self._cells = count = len(cells)
         # For each term: its groups, and one cell of each, from which to read its labels.
         terms = {self.depths[0]: (np.arange(count), np.arange(count))}
-        wholes, parts, storeys = [], [], {}
+        wholes, parts, levels = [], [], {}
         for term in self.depths[1:]:
             finer = [(*term[:at], depth + 1, *term[at + 1 :]) for at, depth in enumerate(term)]
             below, samples = min((terms[f] for f in finer if f in terms), key=lambda t: len(t[0]))
@@ -45,19 +45,19 @@ class Nesting:
             wholes.append(groups[above[new[above]]])
             parts.append(below[new[above]])
             terms[term], count = (groups, samples[first]), count + int(new.sum())
-            storeys[sum(term)] = count
+            levels[sum(term)] = count
         self.groups: list[Ints] = [groups for groups, _ in terms.values()]
 
-        # No group is part of another in its own storey, so a whole storey is one product. That
+        # No group is part of another of the same total depth, so each depth is one product. That
         # takes several times fewer additions than a product with ``members``.
         links = matrix_of(np.concatenate(wholes), np.concatenate(parts), 1.0, (count, count))
-        spans = [slice(*ends) for ends in pairwise([0, self._cells, *storeys.values()])]
+        spans = [slice(*ends) for ends in pairwise([0, self._cells, *levels.values()])]
         back = links.T.tocsr()
         self._upward = [(span, links[span]) for span in spans[1:]]
         self._downward = [(span, back[span]) for span in spans[-2::-1]]
         members = sparse.eye_array(self._cells, format="csr")
-        for span, storey in self._upward:
-            members = stacked([members, pad_columns(storey, span.start) @ members], self._cells)
+        for span, level in self._upward:
+            members = stacked([members, pad_columns(level, span.start) @ members], self._cells)
         self.members: Matrix = members.T.tocsr()
         self.counts = self.over_cells(np.ones(self._cells))
 
@@ -65,22 +65,22 @@ class Nesting:
         """For each group, the sum of its cells' values."""
         sums = np.empty(self.members.shape[1])
         sums[: self._cells] = values
-        for span, storey in self._upward:
-            sums[span] = storey @ sums
+        for span, level in self._upward:
+            sums[span] = level @ sums
         return sums
 
     def over_groups(self, values: Floats) -> Floats:
         """For each cell, the sum of its groups' values."""
         sums = values.copy()
-        for span, storey in self._downward:
-            sums[span] += storey @ sums
+        for span, level in self._downward:
+            sums[span] += level @ sums
         return sums[: self._cells]
 
 
 def _thinned(columns: list[list[Ints]]) -> list[list[Ints]]:
     """Each dimension's levels, less the coarsest of the deepest while there are too many terms."""
     kept = [list(each) for each in columns]
-    while math.prod(len(each) + 1 for each in kept) > MOST_TERMS:
+    while math.prod(len(each) + 1 for each in kept) > CONFIG.most_nested_terms:
         if len(deepest := max(kept, key=len)) == 1:
             break
         del deepest[0]

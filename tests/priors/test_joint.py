@@ -9,8 +9,8 @@ import pytest
 import constraintcube as cc
 from benchmarks import accuracy, published
 from constraintcube.priors import learned
-from constraintcube.priors.gradients import conjugate_gradients
-from constraintcube.priors.layout import Layout
+from constraintcube.priors.design import Layout
+from constraintcube.priors.gaussian import conjugate_gradients
 from constraintcube.priors.nesting import Nesting
 from tests.priors.tables import holes, long, trends
 

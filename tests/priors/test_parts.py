@@ -6,12 +6,11 @@ from scipy import sparse, stats
 
 import constraintcube as cc
 from constraintcube.linear.polytope import Polytope
-from constraintcube.priors.belief import Belief, truncate
-from constraintcube.priors.clues import Survey
-from constraintcube.priors.conditioning import condition, rake
-from constraintcube.priors.hiding import draw_cells, find_shapes, odds_of_hiding
-from constraintcube.priors.layout import Layout
-from constraintcube.priors.scale import Scale
+from constraintcube.priors.base_models import AsinhTransform
+from constraintcube.priors.design import Layout
+from constraintcube.priors.features import BaseModels
+from constraintcube.priors.gaussian import PredictiveDistribution, condition, rake, truncate
+from constraintcube.priors.holdout import draw_cells, find_shapes, odds_of_hiding
 from tests.priors.tables import holes, interacting, model_of
 
 MARGINS = np.vstack([np.kron(np.eye(3), np.ones(4)), np.kron(np.ones(3), np.eye(4))])
@@ -24,14 +23,16 @@ def meeting(totals):
 
 def test_conditioning_gives_the_gaussian_conditional_mean():
     rng = np.random.default_rng(0)
-    scale, guess = Scale(np.ones(12)), rng.uniform(50, 100, 12)
+    scale, guess = AsinhTransform(np.ones(12)), rng.uniform(50, 100, 12)
     own, shared = rng.uniform(0.01, 0.1, 12), 0.05 * MARGINS[:3].T
-    belief = Belief(scale, scale.score(guess), own, own, sparse.csr_array(shared))
+    predicted = PredictiveDistribution(
+        scale, scale.forward(guess), own, own, sparse.csr_array(shared)
+    )
     totals = MARGINS @ (guess + rng.normal(size=12))
     slope = np.hypot(1, guess)
     covariance = np.outer(slope, slope) * (np.diag(own**2) + shared @ shared.T)
     gain = covariance @ MARGINS.T @ np.linalg.pinv(MARGINS @ covariance @ MARGINS.T)
-    found = condition(belief, meeting(totals), rarely_negative=True)
+    found = condition(predicted, meeting(totals), rarely_negative=True)
     assert found - guess == pytest.approx(gain @ (totals - MARGINS @ guess), abs=1e-3)
 
 
@@ -59,9 +60,13 @@ def test_a_survey_beats_main_effects_on_cells_that_it_did_not_see():
     hidden = holes(truth.shape).ravel()
     layout, values = Layout.of(model_of(truth, hidden, 0).cube._data), truth.ravel().copy()
     values[hidden] = np.nan
-    scale = Scale.fit(layout, values, None)
-    clues = Survey(layout, scale, values, np.ones(truth.size), hidden).clues(np.flatnonzero(hidden))
-    best, _, main = np.abs(clues.guesses.T - scale.score(truth.ravel())[hidden]).mean(axis=1)[:3]
+    scale = AsinhTransform.fit(layout, values, None)
+    features = BaseModels(layout, scale, values, np.ones(truth.size), hidden).features(
+        np.flatnonzero(hidden)
+    )
+    best, _, main = np.abs(features.predictions.T - scale.forward(truth.ravel())[hidden]).mean(
+        axis=1
+    )[:3]
     assert best < 0.2 * main
 
 

@@ -1,11 +1,18 @@
-"""The two priors of the summary-constraints paper: the mean, and main effects."""
+"""The two priors of the summary-constraints paper, and signs that suit cross entropy."""
+
+import math
+from contextlib import suppress
 
 import numpy as np
 
 from ..cube.data import CubeData
-from ..linear.arrays import Floats, Ints, Mask, sums_by
+from ..linear.arrays import Floats, Ints, Mask, mask_of, sums_by, with_data
+from ..linear.propagation import Infeasible, propagate
+from ..linear.system import System
+from .design import Layout
 
-SETTLED = 1e-6  # the relative change in an effect at which fitting stops
+TOLERANCE = 1e-6  # the relative change in an effect at which fitting stops
+SIZES = 1e-150, 1e150  # squares of these are still finite and not zero
 
 
 def known_mean(cube: CubeData) -> float:
@@ -29,31 +36,30 @@ def exposure_of(cube: CubeData) -> Floats | None:
 
 
 def main_effects(
-    cube: CubeData, values: Floats, exposure: Floats | None, sweeps: int = 50
+    layout: Layout, values: Floats, exposure: Floats | None, sweeps: int = 50
 ) -> Floats:
     """Each finest cell under the model ``size * a[i] * b[j] * ...``.
 
-    This is Poisson maximum likelihood on the known cells, by iterative scaling: each effect in
+    This is Poisson maximum likelihood on the known cells, by IPF: each effect in
     turn becomes the known total of its label over the total that the other effects expect there.
     ``values`` has one for each finest cell, NaN where it is not known.
     """
-    count, missing = cube.cell_count, np.isnan(values)
+    count, missing = layout.cells, np.isnan(values)
     base = np.ones(count) if exposure is None else exposure.copy()
     known = np.flatnonzero(~missing)
     values, negative = np.abs(values[known]), values[known].sum() < 0
     if not values.any():
         return base
-    codes = [code[:count] for code in cube.codes]
-    sizes = [dimension.size for dimension in cube.dimensions]
+    codes, sizes, grid = layout.codes, layout.shape, math.prod(layout.shape)
     totals = [sums_by(code[known], values, size) for code, size in zip(codes, sizes, strict=True)]
 
     # Absent zeros are known cells too, unless sizes explain them. They are never listed: the
     # known cells are the whole grid, whose sums factorise, less the missing cells.
-    by_complement = exposure is None and (count < cube.grid.finest or 2 * len(known) > count)
+    by_complement = exposure is None and (count < grid or 2 * len(known) > count)
     listed = np.flatnonzero(missing) if by_complement else known
     labels: list[Ints] = [code[listed].astype(np.intp) for code in codes]
     seen = [
-        np.bincount(label, minlength=size) != (cube.grid.finest // size if by_complement else 0)
+        np.bincount(label, minlength=size) != (grid // size if by_complement else 0)
         for label, size in zip(labels, sizes, strict=True)
     ]
     effects, fitted = [np.ones(size) for size in sizes], base[listed]
@@ -69,7 +75,7 @@ def main_effects(
             effect *= step
             fitted *= step[label]
             change = max(change, np.abs(step - 1).max())
-        if change < SETTLED:
+        if change < TOLERANCE:
             break
     for code, effect in zip(codes, effects, strict=True):
         base *= effect[code]
@@ -82,3 +88,45 @@ def _rescaled(effect: Floats, total: Floats, expected: Floats, seen: Mask, least
     typical = scaled[total > 0].mean()
     # A label whose known cells are all zero counts as having half the smallest value in them.
     return np.where(total > 0, scaled, np.where(seen, np.minimum(scaled, typical), typical))
+
+
+
+
+def cell_ranges(system: System) -> tuple[Floats, Floats]:
+    """Bounds on each finest cell by propagation. A conflict is left for the solver to report."""
+    lower, upper = system.lower, system.upper
+    with suppress(Infeasible):
+        lower, upper, _ = propagate(system.sparse_form().polytope)
+    return lower[: system.cells], upper[: system.cells]
+
+
+def signed(values: Floats, system: System) -> Floats:
+    """The values, never zero, with the other sign where the limits or a total rule theirs out."""
+    sizes = np.abs(values).clip(*SIZES)
+    may_fall = system.lower[: len(values)] < 0
+    if not may_fall.any():
+        return sizes
+    lower, upper = cell_ranges(system)
+    decided = (lower >= 0) | (upper <= 0)
+    signs = np.where(np.where(decided, lower < 0, values < 0), -1.0, 1.0)
+
+    # A total that all its terms lead away from turns those that are free to turn.
+    view = system.cell_form()
+    open_cells = ~decided[view.columns]
+    ends = lower[view.columns], upper[view.columns]
+    nearest = np.where(open_cells, 0.0, np.clip(0.0, *ends))
+    polytope = view.polytope.shifted(nearest)
+    movable = ends[1] - ends[0] > 1e-7 * np.abs(nearest)
+    turned = np.zeros(len(nearest), dtype=bool)
+    for _ in range(5):
+        matrix = polytope.matrix
+        leads = np.sign(matrix.data) * (signs[view.columns] * movable)[matrix.indices]
+        up, down = (with_data(matrix, (side * leads).clip(0)).sum(axis=1) for side in (1, -1))
+        rising, falling = polytope.row_lower > polytope.error, polytope.row_upper < -polytope.error
+        stuck = rising & (up == 0) | falling & (down == 0)
+        turn = mask_of(matrix[stuck].indices, len(nearest)) & open_cells & ~turned
+        if not turn.any():
+            break
+        signs[view.columns[turn]] *= -1
+        turned |= turn
+    return np.where(may_fall & (signs < 0), -sizes, sizes)

@@ -10,9 +10,8 @@ import pandas as pd
 from ..cube.data import CubeData
 from ..cube.dimension import Dimension
 from ..linear.arrays import Floats, Ints, Mask, sums_by
+from .config import CONFIG, check_time
 
-MOST_LEVELS = 4  # of one dimension's hierarchies, in the main terms
-MOST_TERMS = 48
 
 
 @dataclass(frozen=True)
@@ -45,29 +44,20 @@ class Layout:
 
     cells: int
     codes: list[Ints]
-    shape: tuple[int, ...]
-    levels: list[list[Ints]]  # for each dimension, coarse to fine: the group of each label
-    twins: tuple[int, int, Ints] | None  # two dimensions, and the first's labels in the second
+    dimensions: list[Dimension]
 
     @classmethod
     def of(cls, cube: CubeData, order: Ints | None = None) -> Layout:
         """The layout of a cube's finest cells, in their own order or another."""
         cells = slice(cube.cell_count) if order is None else order
         kept = [at for at, dimension in enumerate(cube.dimensions) if dimension.size > 1]
-        dimensions = [cube.dimensions[at] for at in kept]
-        return cls(
-            cube.cell_count,
-            [cube.codes[at][cells].astype(np.intp) for at in kept],
-            tuple(dimension.size for dimension in dimensions),
-            [_levels(dimension) for dimension in dimensions],
-            _twins(dimensions),
-        )
+        codes = [cube.codes[at][cells] for at in kept]
+        return cls(cube.cell_count, codes, [cube.dimensions[at] for at in kept])
 
-    @classmethod
-    def by_label(cls, cube: CubeData) -> tuple[Ints, Layout]:
-        """The cells sorted by label, and their layout: the order of a table's rows is no matter."""
-        order = np.argsort(cube.figures.sums.keys[: cube.cell_count], kind="stable")
-        return order, cls.of(cube, order)
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """How many labels each dimension has."""
+        return tuple(dimension.size for dimension in self.dimensions)
 
     def grouping(self, dims: tuple[int, ...]) -> Grouping:
         """The groups of cells that share their labels in some dimensions."""
@@ -80,7 +70,7 @@ class Layout:
         return [self.grouping(tuple(d for d in every if d != at)) for at in every]
 
     @cached_property
-    def walks(self) -> list[Ints]:
+    def fibre_order(self) -> list[Ints]:
         """For each dimension, the cells fibre by fibre, in the order of its labels."""
         return [
             np.argsort(fibres.of_cell * size + codes, kind="stable")
@@ -90,7 +80,7 @@ class Layout:
     @cached_property
     def main_terms(self) -> list[Grouping]:
         """Each level and each dimension on its own, unless that leaves every cell alone."""
-        columns = [column for each in self.columns for column in each[-MOST_LEVELS - 1 :]]
+        columns = [column for each in self.columns for column in each[-CONFIG.most_levels - 1 :]]
         return [
             Grouping.by([c], self.cells) for c in columns[: -1 if len(self.shape) == 1 else None]
         ]
@@ -110,15 +100,15 @@ class Layout:
             for fibres, columns in zip(self.fibres, self.columns, strict=True):
                 wide += [[fibres.of_cell]] * (len(self.shape) > 3)
                 wide += [[fibres.of_cell, level] for level in columns[-3:-1]]
-        chosen = choices[: max(MOST_TERMS - len(wide), 0)] + wide
+        chosen = choices[: max(CONFIG.most_terms - len(wide), 0)] + wide
         return [Grouping.by(columns, self.cells) for columns in chosen]
 
     @cached_property
-    def mirrors(self) -> Ints | None:
+    def reverse_flow(self) -> Ints | None:
         """For flows between the same places: the cell of the flow the other way, or -1."""
-        if self.twins is None:
+        if (flow := _flow_dims(self.dimensions)) is None:
             return None
-        first, second, match = self.twins
+        first, second, match = flow
         back = np.full(self.shape[second] + 1, -1)
         back[match] = np.arange(len(match))
         swapped = list(self.codes)
@@ -130,12 +120,12 @@ class Layout:
     @cached_property
     def columns(self) -> list[list[Ints]]:
         """For each dimension, coarse to fine: every cell's group in each level, then its label."""
-        pairs = zip(self.codes, self.levels, strict=True)
+        pairs = zip(self.codes, map(_levels, self.dimensions), strict=True)
         return [[*(level[codes] for level in levels), codes] for codes, levels in pairs]
 
 
 def _levels(dimension: Dimension) -> list[Ints]:
-    """The dimension's level columns and the storeys of its tree, as groups of its labels."""
+    """The dimension's level columns and the levels of its tree, as groups of its labels."""
     found = [level.of_leaf for level in dimension.levels]
     for depth in range(12 if dimension.parents else 0):
         members = dimension.members[dimension.at_depth(depth)].tocoo()
@@ -147,7 +137,8 @@ def _levels(dimension: Dimension) -> list[Ints]:
     return sorted((of for of in distinct.values() if 0 < of.max() < len(of) - 1), key=np.max)
 
 
-def _twins(dimensions: list[Dimension]) -> tuple[int, int, Ints] | None:
+def _flow_dims(dimensions: list[Dimension]) -> tuple[int, int, Ints] | None:
+    """Two dimensions with the same labels, and the place of the first's in the second."""
     for (first, one), (second, other) in combinations(enumerate(dimensions), 2):
         match = other.labels.astype(object).get_indexer(one.labels.astype(object))
         if np.count_nonzero(match >= 0) > 0.8 * max(one.size, other.size):

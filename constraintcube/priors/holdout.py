@@ -6,10 +6,11 @@ from itertools import combinations
 import numpy as np
 
 from ..linear.arrays import Floats, Ints, Mask, mask_of
+from .config import CONFIG, check_time
 from ..linear.system import System
-from .layout import Grouping, Layout
+from .design import Grouping, Layout
 
-CHANCE = 3.0  # a shape counts if it is wholly missing this many times more often than by chance
+
 
 
 @dataclass(frozen=True)
@@ -52,17 +53,17 @@ def find_shapes(layout: Layout, missing: Mask) -> list[Shape]:
     every, left, shapes = range(len(layout.shape)), missing.copy(), []
     orders = sorted({1, 2, len(every) - 1} & set(range(1, len(every))))
     groupings = [layout.grouping(dims) for order in orders for dims in combinations(every, order)]
-    raising_conflicts = np.zeros(layout.cells, dtype=bool)
+    explained = np.zeros(layout.cells, dtype=bool)
     for groups in sorted(groupings, key=lambda groups: groups.count):
         if not left.any() or missing.all():
             break
-        sizes, lost = groups.sums(~raising_conflicts), groups.sums(left)
+        sizes, lost = groups.sums(~explained), groups.sums(left)
         whole = (lost == sizes) & (sizes > 1)
         by_chance = sizes @ (left.sum() / sizes.sum()) ** sizes
-        if sizes[whole].sum() > max(CHANCE * by_chance, 0.05 * missing.sum()):
+        if sizes[whole].sum() > max(CONFIG.shape_evidence * by_chance, 0.05 * missing.sum()):
             shapes.append(Shape(groups, sizes[whole].sum() / missing.sum()))
-            raising_conflicts |= whole[groups.of_cell]
-            left &= ~raising_conflicts
+            explained |= whole[groups.of_cell]
+            left &= ~explained
     rest = 1 - sum(shape.share for shape in shapes)
     if rest > 1e-9:
         shapes.append(Shape(Grouping(np.arange(layout.cells), layout.cells), rest))
@@ -95,7 +96,7 @@ def draw_cells(shapes: list[Shape], odds: Floats, count: int, rng: np.random.Gen
         # Waiting times at rates equal to the odds give a weighted sample without replacement.
         rates = shape.groups.sums(odds * left)[groups] / sizes[groups]
         groups = groups[np.argsort(rng.exponential(size=len(groups)) / rates)][:-1]
-        # A group that overshoots the count is taken by chance, so that it is right on average.
+        # A group that overshoots the count is taken by probability, so that it is right on average.
         within = np.cumsum(sizes[groups]) - rng.random() * sizes[groups] <= shape.share * count
         within[:1] |= shape is shapes[-1] and not chosen.any()
         chosen |= left & mask_of(groups[within], len(sizes))[shape.groups.of_cell]
@@ -119,16 +120,16 @@ def odds_of_hiding(known: Floats, hidden: Floats, sizes: Floats) -> Floats:
     outcome = np.arange(len(rows)) >= len(known)
     slopes, damping = np.array([np.log(len(hidden) / len(known)), 0, 0]), np.diag([1e-6, 2, 4])
     for _ in range(12):
-        chance = (1 + np.tanh(rows @ slopes / 2)) / 2
-        curvature = rows.T * (chance * (1 - chance)) @ rows + damping
-        step = np.linalg.solve(curvature, rows.T @ (outcome - chance) - damping @ slopes)
+        probability = (1 + np.tanh(rows @ slopes / 2)) / 2
+        curvature = rows.T * (probability * (1 - probability)) @ rows + damping
+        step = np.linalg.solve(curvature, rows.T @ (outcome - probability) - damping @ slopes)
         slopes += step / max(1, np.abs(step).max() / 2)
     odds: Floats = np.exp(np.clip(design(sizes)[:, 1:] @ slopes[1:], -5, 5))
     odds /= odds.mean()
     return odds
 
 
-def giveaways(system: System, missing: Mask, held: Mask) -> Ints:
+def disclosing_subtotals(system: System, missing: Mask, held: Mask) -> Ints:
     """The published subtotals in which a ``held`` cell would be the only unknown.
 
     A publisher who hides subtotals at all would hide these along with the cell.

@@ -1,4 +1,4 @@
-"""What the known cells suggest about each of the others."""
+"""Features of a cell for the stacker: what each base model and its neighbours predict."""
 
 from dataclasses import dataclass, fields
 from typing import Any
@@ -6,44 +6,47 @@ from typing import Any
 import numpy as np
 
 from ..linear.arrays import Floats, Ints, Mask
-from .additive import fit_additive
-from .layout import Layout
-from .scale import Scale
-from .separable import fill_separable, suits
+from .config import CONFIG, check_time
+from .base_models import AsinhTransform, fill_separable, fit_additive, suits_separable
+from .design import Layout
 
 FLOOR = 1e-12  # under every variance, so that its logarithm is finite
-LONG = 6  # labels; in a shorter series, neighbours say little more than the series' effect
 
 
 @dataclass(frozen=True)
-class Clues:
-    """One row for each cell. No clue depends on the cell's own value."""
+class Features:
+    """One row for each cell. No feature depends on the cell's own value."""
 
-    guesses: Floats  # at its score: the most trusted, the log-linear, then others, NaN if idle
-    hints: Floats  # further scores, too rough to average: neighbours and the like
-    doubts: Floats  # logarithms of how much scores vary around the cell
+    predictions: Floats  # at its score: the most trusted, the log-linear, then others, NaN if idle
+    extras: Floats  # further scores, too rough to average: neighbours and the like
+    log_spreads: Floats  # logarithms of how much scores vary around the cell
     context: Floats  # the logarithm of the cell's unit, then whatever else a tree may split on
 
-    def __getitem__(self, rows: Ints | Mask | slice) -> Clues:
-        return Clues(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def __getitem__(self, rows: Ints | Mask | slice) -> Features:
+        return Features(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @classmethod
-    def joined(cls, parts: list[Clues]) -> Clues:
+    def joined(cls, parts: list[Features]) -> Features:
         """The rows of all the parts."""
         return cls(*(np.vstack([getattr(p, field.name) for p in parts]) for field in fields(cls)))
 
 
-class Survey:
-    """Several simple models of the known cells, from which clues to any other cell are read."""
+class BaseModels:
+    """Several simple models of the known cells, from which features to any other cell are read."""
 
     def __init__(
-        self, layout: Layout, scale: Scale, values: Floats, loglinear: Floats, missing: Mask
+        self,
+        layout: Layout,
+        scale: AsinhTransform,
+        values: Floats,
+        loglinear: Floats,
+        missing: Mask,
     ) -> None:
         """``values`` is NaN for the cells that are really ``missing``, and for those held out."""
         self._layout, self._scale, self._missing = layout, scale, missing
         self._known = known = ~np.isnan(values)
         self._values, self.loglinear = np.where(known, values, 0.0), loglinear
-        self._scores = scores = scale.score(self._values)
+        self._scores = scores = scale.forward(self._values)
         self._limits = scores[known].min() - 2, scores[known].max() + 2
         main = fit_additive(layout.main_terms, scores, known.astype(float), 6)
         self._main = main.fitted.clip(*self._limits)
@@ -51,50 +54,50 @@ class Survey:
         weights = known * np.sqrt(scale.slope(scores))
         self.additive = fit_additive(layout.main_terms + layout.interactions, scores, weights, 8)
         self._best, self._variance = self.additive.fitted, None
-        self._surprise = scores - self._best
-        if suits(layout, int((~missing).sum())):
+        self._residual = scores - self._best
+        if suits_separable(layout, int((~missing).sum())):
             steadiness = np.cosh(self._main) ** 0.25  # evens out the noise of small and large
             residuals = (scores - self._main) * steadiness
-            filled, variance, surprise = fill_separable(layout, residuals, known)
+            filled, variance, loo_residual = fill_separable(layout, residuals, known)
             self._best = self._main + filled / steadiness
-            self._variance, self._surprise = variance / steadiness**2, surprise / steadiness
+            self._variance, self._residual = variance / steadiness**2, loo_residual / steadiness
 
-    def clues(self, wanted: Ints) -> Clues:
-        """The clues to some cells that are not known."""
+    def features(self, wanted: Ints) -> Features:
+        """The features to some cells that are not known."""
         scale = self._scale[wanted]
         found = _Columns(
-            [self._best[wanted], scale.score(self.loglinear[wanted]), self._main[wanted]],
+            [self._best[wanted], scale.forward(self.loglinear[wanted]), self._main[wanted]],
             [],
             [self.additive.variance(wanted)],
             [np.log(scale.unit)],
         )
         if self._variance is not None:
-            found.guesses.append(self.additive.fitted[wanted])
-            found.doubts.append(self._variance[wanted])
+            found.predictions.append(self.additive.fitted[wanted])
+            found.log_spreads.append(self._variance[wanted])
         for at, size in enumerate(self._layout.shape):
             self._read_fibres(found, at, wanted)
             if size > 2:
                 self._read_neighbours(found, at, wanted)
-        if self._layout.mirrors is not None:
-            other = self._layout.mirrors[wanted]
+        if self._layout.reverse_flow is not None:
+            other = self._layout.reverse_flow[wanted]
             usable = np.where((other >= 0) & self._known[other], 1.0, np.nan)
-            found.guesses.append(self._best[wanted] + usable * self._surprise[other])
-            found.guesses.append(usable * self._scores[other])
+            found.predictions.append(self._best[wanted] + usable * self._residual[other])
+            found.predictions.append(usable * self._scores[other])
             found.context.append(other == wanted)
-        return Clues(
-            np.column_stack(found.guesses).clip(*self._limits),
-            np.column_stack(found.hints),
-            np.log(np.column_stack(found.doubts) + FLOOR) / 2,
+        return Features(
+            np.column_stack(found.predictions).clip(*self._limits),
+            np.column_stack(found.extras),
+            np.log(np.column_stack(found.log_spreads) + FLOOR) / 2,
             np.column_stack(found.context),
         )
 
-    def rivals(self, wanted: Ints) -> Floats:
+    def compared_predictions(self, wanted: Ints) -> Floats:
         """Rows of scores: from main effects, all effects, similar slices, and each long series."""
-        best, loglinear = self._best[wanted], self._scale[wanted].score(self.loglinear[wanted])
+        best, loglinear = self._best[wanted], self._scale[wanted].forward(self.loglinear[wanted])
         rows = [loglinear, self.additive.fitted[wanted], best]
-        for at in np.flatnonzero(np.array(self._layout.shape) >= LONG).tolist():
+        for at in np.flatnonzero(np.array(self._layout.shape) >= CONFIG.long_series).tolist():
             four, _, _, weights = self._neighbours(at, wanted)
-            rows.append(best + np.nansum(weights * self._surprise[four[1:3]], axis=0))
+            rows.append(best + np.nansum(weights * self._residual[four[1:3]], axis=0))
         return np.array(rows)
 
     def _read_fibres(self, found: _Columns, at: int, wanted: Ints) -> None:
@@ -108,10 +111,12 @@ class Survey:
         usable = np.where(count > 0, 1.0, np.nan)
         # The fibre's known total, shared out as main effects would share it.
         factor = total(self._values) / (usable * total(np.abs(self.loglinear) * known))
-        found.guesses.append(self._scale[wanted].score(factor * np.abs(self.loglinear[wanted])))
-        found.hints.append(total(self._scores) / (usable * count))
-        errors = np.abs(self._surprise) * known
-        found.doubts.append(((total(errors) + errors[known].mean() / 4) / (count + 0.25)) ** 2)
+        found.predictions.append(
+            self._scale[wanted].forward(factor * np.abs(self.loglinear[wanted]))
+        )
+        found.extras.append(total(self._scores) / (usable * count))
+        errors = np.abs(self._residual) * known
+        found.log_spreads.append(((total(errors) + errors[known].mean() / 4) / (count + 0.25)) ** 2)
         found.context += [
             self._layout.codes[at][wanted],
             count,
@@ -125,18 +130,18 @@ class Survey:
         four, usable, distances, weights = self._neighbours(at, wanted)
         residuals = self._scores[four] - self._main[four]
         sides, present, gaps = four[1:3], usable[1:3], distances[1:3]
-        surprises = self._surprise[sides]
+        loo_residuals = self._residual[sides]
         level = self._main[wanted] + (weights * residuals[1:3]).sum(axis=0)
-        # Past the last known cell there are two guesses: its level holds, or its trend goes on.
+        # Past the last known cell there are two predictions: its level holds, or its trend goes on.
         steps = np.where(usable[[0, 3]], distances[[0, 3]] - gaps, np.inf)
         trend = (weights * gaps * (residuals[1:3] - residuals[[0, 3]]) / steps).sum(axis=0)
         between = present.all(axis=0)
-        found.guesses.append(np.where(between, level, np.nan))
-        found.guesses += [np.where(between, np.nan, guess) for guess in (level, level + trend)]
-        found.guesses.append(self._best[wanted] + (weights * surprises).sum(axis=0))
-        found.hints += list(np.where(present, self._scores[sides], np.nan))
+        found.predictions.append(np.where(between, level, np.nan))
+        found.predictions += [np.where(between, np.nan, guess) for guess in (level, level + trend)]
+        found.predictions.append(self._best[wanted] + (weights * loo_residuals).sum(axis=0))
+        found.extras += list(np.where(present, self._scores[sides], np.nan))
         found.context += list(np.where(present, gaps, np.nan))
-        found.context.append((weights * np.abs(surprises)).sum(axis=0))
+        found.context.append((weights * np.abs(loo_residuals)).sum(axis=0))
 
     def _neighbours(self, at: int, wanted: Ints) -> tuple[Ints, Mask, Ints, Floats]:
         """Two known cells on either side in a dimension, whether each exists, and its distance.
@@ -144,7 +149,7 @@ class Survey:
         Last come the weights that interpolate between the nearer two; NaN if there is neither.
         """
         layout, known = self._layout, self._known
-        walk, fibre, codes = layout.walks[at], layout.fibres[at].of_cell, layout.codes[at]
+        walk, fibre, codes = layout.fibre_order[at], layout.fibres[at].of_cell, layout.codes[at]
         passed = np.empty(layout.cells, dtype=np.intp)
         passed[walk] = np.cumsum(known[walk])
         stops = np.concatenate([[-1, -1], walk[known[walk]], [-1, -1]])
@@ -158,9 +163,9 @@ class Survey:
 
 @dataclass
 class _Columns:
-    """Clues while they are being gathered, column by column."""
+    """Features while they are being gathered, column by column."""
 
-    guesses: list[Any]
-    hints: list[Any]
-    doubts: list[Any]
+    predictions: list[Any]
+    extras: list[Any]
+    log_spreads: list[Any]
     context: list[Any]

@@ -1,0 +1,138 @@
+"""Mix the candidate priors in the proportions that did best on held-out cells.
+
+They are compared after meeting the totals. A forecast can be far better than main effects and
+still lose there, if the totals carry all that it learned and it adds noise to what they leave open.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..errors import SolverError
+from ..linear.arrays import Floats, Ints, Mask, mask_of, with_data
+from .config import CONFIG, check_time
+from ..linear.polytope import Polytope
+from ..linear.propagation import Infeasible, propagate
+from ..solving.engine import Engine
+from ..solving.minimise import minimise
+from ..solving.program import Entropy, Program
+from .config import DEADLINE
+from .cross_validation import Forecast
+from .gaussian import condition
+from .holdout import disclosing_subtotals
+from .loglinear import SIZES
+from .observed import Observed, pinned_within
+
+CANDIDATES = 3  # main effects, raked; the forecast, raked; the forecast, conditioned
+
+
+class CandidateMixer:
+    """Weighs the candidates on trial forecasts, and mixes them for the unknown cells."""
+
+    def __init__(self, table: Observed) -> None:
+        self._system, self._values, self._limits = table.system, table.values, table.limits
+        self._known = ~np.isnan(table.values)
+        self._rarely_negative = bool(np.mean(table.values[self._known] < 0) < CONFIG.rare_negatives)
+
+    def fit(self, trials: list[Forecast], sample_weight: Floats) -> Floats:
+        """The weight of each candidate, from forecasts that cover some known cells."""
+        if not trials:
+            return np.eye(CANDIDATES, dtype=float)[0, :]
+        trial = Forecast.joined(trials)
+        truth, judged = self._values[trial.cells], self._known[trial.cells]
+        polytope = _side_by_side([self._totals_over(each.cells) for each in trials])
+        free = np.ones(len(truth), dtype=bool)
+        with suppress(Infeasible):
+            lower, upper, _ = propagate(polytope)
+            free = ~pinned_within(lower, upper)
+            polytope = _without(polytope.with_bounds(lower, upper), ~free).with_bounds(
+ polytope.lower[free], polytope.upper[free])
+        if np.count_nonzero(judged & free) >= CONFIG.fewest_open:
+            candidates = [self._estimate(candidate, trial[free], polytope)[judged[free]] for candidate in range(CANDIDATES)]
+            judged &= free
+        else:
+            learned = trial.learned.scale.inverse(trial.learned.centre)
+            candidates = [trial.loglinear[judged], learned[judged], learned[judged]]
+        cells = trial.cells[judged]
+        return _best_mix(np.array(candidates) - truth[judged], sample_weight[cells], cells)
+
+    def predict(self, forecast: Forecast, weights: Floats) -> Floats:
+        """The mix of the candidates for the missing cells. Each meets the totals, so the mix does too."""
+        polytope, candidates = self._totals_over(forecast.cells), np.flatnonzero(weights > 0.03)
+        estimates = [self._estimate(candidate, forecast, polytope) for candidate in candidates.tolist()]
+        return np.average(estimates, axis=0, weights=weights[candidates])
+
+    def _estimate(self, candidate: int, forecast: Forecast, polytope: Polytope) -> Floats:
+        if candidate == 0:
+            loglinear = forecast.loglinear
+            return _raked(np.where(polytope.lower >= 0, np.abs(loglinear), loglinear), polytope)
+        predicted = forecast.learned.within(polytope.lower, polytope.upper)
+        if candidate == 2:
+            return condition(predicted, polytope, rarely_negative=self._rarely_negative)
+        centre, least = (
+            predicted.scale.inverse(predicted.centre),
+            0.1 * predicted.scale.unit * predicted.spread,
+        )
+        negative = (centre < -least) & (polytope.lower < 0)
+        return _raked(np.where(negative, centre, np.maximum(centre, least)), polytope)
+
+    def _totals_over(self, cells: Ints) -> Polytope:
+        """What the totals would say of some cells, if the known ones among them were hidden too."""
+        system, values, held = self._system, self._values, cells[self._known[cells]]
+        if len(held):
+            system = system.freed(
+                disclosing_subtotals(system, ~self._known, mask_of(held, len(values)))
+            )
+            low, high = self._limits
+            system = system.limited(held, values[held].clip(max=low), values[held].clip(high))
+        view = system.cell_form(
+            constant=(system.lower == system.upper) & ~mask_of(cells, system.count)
+        )
+        others = ~mask_of(cells, len(values))[view.columns]
+        polytope = _without(view.polytope, others)
+        return polytope.columns(np.searchsorted(view.columns[~others], cells))
+
+
+def _raked(prior: Floats, polytope: Polytope) -> Floats:
+    """What cross entropy makes of a prior; the prior itself where the totals need other signs."""
+    signs = np.where(prior < 0, -1.0, 1.0)
+    lower, upper = np.sort([signs * polytope.lower, signs * polytope.upper], axis=0).clip(0)
+    matrix = with_data(polytope.matrix, polytope.matrix.data * signs[polytope.matrix.indices])
+    flipped = replace(polytope, matrix=matrix, lower=lower, upper=upper)
+    program = Program(flipped, distance=Entropy(np.abs(prior).clip(*SIZES)))
+    with suppress(Infeasible, SolverError):
+        return signs * minimise(program, Engine(deadline=DEADLINE.get())).point
+    check_time()
+    return prior.clip(polytope.lower, polytope.upper)
+
+
+def _without(polytope: Polytope, columns: Mask) -> Polytope:
+    """The set of the other columns, with each row widened by what these could add to it."""
+    lower, upper = (np.where(columns, end, 0.0) for end in (polytope.lower, polytope.upper))
+    rest, slack = polytope.fixing(columns, (lower + upper) / 2), polytope.sizes @ (upper - lower) / 2
+    return replace(rest, row_lower=rest.row_lower - slack, row_upper=rest.row_upper + slack)
+
+
+def _best_mix(errors: Floats, sample_weight: Floats, cells: Ints) -> Floats:
+    """The weights that make a mix of the rows of errors smallest, averaged over resamplings.
+
+    The average hedges: the less clearly one candidate wins, the more the others keep.
+    """
+    grid = np.array([(8 - b - c, b, c) for c in range(9) for b in range(9 - c)]) / 8
+    size = np.abs(errors).sum(axis=0)
+    # Between absolute and relative error, so that a few large cells do not decide.
+    losses = np.abs(grid @ errors) * sample_weight / np.sqrt(size + size.mean() + 1e-300)
+    which, distinct = pd.factorize(cells)  # a cell tried twice is drawn as one
+    draws = np.random.default_rng(0).exponential(size=(len(distinct), CONFIG.resamples))[which]
+    weights: Floats = grid[np.argmin(losses @ draws, axis=0)].mean(axis=0)
+    return weights
+
+
+def _side_by_side(polytopes: list[Polytope]) -> Polytope:
+    """Independent problems as one, which is quicker to solve than each in turn."""
+    limits = [(p.row_lower, p.row_upper, p.lower, p.upper, p.error) for p in polytopes]
+    matrix = sparse.block_diag([polytope.matrix for polytope in polytopes], format="csr")
+    return Polytope(matrix, *(np.concatenate(part) for part in zip(*limits, strict=True)))

@@ -1,0 +1,178 @@
+"""Hold out known cells fold by fold, and learn to predict them from the rest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..cube.data import CubeData
+from ..linear.arrays import Floats, Ints, Mask
+from .config import CONFIG, check_time
+from .base_models import AsinhTransform
+from .design import Layout
+from .features import BaseModels, Features
+from .gaussian import PredictiveDistribution
+from .holdout import deal_folds, find_edge, find_shapes, odds_of_hiding
+from .loglinear import main_effects
+from .observed import Observed
+from .stacking import Examples, Stacker
+
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What two models make of some cells whose values they were not shown."""
+
+    cells: Ints
+    learned: PredictiveDistribution
+    loglinear: Floats
+
+    def __getitem__(self, kept: Mask) -> Forecast:
+        return Forecast(self.cells[kept], self.learned[kept], self.loglinear[kept])
+
+    @classmethod
+    def joined(cls, parts: list[Forecast]) -> Forecast:
+        """The cells of all the parts, one part after the other."""
+        return cls(
+            np.concatenate([part.cells for part in parts]),
+            PredictiveDistribution.joined([part.learned for part in parts]),
+            np.concatenate([part.loglinear for part in parts]),
+        )
+
+
+@dataclass(frozen=True)
+class CrossValidationResult:
+    """The forecast of the missing cells, and trial forecasts of those with known cells besides."""
+
+    forecast: Forecast
+    trials: list[Forecast]
+    sample_weight: Floats  # for each cell; 0 if it is not an example
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Known cells to predict, and those to withhold meanwhile, which include them."""
+
+    cells: Ints
+    unseen: Ints
+
+
+class CrossValidation:
+    """Trains the stacker on held-out known cells, and forecasts the unknown ones."""
+
+    def __init__(self, table: Observed) -> None:
+        self._table, self._layout, self._values = table, table.layout, table.values
+        self._missing = np.isnan(table.values)
+        self._scale = AsinhTransform.fit(table.layout, table.values, table.exposure)
+        self._rng = np.random.default_rng(0)
+        self._folds = self._held_out()
+
+    def favours_effects(self) -> bool:
+        """Whether the table has more than main effects, and effects are about the best model of it.
+
+        The second is judged in the shapes of the missing cells, and without zeros, which similar
+        slices excel at and publishers seldom withhold. The first is judged on single cells too,
+        since a series that is held out whole hides its own effect, which subtotals can reveal.
+        """
+        errors, truth = self._base_errors(self._folds)
+        _, effects, *others = errors @ (truth != 0)
+        if min(others) < CONFIG.much_better * effects:
+            return False
+        known = np.random.default_rng(0).permutation(np.flatnonzero(~self._missing))
+        singles = [Fold(part[:CONFIG.most_examples], part) for part in np.array_split(known, CONFIG.folds)]
+        totals = np.array([errors.sum(axis=1), self._base_errors(singles)[0].sum(axis=1)])
+        return bool((totals[:, 1:] < CONFIG.better * totals[:, :1]).any())
+
+    def run(self) -> CrossValidationResult:
+        """Learn, and forecast."""
+        folds, unknown = self._folds, np.flatnonzero(self._missing)
+        cells = np.concatenate([fold.cells for fold in folds])
+        # Trees are fitted once, so their trials come from the few folds that they do not see.
+        tried = min(_enough(folds, CONFIG.trial_cells), len(folds) - 1)
+        check = np.isin(cells, np.concatenate([fold.cells for fold in folds[: min(tried, 2) or 1]]))
+        boosted = len(cells) >= CONFIG.trees_from and check.mean() < 0.6
+        shared = self._base_models(folds[0].unseen) if folds[0].unseen is folds[-1].unseen else None
+        blind_models: list[BaseModels] = []
+        features = []
+        for fold in folds:
+            models = shared or self._base_models(fold.unseen)
+            features.append(models.features(fold.cells))
+            if len(blind_models) < (min(tried, 2) if boosted else tried):
+                blind_models.append(models)
+        models = shared or self._base_models(cells[:0])
+        examples = self._examples(cells, Features.joined(features), models)
+
+        stacker = Stacker.boosted(examples, check) if boosted else Stacker.linear(examples)
+        trials = []
+        for fold, blind in zip(folds, blind_models, strict=False):
+            others = ~np.isin(cells, fold.cells)
+            rule = stacker if boosted else Stacker.linear(examples[others])
+            trials.append(self._forecast(np.append(unknown, fold.cells), blind, rule))
+        sample_weight = np.zeros(len(self._values))
+        sample_weight[cells] = examples.sample_weight
+        return CrossValidationResult(self._forecast(unknown, models, stacker), trials, sample_weight)
+
+    def _held_out(self) -> list[Fold]:
+        """Known cells to hold out, in the shapes that the missing cells have."""
+        known = ~self._missing
+        count = int(known.sum())
+        if edge := find_edge(self._layout, self._missing):
+            windows = [edge.window(at) for at in range(CONFIG.folds)]
+            masks = [(held & known, passed & known) for held, passed in windows]
+            masks = [(h, u) for h, u in masks if h.any() and u.sum() <= 0.7 * count]
+        if not edge or len(masks) < 2:
+            shapes = find_shapes(self._layout, self._missing)
+            if count > CONFIG.one_fit_from:
+                # So small a sample is not missed, and one fit can serve for everything.
+                deal = deal_folds(shapes, known, 3 * count // CONFIG.most_examples, self._rng)
+                unseen = np.flatnonzero((deal >= 0) & (deal < 3))
+                parts = [self._sample(deal == at) for at in range(min(int(deal.max()) + 1, 3))]
+                if len(unseen) < count / 10:
+                    return [Fold(part, unseen) for part in parts]
+            # A small table is dealt out several times over, for more examples.
+            deals = min(-(-CONFIG.fewest_examples // count), 3)
+            dealt = [deal_folds(shapes, known, CONFIG.folds, self._rng) for _ in range(deals)]
+            masks = [(deal == at,) * 2 for deal in dealt for at in range(deal.max() + 1)]
+        folds = [Fold(self._sample(held), np.flatnonzero(passed)) for held, passed in masks]
+        return folds[: _enough(folds, CONFIG.most_examples)]
+
+    def _base_errors(self, folds: list[Fold]) -> tuple[Floats, Floats]:
+        """A row of absolute errors for each base model, and the cells' true values."""
+        folds = folds[: _enough(folds, CONFIG.trial_cells)]
+        cells = np.concatenate([fold.cells for fold in folds])
+        predictions = np.hstack(
+            [self._base_models(fold.unseen).compared_predictions(fold.cells) for fold in folds]
+        )
+        return np.abs(predictions - self._scale[cells].forward(self._values[cells])), self._values[
+            cells
+        ]
+
+    def _sample(self, cells: Mask) -> Ints:
+        return self._rng.permutation(np.flatnonzero(cells))[: CONFIG.most_examples // 3]
+
+    def _base_models(self, unseen: Ints) -> BaseModels:
+        table, values = self._table, self._values.copy()
+        values[unseen] = np.nan
+        loglinear = main_effects(table.layout, values, table.exposure, sweeps=12)
+        return BaseModels(table.layout, self._scale, values, loglinear, table.hidden)
+
+    def _examples(self, cells: Ints, features: Features, models: BaseModels) -> Examples:
+        # Known cells stand in for hidden ones in proportion to the odds of being hidden. Those
+        # come from comparing predictions with predictions, since predictions vary less than true values.
+        some = self._rng.permutation(np.flatnonzero(self._missing))[:CONFIG.most_examples]
+        hidden = self._scale[some].inverse(models.features(some).predictions[:, 0])
+        scale, truth, guess = self._scale[cells], self._values[cells], features.predictions[:, 0]
+        sample_weight = odds_of_hiding(scale.inverse(guess), hidden, truth)
+        return Examples(features, scale.forward(truth), sample_weight, scale.slope(guess))
+
+    def _forecast(self, cells: Ints, models: BaseModels, stacker: Stacker) -> Forecast:
+        batches = np.array_split(cells, -(-len(cells) // CONFIG.batch))
+        centre, spread = np.hstack([stacker(models.features(batch)) for batch in batches])
+        predicted = PredictiveDistribution(
+            self._scale[cells], centre, spread, *models.additive.split(cells, spread)
+        )
+        return Forecast(cells, predicted, models.loglinear[cells])
+
+
+def _enough(folds: list[Fold], cells: int) -> int:
+    """How many of the first folds it takes to have that many cells."""
+    return int(np.searchsorted(np.cumsum([len(fold.cells) for fold in folds]), cells)) + 1
