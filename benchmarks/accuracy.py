@@ -17,8 +17,7 @@ import pandas as pd
 
 import constraintcube as cc
 from benchmarks import published
-from benchmarks.cubes import CUBES, PATTERNS, UNSEEN, Table, read, weighted_error
-from constraintcube.backtesting.trials import hiding
+from benchmarks.cubes import CUBES, PATTERNS, UNSEEN, Table, filled, read, weighted_error
 from constraintcube.modeling.cube import cube_of
 
 PINNED = 1e-6  # a baseline with a smaller weighted error had nothing to estimate
@@ -72,7 +71,7 @@ def compare(names):
     for labels, model, truth, hidden in cases(names):
 
         def error_of(solution, truth=truth, hidden=hidden):
-            return weighted_error(solution.cells[hidden], truth[hidden])
+            return weighted_error(filled(solution)[hidden], truth[hidden])
 
         if (baseline := baseline_error(model, error_of)) < PINNED:
             print("Left out, as the totals pin it:", *labels.values())
@@ -106,7 +105,7 @@ def further_hidden(cube, share, seed):
         values = solution.problem.system.values(solution.cells)
         return weighted_error(values[figures], printed[figures])
 
-    return cube_of(hiding(cube._data, figures, 0.0, np.inf)), error_of
+    return cube_of(cube._data.with_hidden(figures, 0.0, np.inf)), error_of
 
 
 def compare_published(cubes, seeds, target=""):
@@ -138,10 +137,10 @@ def ranges():
     rows = []
     for labels, model, truth, hidden in cases(CUBES):
         # Even the flat prior gets a cell right if it is pinned, so no LP sweep is needed.
-        flat = model.solve("least_squares", prior="mean").cells
+        flat = filled(model.solve("least_squares", prior="mean"))
         truth, flat = truth[hidden], flat[hidden]
         found = cc.backtest(model, candidates={})
-        estimate = found.solution.cells[hidden]
+        estimate = filled(found.solution)[hidden]
         loose = np.maximum(abs(flat - truth), abs(estimate - truth)) > 1e-7 * (abs(truth) + 1)
         if loose.sum() < 20:
             continue

@@ -48,6 +48,7 @@ class Info:
         side_problems: Who solved which other kinds of problem on the way.
         proven: After ``reconcile="fewest"``, whether no smaller set of figures would serve.
         tied: After ``reconcile="fewest"``, whether another set is as small; None if unknown.
+        out_of_time: Whether ``time_limit`` left no time to learn a prior, so a simpler one served.
     """
 
     method: str
@@ -59,6 +60,7 @@ class Info:
     side_problems: tuple[str, ...]
     proven: bool | None = None
     tied: bool | None = None
+    out_of_time: bool = False
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
@@ -137,7 +139,7 @@ class Solution:
         ties = [search.tied for search in estimate.searches]
         return Info(
             estimate.method,
-            estimate.prior,
+            estimate.prior.name,
             backend,
             solver.name,
             float(relative[~self._bent[cells:]].max(initial=0)),
@@ -145,6 +147,7 @@ class Solution:
             tuple(f"{kind.value}: {backend}/{solver}" for kind, backend, solver in others),
             all(search.proven for search in estimate.searches) if ties else None,
             any(ties) or (None if None in ties or not ties else False),
+            estimate.prior.out_of_time,
         )
 
     @property
@@ -311,6 +314,7 @@ class Solution:
     def _summary(self) -> str:
         info, bent = self.info, np.count_nonzero(self._bent)
         prior = f" from the {info.prior} prior" if info.prior else ""
+        prior += " (no time to learn one)" * info.out_of_time
         labelled = f"{counted(len(self.labels), 'record')} labelled, " * bool(len(self.labels))
         filled = counted(np.count_nonzero(self.problem.cube.missing), "cell")
         return (

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import constraintcube as cc
-from constraintcube.backtesting.running import scores
+from constraintcube.backtesting.run import scores
 from constraintcube.backtesting.trials import Hider
 from tests.priors.tables import holes, interacting, long, model_of, trends
 
@@ -88,21 +88,21 @@ def test_hidden_subtotals_get_likely_ranges_too():
 
 def test_a_subtotal_that_repeats_a_newly_hidden_cell_is_hidden_with_it():
     model, _ = with_subtotals()
-    trial = Hider(model, model.solve().cells, 0).draw(60)
+    trial = Hider(model.problem, model.solve().cells, 0).draw(60)
     sums, cells = (
         trial.figures >= model.cube._data.cell_count,
         trial.figures < model.cube._data.cell_count,
     )
     assert cells.sum() == 60
     assert np.isin(trial.truth[sums], trial.truth[cells]).any()
-    assert len(trial.model.bounds()) == len(model.bounds()) + len(trial.figures)
+    assert len(trial.problem.hidden) == len(model.bounds()) + len(trial.figures)
 
 
 def test_trials_favour_small_cells_if_the_real_holes_do():
     truth = trends()
     small = truth < np.median(truth)
     model = model_of(truth, small & holes(truth.shape, 0.5))
-    trial = Hider(model, truth.ravel(), 0).draw(60)
+    trial = Hider(model.problem, truth.ravel(), 0).draw(60)
     assert small.ravel()[trial.figures].mean() > 0.75  # a third of the known cells are small
 
 
@@ -110,7 +110,7 @@ def test_where_the_last_periods_are_missing_the_last_known_ones_are_hidden():
     truth = trends()
     periods = np.broadcast_to(np.arange(20), truth.shape)
     model = model_of(truth, periods >= 18)
-    trial = Hider(model, truth.ravel(), 0).draw(10)
+    trial = Hider(model.problem, truth.ravel(), 0).draw(10)
     assert set(periods.ravel()[trial.figures]) == {16, 17}
     found = cc.backtest(model, candidates={})
     assert (found.repeats, found.cells) == (1, 80)
@@ -121,8 +121,8 @@ def test_newly_hidden_cells_get_size_classes_like_the_real_ones():
     low = 2 ** np.floor(np.log2(truth))
     limits = {"low": low, "high": 2 * low}
     model = model_of(truth, holes(truth.shape), 0, limits, lower="low", upper="high")
-    trial = Hider(model, truth.ravel(), 0).draw(60)
-    borrowed = trial.model._data.figures.intervals.lower[trial.figures]
+    trial = Hider(model.problem, truth.ravel(), 0).draw(60)
+    borrowed = trial.problem.cube.figures.intervals.lower[trial.figures]
     assert np.mean(borrowed == low.ravel()[trial.figures]) > 0.8
 
 

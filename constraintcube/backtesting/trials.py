@@ -1,14 +1,12 @@
-"""Copies of a model in which further cells are hidden, the way that the real ones are."""
+"""Copies of a problem in which further cells are hidden, the way that the real ones are."""
 
-import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..cube.data import CubeData
-from ..cube.limits import CellLimits
-from ..linear.arrays import Floats, Ints, mask_of
-from ..model import Model
+from ..linear.arrays import Floats, Ints
+from ..modeling.problem import Problem, compile_problem
+from ..modeling.variables import Variables
 from ..priors.design import Layout
 from ..priors.holdout import (
     disclosing_subtotals,
@@ -23,19 +21,19 @@ RANGES_TRIED = 30  # missing cells whose limits a newly hidden cell may borrow
 
 @dataclass(frozen=True)
 class Trial:
-    """A model with further figures hidden: finest cells, then subtotals."""
+    """A problem with further figures hidden: finest cells, then subtotals."""
 
-    model: Model
+    problem: Problem
     figures: Ints
     truth: Floats
 
 
 class Hider:
-    """Draws trials from a model, given an estimate of its missing cells."""
+    """Draws trials from a problem, given an estimate of its missing cells."""
 
-    def __init__(self, model: Model, estimate: Floats, seed: int) -> None:
-        self._model, self._rng = model, np.random.default_rng(seed)
-        cube = model._data
+    def __init__(self, problem: Problem, estimate: Floats, seed: int) -> None:
+        self._problem, self._rng = problem, np.random.default_rng(seed)
+        cube = problem.cube
         layout = Layout.of(cube)
         self._shapes, self.edge = find_shapes(layout, cube.missing), find_edge(layout, cube.missing)
         sizes, known = np.abs(estimate), ~cube.missing
@@ -47,22 +45,24 @@ class Hider:
 
     def draw(self, count: int) -> Trial:
         """A trial with about ``count`` further cells hidden, or with the edge moved back."""
-        cube, system = self._model._data, self._model.problem.system
+        cube, system = self._problem.cube, self._problem.system
         if self.edge:
             cells = np.flatnonzero(self.edge.window(0)[0] & ~cube.missing)
         else:
             cells = draw_cells(self._shapes, self._odds, count, self._rng)
-        subtotals = disclosing_subtotals(system, cube.missing, mask_of(cells, cube.cell_count))
+        subtotals = disclosing_subtotals(system, cube.missing, cells)
         subtotals = np.unique(np.append(subtotals, self._subtotals(len(cells))))
-        figures, endless = np.append(cells, subtotals), np.full(len(subtotals), np.inf)
+        figures, unbounded = np.append(cells, subtotals), np.full(len(subtotals), np.inf)
         lower, upper = self._limits(cells)
-        model = copy.copy(self._model)
-        model._data = hiding(cube, figures, np.append(lower, -endless), np.append(upper, endless))
-        return Trial(model, figures, cube.figures.intervals.printed[figures])
+        hidden = cube.with_hidden(
+            figures, np.append(lower, -unbounded), np.append(upper, unbounded)
+        )
+        problem = compile_problem(Variables((hidden,)), self._problem.given)
+        return Trial(problem, figures, cube.figures.intervals.printed[figures])
 
     def _subtotals(self, cells: int) -> Ints:
         """Published subtotals: the same share of them as of the cells, if any is really hidden."""
-        cube = self._model._data
+        cube = self._problem.cube
         listed = np.unique(cube.figures.of_row[cube.figures.of_row >= cube.cell_count])
         printed = cube.figures.intervals.printed[listed]
         if self.edge or not np.isnan(printed).any():
@@ -73,7 +73,7 @@ class Hider:
 
     def _limits(self, cells: Ints) -> tuple[Floats, Floats]:
         """The limits of a missing cell, such as a size class, that would hold each of these."""
-        cube = self._model._data
+        cube = self._problem.cube
         table, missing = cube.figures.intervals, np.flatnonzero(cube.missing)
         own = table[cells]
         lower, upper = np.minimum(cube.limits[0], own.lower), np.maximum(cube.limits[1], own.upper)
@@ -82,18 +82,3 @@ class Hider:
             fits = (other.lower <= own.lower) & (own.upper <= other.upper)
             lower[fits], upper[fits] = other.lower[fits], other.upper[fits]
         return lower, upper
-
-
-def hiding(cube: CubeData, figures: Ints, lower: Floats, upper: Floats) -> CubeData:
-    """A copy of the cube in which some printed figures are known only to lie within limits.
-
-    Its estimates are not rounded: that would take longer, and hide which cells are pinned.
-    """
-    table, hidden = cube.figures.intervals, copy.copy(cube)
-    printed, low, high = table.printed.copy(), table.lower.copy(), table.upper.copy()
-    printed[figures], low[figures], high[figures] = np.nan, lower, upper
-    hidden.figures = replace(cube.figures, intervals=CellLimits(printed, low, high))
-    hidden.printed = np.where(np.isin(cube.figures.of_row, figures), np.nan, cube.printed)
-    hidden.unit = 0.0
-    vars(hidden).pop("missing", None)
-    return hidden

@@ -19,7 +19,7 @@ from .hierarchy import build_dimension
 from .inputs import as_frame, as_names, column_of, name_rows, numbers, precision
 from .labelled import read_labelled
 from .labels import show
-from .limits import default_limits, read_limits
+from .limits import CellLimits, default_limits, read_limits
 from .totals import refuse_undeclared_totals
 from .unlabeled import Unlabeled, check_option, gather_unlabeled
 
@@ -174,6 +174,18 @@ class CubeData:
     def relabelled(self, frame: pd.DataFrame, figures: Figures) -> CubeData:
         """This cube once its unlabeled records have their labels, and so their figures."""
         return self.replaced(_frame=frame, figures=figures, unlabeled=None)
+
+    def with_hidden(self, figures: Ints, lower: Floats | float, upper: Floats | float) -> CubeData:
+        """A copy in which some figures are known only to lie within limits, and none is rounded."""
+        table, cube = self.figures.intervals, copy(self)
+        printed, low, high = table.printed.copy(), table.lower.copy(), table.upper.copy()
+        printed[figures], low[figures], high[figures] = np.nan, lower, upper
+        cube.figures = replace(self.figures, intervals=CellLimits(printed, low, high))
+        cube.printed = np.where(np.isin(self.figures.of_row, figures), np.nan, self.printed)
+        cube.unit = 0.0
+        for stale in ("missing", "hidden"):
+            vars(cube).pop(stale, None)
+        return cube
 
     def axis(self, name: Any) -> Axis:
         """The dimension or level of that name."""

@@ -1,8 +1,6 @@
 """From a problem to an estimate: settle the totals, find a prior, pick a point, round it."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -12,10 +10,10 @@ from ..conflicts.hitting_set import Dropped
 from ..conflicts.reconcile import after_search, read_norm, reconcile_totals
 from ..errors import InputError
 from ..linear.arrays import Floats
-from ..linear.propagation import Infeasible, propagate
+from ..linear.propagation import Infeasible
 from ..linear.system import System
 from ..modeling.problem import Problem
-from ..priors import PRIORS, Evidence, fit_prior
+from ..priors import PRIORS, Evidence, Prior, fit_prior
 from ..solving.engine import Engine
 from ..solving.program import Kind
 from .controlled_rounding import round_cells
@@ -29,19 +27,17 @@ class Estimate:
     """The value of every finest cell, and how it was reached.
 
     ``problem`` is the one that was solved, with any labels and extremes' cells chosen, and
-    ``confidence`` has one value for each record that was unlabeled. ``doubts`` are those of a
-    learned prior.
+    ``confidence`` has one value for each record that was unlabeled.
     """
 
     problem: Problem
     cells: Floats
     method: str
-    prior: str | None
+    prior: Prior
     choice: EstimationProblem
     settled: System
     searches: tuple[Dropped, ...]
     confidence: Floats | None = None
-    doubts: Floats | None = None
 
 
 def estimate(problem: Problem, options: SolveOptions, engine: Engine | None = None) -> Estimate:
@@ -78,7 +74,8 @@ def estimate_from(
     norm = read_norm(options.reconcile)
     settled, engine = reconcile_totals(system, norm, engine), after_search(engine, norm)
     chooser = ObjectiveBuilder(settled.compromise, engine)
-    prior, prior_name, doubts = _prior(problem, options, supplied, chooser)
+    first = _prior(problem, options, supplied, chooser, engine)
+    prior = first.values
 
     method = options.method
     if method == "least_squares":
@@ -107,9 +104,7 @@ def estimate_from(
     if cube.integer:
         bent = violated_figures(system, chooser.system, system.values(cells))
         cells = round_cells(system, chooser.system, cells, cube.figures.sums.keys, bent, engine)
-    return Estimate(
-        problem, cells, method, prior_name, choice, chooser.system, settled.searches, doubts=doubts
-    )
+    return Estimate(problem, cells, method, first, choice, chooser.system, settled.searches)
 
 
 def _supplied_prior(problem: Problem, options: SolveOptions) -> Floats | None:
@@ -132,24 +127,20 @@ def _supplied_prior(problem: Problem, options: SolveOptions) -> Floats | None:
 
 
 def _prior(
-    problem: Problem, options: SolveOptions, supplied: Floats | None, chooser: ObjectiveBuilder
-) -> tuple[Floats, str | None, Floats | None]:
+    problem: Problem,
+    options: SolveOptions,
+    supplied: Floats | None,
+    chooser: ObjectiveBuilder,
+    engine: Engine,
+) -> Prior:
     cube, system = problem.cube, chooser.system
     if supplied is not None:
-        return supplied, "supplied", None
+        return Prior(supplied, "supplied")
     if options.method == "max_entropy":
-        return np.ones(cube.cell_count), None, None
+        return Prior(np.ones(cube.cell_count))
     if options.prior is None and not options.relative:
-        return np.zeros(cube.cell_count), None, None
+        return Prior(np.zeros(cube.cell_count))
     if not chooser.pinned.polytope.shape[1]:  # nothing is left to choose
-        return np.where(chooser.system.upper[: system.cells] < 0, -1.0, 1.0), None, None
+        return Prior(np.where(chooser.system.upper[: system.cells] < 0, -1.0, 1.0))
 
-    @cache
-    def ranges() -> tuple[Floats, Floats]:
-        lower, upper = system.lower, system.upper
-        with suppress(Infeasible):
-            lower, upper, _ = propagate(system.sparse_form().polytope)
-        return lower[: system.cells], upper[: system.cells]
-
-    fitted = fit_prior(cube, options.prior or "auto", Evidence(system, ranges))
-    return fitted.values, fitted.name, fitted.doubts
+    return fit_prior(cube, options.prior or "auto", Evidence(system, engine))

@@ -75,9 +75,8 @@ def fit_additive(terms: list[Grouping], values: Floats, weights: Floats, sweeps:
         spent = 0.0
         for at, (group, mass) in enumerate(zip(groups, masses, strict=True)):
             damped = mass + noise / variances[at]
-            effect = (
-                np.bincount(group, weight * residual, len(mass)) + mass * effects[at]
-            ) / damped
+            sums = np.bincount(group, weight * residual, len(mass))
+            effect = (sums + mass * effects[at]) / damped
             residual -= (effect - effects[at])[group]
             effects[at], freedom = effect, (mass / damped).sum()
             variances[at] = (effect @ effect + noise) / (freedom + 1)
@@ -88,7 +87,6 @@ def fit_additive(terms: list[Grouping], values: Floats, weights: Floats, sweeps:
         fitted += effect[term.of_cell]
     variances_left = [1 / (m / noise + 1 / v) for m, v in zip(masses, variances, strict=True)]
     return Additive(terms, fitted, variances_left, float(noise))
-
 
 
 type Precisions = dict[int, Floats]
@@ -143,9 +141,11 @@ def _precision(table: Floats, precisions: Precisions, at: int, unknown: Floats) 
     distance = np.abs(np.subtract.outer(np.arange(size), np.arange(size)))
     by_distance = np.bincount(distance.ravel(), correlation.ravel()) / size
     by_distance[1:] /= 2
-    shrinkage = CONFIG.correlation_shrinkage * size / (CONFIG.correlation_shrinkage * size + samples * (1 - unknown.mean()))
+    prior_samples = CONFIG.correlation_shrinkage * size
+    shrinkage = prior_samples / (prior_samples + samples * (1 - unknown.mean()))
     correlation += shrinkage * (by_distance[distance] + 1e-3 * np.eye(size) - correlation)
-    spread *= (np.exp(np.log(spread).mean()) / spread) ** (CONFIG.variance_shrinkage / (CONFIG.variance_shrinkage + samples * (1 - unknown)))
+    evenness = 1 / (1 + samples * (1 - unknown) / CONFIG.variance_shrinkage)
+    spread *= (np.exp(np.log(spread).mean()) / spread) ** evenness
     precision: Floats = np.linalg.inv(correlation) / np.outer(spread, spread)
     return (precision + precision.T) / 2
 
@@ -212,7 +212,7 @@ class AsinhTransform:
 
 
 def _elasticity(layout: Layout, values: Floats, exposure: Floats, some: Mask) -> float:
-    """The power of the size that the measure follows, labels being equal; 1 where the data cannot tell."""
+    """The power of the size that the measure follows, labels being equal; 1 by default."""
     logs = np.log(exposure), np.log(np.where(some, np.abs(values), 1.0) / exposure)
     size, rate = (
         (log - fit_additive(layout.main_terms, log, some.astype(float), 4).fitted)[some]

@@ -13,13 +13,12 @@ from scipy import sparse
 
 from ..errors import SolverError
 from ..linear.arrays import Floats, Ints, Mask, mask_of, with_data
-from .config import CONFIG, check_time
 from ..linear.polytope import Polytope
 from ..linear.propagation import Infeasible, propagate
 from ..solving.engine import Engine
 from ..solving.minimise import minimise
 from ..solving.program import Entropy, Program
-from .config import DEADLINE
+from .config import CONFIG, DEADLINE, check_time
 from .cross_validation import Forecast
 from .gaussian import condition
 from .holdout import disclosing_subtotals
@@ -48,10 +47,11 @@ class CandidateMixer:
         with suppress(Infeasible):
             lower, upper, _ = propagate(polytope)
             free = ~pinned_within(lower, upper)
-            polytope = _without(polytope.with_bounds(lower, upper), ~free).with_bounds(
- polytope.lower[free], polytope.upper[free])
+            rest = _without(polytope.with_bounds(lower, upper), ~free)
+            polytope = rest.with_bounds(polytope.lower[free], polytope.upper[free])
         if np.count_nonzero(judged & free) >= CONFIG.fewest_open:
-            candidates = [self._estimate(candidate, trial[free], polytope)[judged[free]] for candidate in range(CANDIDATES)]
+            part, scored = trial[free], judged[free]
+            candidates = [self._estimate(c, part, polytope)[scored] for c in range(CANDIDATES)]
             judged &= free
         else:
             learned = trial.learned.scale.inverse(trial.learned.centre)
@@ -60,9 +60,9 @@ class CandidateMixer:
         return _best_mix(np.array(candidates) - truth[judged], sample_weight[cells], cells)
 
     def predict(self, forecast: Forecast, weights: Floats) -> Floats:
-        """The mix of the candidates for the missing cells. Each meets the totals, so the mix does too."""
+        """The candidates' mix for the unknown cells. Each meets the totals, so the mix does too."""
         polytope, candidates = self._totals_over(forecast.cells), np.flatnonzero(weights > 0.03)
-        estimates = [self._estimate(candidate, forecast, polytope) for candidate in candidates.tolist()]
+        estimates = [self._estimate(at, forecast, polytope) for at in candidates.tolist()]
         return np.average(estimates, axis=0, weights=weights[candidates])
 
     def _estimate(self, candidate: int, forecast: Forecast, polytope: Polytope) -> Floats:
@@ -72,25 +72,19 @@ class CandidateMixer:
         predicted = forecast.learned.within(polytope.lower, polytope.upper)
         if candidate == 2:
             return condition(predicted, polytope, rarely_negative=self._rarely_negative)
-        centre, least = (
-            predicted.scale.inverse(predicted.centre),
-            0.1 * predicted.scale.unit * predicted.spread,
-        )
+        centre = predicted.scale.inverse(predicted.centre)
+        least = 0.1 * predicted.scale.unit * predicted.spread
         negative = (centre < -least) & (polytope.lower < 0)
         return _raked(np.where(negative, centre, np.maximum(centre, least)), polytope)
 
     def _totals_over(self, cells: Ints) -> Polytope:
         """What the totals would say of some cells, if the known ones among them were hidden too."""
         system, values, held = self._system, self._values, cells[self._known[cells]]
-        if len(held):
-            system = system.freed(
-                disclosing_subtotals(system, ~self._known, mask_of(held, len(values)))
-            )
-            low, high = self._limits
-            system = system.limited(held, values[held].clip(max=low), values[held].clip(high))
-        view = system.cell_form(
-            constant=(system.lower == system.upper) & ~mask_of(cells, system.count)
-        )
+        system = system.freed(disclosing_subtotals(system, ~self._known, held))
+        low, high = self._limits
+        system = system.limited(held, values[held].clip(max=low), values[held].clip(high))
+        constant = (system.lower == system.upper) & ~mask_of(cells, system.count)
+        view = system.cell_form(constant=constant)
         others = ~mask_of(cells, len(values))[view.columns]
         polytope = _without(view.polytope, others)
         return polytope.columns(np.searchsorted(view.columns[~others], cells))
@@ -112,7 +106,8 @@ def _raked(prior: Floats, polytope: Polytope) -> Floats:
 def _without(polytope: Polytope, columns: Mask) -> Polytope:
     """The set of the other columns, with each row widened by what these could add to it."""
     lower, upper = (np.where(columns, end, 0.0) for end in (polytope.lower, polytope.upper))
-    rest, slack = polytope.fixing(columns, (lower + upper) / 2), polytope.sizes @ (upper - lower) / 2
+    rest = polytope.fixing(columns, (lower + upper) / 2)
+    slack = polytope.sizes @ (upper - lower) / 2
     return replace(rest, row_lower=rest.row_lower - slack, row_upper=rest.row_upper + slack)
 
 

@@ -4,18 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..cube.data import CubeData
 from ..linear.arrays import Floats, Ints, Mask
-from .config import CONFIG, check_time
 from .base_models import AsinhTransform
-from .design import Layout
+from .config import CONFIG
 from .features import BaseModels, Features
 from .gaussian import PredictiveDistribution
 from .holdout import deal_folds, find_edge, find_shapes, odds_of_hiding
-from .loglinear import main_effects
 from .observed import Observed
 from .stacking import Examples, Stacker
-
 
 
 @dataclass(frozen=True)
@@ -32,11 +28,9 @@ class Forecast:
     @classmethod
     def joined(cls, parts: list[Forecast]) -> Forecast:
         """The cells of all the parts, one part after the other."""
-        return cls(
-            np.concatenate([part.cells for part in parts]),
-            PredictiveDistribution.joined([part.learned for part in parts]),
-            np.concatenate([part.loglinear for part in parts]),
-        )
+        learned = PredictiveDistribution.joined([part.learned for part in parts])
+        loglinear = np.concatenate([part.loglinear for part in parts])
+        return cls(np.concatenate([part.cells for part in parts]), learned, loglinear)
 
 
 @dataclass(frozen=True)
@@ -78,7 +72,8 @@ class CrossValidation:
         if min(others) < CONFIG.much_better * effects:
             return False
         known = np.random.default_rng(0).permutation(np.flatnonzero(~self._missing))
-        singles = [Fold(part[:CONFIG.most_examples], part) for part in np.array_split(known, CONFIG.folds)]
+        parts = np.array_split(known, CONFIG.folds)
+        singles = [Fold(part[: CONFIG.most_examples], part) for part in parts]
         totals = np.array([errors.sum(axis=1), self._base_errors(singles)[0].sum(axis=1)])
         return bool((totals[:, 1:] < CONFIG.better * totals[:, :1]).any())
 
@@ -109,7 +104,8 @@ class CrossValidation:
             trials.append(self._forecast(np.append(unknown, fold.cells), blind, rule))
         sample_weight = np.zeros(len(self._values))
         sample_weight[cells] = examples.sample_weight
-        return CrossValidationResult(self._forecast(unknown, models, stacker), trials, sample_weight)
+        forecast = self._forecast(unknown, models, stacker)
+        return CrossValidationResult(forecast, trials, sample_weight)
 
     def _held_out(self) -> list[Fold]:
         """Known cells to hold out, in the shapes that the missing cells have."""
@@ -139,26 +135,20 @@ class CrossValidation:
         """A row of absolute errors for each base model, and the cells' true values."""
         folds = folds[: _enough(folds, CONFIG.trial_cells)]
         cells = np.concatenate([fold.cells for fold in folds])
-        predictions = np.hstack(
-            [self._base_models(fold.unseen).compared_predictions(fold.cells) for fold in folds]
-        )
-        return np.abs(predictions - self._scale[cells].forward(self._values[cells])), self._values[
-            cells
-        ]
+        rows = [self._base_models(fold.unseen).compared_predictions(fold.cells) for fold in folds]
+        truth = self._values[cells]
+        return np.abs(np.hstack(rows) - self._scale[cells].forward(truth)), truth
 
     def _sample(self, cells: Mask) -> Ints:
         return self._rng.permutation(np.flatnonzero(cells))[: CONFIG.most_examples // 3]
 
     def _base_models(self, unseen: Ints) -> BaseModels:
-        table, values = self._table, self._values.copy()
-        values[unseen] = np.nan
-        loglinear = main_effects(table.layout, values, table.exposure, sweeps=12)
-        return BaseModels(table.layout, self._scale, values, loglinear, table.hidden)
+        return BaseModels(self._table, self._scale, unseen)
 
     def _examples(self, cells: Ints, features: Features, models: BaseModels) -> Examples:
         # Known cells stand in for hidden ones in proportion to the odds of being hidden. Those
-        # come from comparing predictions with predictions, since predictions vary less than true values.
-        some = self._rng.permutation(np.flatnonzero(self._missing))[:CONFIG.most_examples]
+        # compare predictions on both sides, since predictions vary less than true values.
+        some = self._rng.permutation(np.flatnonzero(self._missing))[: CONFIG.most_examples]
         hidden = self._scale[some].inverse(models.features(some).predictions[:, 0])
         scale, truth, guess = self._scale[cells], self._values[cells], features.predictions[:, 0]
         sample_weight = odds_of_hiding(scale.inverse(guess), hidden, truth)
@@ -167,9 +157,8 @@ class CrossValidation:
     def _forecast(self, cells: Ints, models: BaseModels, stacker: Stacker) -> Forecast:
         batches = np.array_split(cells, -(-len(cells) // CONFIG.batch))
         centre, spread = np.hstack([stacker(models.features(batch)) for batch in batches])
-        predicted = PredictiveDistribution(
-            self._scale[cells], centre, spread, *models.additive.split(cells, spread)
-        )
+        parts = models.additive.split(cells, spread)
+        predicted = PredictiveDistribution(self._scale[cells], centre, spread, *parts)
         return Forecast(cells, predicted, models.loglinear[cells])
 
 

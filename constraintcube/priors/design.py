@@ -10,8 +10,8 @@ import pandas as pd
 from ..cube.data import CubeData
 from ..cube.dimension import Dimension
 from ..linear.arrays import Floats, Ints, Mask, sums_by
-from .config import CONFIG, check_time
-
+from ..linear.keys import group_ids
+from .config import CONFIG
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,7 @@ class Grouping:
     @classmethod
     def by(cls, columns: list[Ints], cells: int) -> Grouping:
         """The groups of cells that have the same code in every column."""
-        keys, span = np.zeros(cells, dtype=np.intp), 1
-        for codes in columns:
-            width = int(codes.max(initial=0)) + 1
-            keys, span = keys * width + codes, span * width
-            if span > cells:
-                keys, distinct = pd.factorize(keys)
-                span = len(distinct)
-        return cls(keys, span)
+        return cls(*group_ids(columns, cells))
 
     def sums(self, values: Floats | Mask | None = None) -> Floats:
         """For each group, the sum of the values; by default, the number of cells."""
@@ -47,11 +40,10 @@ class Layout:
     dimensions: list[Dimension]
 
     @classmethod
-    def of(cls, cube: CubeData, order: Ints | None = None) -> Layout:
-        """The layout of a cube's finest cells, in their own order or another."""
-        cells = slice(cube.cell_count) if order is None else order
+    def of(cls, cube: CubeData) -> Layout:
+        """The layout of a cube's finest cells."""
         kept = [at for at, dimension in enumerate(cube.dimensions) if dimension.size > 1]
-        codes = [cube.codes[at][cells] for at in kept]
+        codes = [cube.codes[at][: cube.cell_count] for at in kept]
         return cls(cube.cell_count, codes, [cube.dimensions[at] for at in kept])
 
     @property

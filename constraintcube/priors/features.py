@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..linear.arrays import Floats, Ints, Mask
-from .config import CONFIG, check_time
 from .base_models import AsinhTransform, fill_separable, fit_additive, suits_separable
-from .design import Layout
+from .config import CONFIG
+from .loglinear import main_effects
+from .observed import Observed
 
 FLOOR = 1e-12  # under every variance, so that its logarithm is finite
 
@@ -23,7 +24,7 @@ class Features:
     context: Floats  # the logarithm of the cell's unit, then whatever else a tree may split on
 
     def __getitem__(self, rows: Ints | Mask | slice) -> Features:
-        return Features(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return Features(*(part[rows] for part in vars(self).values()))
 
     @classmethod
     def joined(cls, parts: list[Features]) -> Features:
@@ -32,18 +33,14 @@ class Features:
 
 
 class BaseModels:
-    """Several simple models of the known cells, from which features to any other cell are read."""
+    """Several simple models of the known cells, from which any other cell's features are read."""
 
-    def __init__(
-        self,
-        layout: Layout,
-        scale: AsinhTransform,
-        values: Floats,
-        loglinear: Floats,
-        missing: Mask,
-    ) -> None:
-        """``values`` is NaN for the cells that are really ``missing``, and for those held out."""
-        self._layout, self._scale, self._missing = layout, scale, missing
+    def __init__(self, table: Observed, scale: AsinhTransform, unseen: Ints) -> None:
+        """Fit to the table's known cells but those that are ``unseen``."""
+        layout, values = table.layout, table.values.copy()
+        values[unseen] = np.nan
+        loglinear = main_effects(layout, values, table.exposure, sweeps=12)
+        self._layout, self._scale, self._missing = layout, scale, table.hidden
         self._known = known = ~np.isnan(values)
         self._values, self.loglinear = np.where(known, values, 0.0), loglinear
         self._scores = scores = scale.forward(self._values)
@@ -55,7 +52,7 @@ class BaseModels:
         self.additive = fit_additive(layout.main_terms + layout.interactions, scores, weights, 8)
         self._best, self._variance = self.additive.fitted, None
         self._residual = scores - self._best
-        if suits_separable(layout, int((~missing).sum())):
+        if suits_separable(layout, int((~table.hidden).sum())):
             steadiness = np.cosh(self._main) ** 0.25  # evens out the noise of small and large
             residuals = (scores - self._main) * steadiness
             filled, variance, loo_residual = fill_separable(layout, residuals, known)
@@ -111,9 +108,8 @@ class BaseModels:
         usable = np.where(count > 0, 1.0, np.nan)
         # The fibre's known total, shared out as main effects would share it.
         factor = total(self._values) / (usable * total(np.abs(self.loglinear) * known))
-        found.predictions.append(
-            self._scale[wanted].forward(factor * np.abs(self.loglinear[wanted]))
-        )
+        shared_out = factor * np.abs(self.loglinear[wanted])
+        found.predictions.append(self._scale[wanted].forward(shared_out))
         found.extras.append(total(self._scores) / (usable * count))
         errors = np.abs(self._residual) * known
         found.log_spreads.append(((total(errors) + errors[known].mean() / 4) / (count + 0.25)) ** 2)

@@ -13,20 +13,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, minres
 
-from ..linear.arrays import (
-from .config import CONFIG, check_time
-    Floats,
-    Ints,
-    Mask,
-    Matrix,
-    dot,
-    entry_rows,
-    scaled_rows,
-    sums_by,
-    with_data,
-)
+from ..linear.arrays import Floats, Ints, Mask, Matrix, scaled_rows, squared
 from ..linear.polytope import Polytope
 from .base_models import AsinhTransform
+from .config import CONFIG, check_time
 
 
 @dataclass(frozen=True)
@@ -54,15 +44,14 @@ class PredictiveDistribution:
     def within(self, lower: Floats, upper: Floats) -> PredictiveDistribution:
         """The distribution once each cell is known to lie in a range.
 
-        A lower limit of 0 cuts nothing off: the scores beneath it are the probability of a true zero.
+        A lower limit of 0 cuts nothing off: the scores beneath it stand for a true zero.
         """
         low = np.where(lower == 0, -np.inf, self.scale.forward(lower))
         centre, kept = truncate(self.centre, self.spread, low, self.scale.forward(upper))
         kept = kept.clip(1e-3, 1)
         shared = scaled_rows(self.shared, kept)
-        return PredictiveDistribution(
-            self.scale, centre, self.spread * kept, self.own * kept, shared
-        )
+        spread, own = self.spread * kept, self.own * kept
+        return PredictiveDistribution(self.scale, centre, spread, own, shared)
 
 
 def truncate(centre: Floats, spread: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
@@ -78,18 +67,17 @@ def truncate(centre: Floats, spread: Floats, lower: Floats, upper: Floats) -> tu
     return np.clip(centre + spread * median, lower, upper), (third - first) * np.sqrt(3) / 2
 
 
-
-
 def condition(
     predicted: PredictiveDistribution, polytope: Polytope, *, rarely_negative: bool
 ) -> Floats:
     """The likeliest values of the polytope's columns, near enough to meeting its rows."""
     scale, lower, upper = predicted.scale, polytope.lower, polytope.upper
-    # Where negative cells are rare, 0 is a lower limit until the last rounds, so that only cells with a
+    # Where negative cells are rare, 0 is a limit until the last rounds, so that only cells with a
     # reason to cross it do.
-    held_positive = rarely_negative & (lower < 0) & (upper > 0) & (predicted.centre > -predicted.spread)
-    first_lower = np.where(held_positive, 0.0, lower)
-    point, slope = scale.inverse(predicted.centre).clip(first_lower, upper), scale.slope(predicted.centre)
+    positive = rarely_negative & (lower < 0) & (upper > 0) & (predicted.centre > -predicted.spread)
+    first_lower = np.where(positive, 0.0, lower)
+    point = scale.inverse(predicted.centre).clip(first_lower, upper)
+    slope = scale.slope(predicted.centre)
     matrix, target, noise = _observations(polytope, point, Covariance.of(predicted, slope))
     mobility = np.ones(len(point))
     for turn in range(CONFIG.conditioning_rounds):
@@ -137,9 +125,7 @@ class Covariance:
 
     def of_rows(self, matrix: Matrix) -> Floats:
         """The variance of each row's sum."""
-        shared = matrix @ self.shared
-        variances: Floats = with_data(matrix, matrix.data**2) @ self.own
-        return variances + sums_by(entry_rows(shared), shared.data**2, len(variances))
+        return np.asarray(squared(matrix) @ self.own + squared(matrix @ self.shared).sum(axis=1))
 
     def explain(self, matrix: Matrix, noise: Floats, residual: Floats) -> tuple[Floats, Floats]:
         """The parts of a residual that are put down to the cells, and to the rows' own noise."""
@@ -148,14 +134,12 @@ class Covariance:
 
         def moved(duals: Floats) -> Floats:
             gradient = across @ duals
-            change: Floats = self.own * gradient + self.shared @ (back @ gradient)
-            return change
+            return np.asarray(self.own * gradient + self.shared @ (back @ gradient))
 
         def times(duals: Floats) -> Floats:
-            image: Floats = matrix @ moved(duals) + damping * duals
-            return image
+            return np.asarray(matrix @ moved(duals) + damping * duals)
 
-        duals = solve_roughly(times, diagonal, residual, np.zeros(len(residual)), CONFIG.conditioning_steps)
+        duals = solve_roughly(times, diagonal, residual, 0 * residual, CONFIG.conditioning_steps)
         return moved(duals), noise * duals
 
 
@@ -175,5 +159,5 @@ def solve_roughly(
         return scale * times(scale * vector)
 
     matrix = LinearOperator((len(scale),) * 2, scaled, dtype=float)
-    found, _ = minres(matrix, scale * target / unit, start / scale / unit, rtol=1e-6, maxiter=steps)
+    found, _ = minres(matrix, scale * target / unit, start / scale / unit, rtol=1e-8, maxiter=steps)
     return np.asarray(found * scale * unit)

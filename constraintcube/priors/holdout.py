@@ -6,11 +6,9 @@ from itertools import combinations
 import numpy as np
 
 from ..linear.arrays import Floats, Ints, Mask, mask_of
-from .config import CONFIG, check_time
 from ..linear.system import System
+from .config import CONFIG
 from .design import Grouping, Layout
-
-
 
 
 @dataclass(frozen=True)
@@ -129,7 +127,7 @@ def odds_of_hiding(known: Floats, hidden: Floats, sizes: Floats) -> Floats:
     return odds
 
 
-def disclosing_subtotals(system: System, missing: Mask, held: Mask) -> Ints:
+def disclosing_subtotals(system: System, missing: Mask, held: Ints) -> Ints:
     """The published subtotals in which a ``held`` cell would be the only unknown.
 
     A publisher who hides subtotals at all would hide these along with the cell.
@@ -138,5 +136,5 @@ def disclosing_subtotals(system: System, missing: Mask, held: Mask) -> Ints:
     published = system.stated_lower[table] == system.stated_upper[table]
     if published.all():
         return np.empty(0, dtype=np.intp)
-    lost, chosen = (system.values(cells.astype(float))[table] for cells in (missing, held))
+    lost, chosen = (system.values(1.0 * m)[table] for m in (missing, mask_of(held, len(missing))))
     return system.cells + np.flatnonzero(published & (lost == 0) & (chosen == 1))

@@ -90,8 +90,6 @@ def _rescaled(effect: Floats, total: Floats, expected: Floats, seen: Mask, least
     return np.where(total > 0, scaled, np.where(seen, np.minimum(scaled, typical), typical))
 
 
-
-
 def cell_ranges(system: System) -> tuple[Floats, Floats]:
     """Bounds on each finest cell by propagation. A conflict is left for the solver to report."""
     lower, upper = system.lower, system.upper

@@ -16,29 +16,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..cube.data import CubeData
-from ..linear.arrays import (
-from .config import CONFIG, check_time
-    Floats,
-    Ints,
-    Matrix,
-    entry_rows,
-    scaled_rows,
-    selection_matrix,
-    squared,
-    stacked,
-    sums_by,
-    with_data,
-)
+from ..linear.arrays import Floats, Ints, Matrix, entry_rows, scaled_rows, squared, stacked, sums_by
 from ..linear.system import System
+from .config import CONFIG
 from .design import Layout
 from .gaussian import solve_roughly, truncate
 from .loglinear import main_effects
 from .nesting import Nesting
 from .observed import Observed
-
-
 
 
 def suits_mixed_model(cube: CubeData, system: System) -> bool:
@@ -77,17 +65,20 @@ def fit_mixed_model(table: Observed) -> tuple[Ints, Floats, Floats]:
         unseen = nesting.over_groups(effects.variances * (1 - linear.measured))
         ahead = np.log(point) - (base + unseen / 2)
         duals, gradient = linear.solve(linear.residuals + linear.shares @ ahead, duals, steps)
-        point = point * np.exp((effects.moved_by(gradient) - ahead).clip(-1, 1) * CONFIG.step_length)
+        step = (effects.moved_by(gradient) - ahead).clip(-1, 1)
+        point = point * np.exp(step * CONFIG.step_length)
 
         seen = nesting.over_cells(gradient) ** 2
         if turn < CONFIG.learning_rounds:
             # A table drawn from the model shows how large the gradients are when it is right.
             sample = linear.shares @ effects.sample()
             sample_duals, gradient = linear.solve(sample, sample_duals, steps)
-            variances = variances.updated(seen * stretch, nesting.over_cells(gradient) ** 2 * stretch)
+            expected = nesting.over_cells(gradient) ** 2
+            variances = variances.updated(seen * stretch, expected * stretch)
         if turn >= CONFIG.tails_from:
             # Student's distribution is a normal one whose variance grows with the effect found.
-            stretch = (CONFIG.tail_freedom + seen * effects.variances**2 / usual) / (CONFIG.tail_freedom + linear.measured / 2)
+            found = seen * effects.variances**2 / usual
+            stretch = (CONFIG.tail_freedom + found) / (CONFIG.tail_freedom + linear.measured / 2)
     errors = point * np.sqrt(2 / np.pi * effects.own_variances())
     return cells[unknown], point[unknown], errors[unknown]
 
@@ -99,8 +90,6 @@ def _covariates(layout: Layout, places: Ints, log_size: Floats) -> Floats:
         fibre = fibres.of_cell[places]
         rows.append(log_size - np.bincount(fibre, log_size)[fibre] / np.bincount(fibre)[fibre])
     return np.array(rows)
-
-
 
 
 @dataclass(frozen=True)
@@ -119,7 +108,8 @@ class Effects:
     def sample(self) -> Floats:
         """Logarithms with covariance K, from the same random signs every time."""
         variances = np.append(self.variances, np.full(len(self.covariates), CONFIG.slope_variance))
-        drawn = np.sqrt(variances) * np.random.default_rng(0).choice([-1.0, 1.0], len(variances))
+        bits = np.random.default_rng(0).integers(0, 2, len(variances))
+        drawn = np.sqrt(variances) * (2.0 * bits - 1)
         return self._logarithms(drawn[: len(self.variances)], drawn[len(self.variances) :])
 
     def own_variances(self) -> Floats:
@@ -165,8 +155,6 @@ class Linearisation:
         return moved + self._noise * duals
 
 
-
-
 @dataclass(frozen=True)
 class Measurements:
     """Positive sums of positive cells, each within limits. A known cell is a sum of one."""
@@ -180,19 +168,16 @@ class Measurements:
         """What is said of ``cells``: all those whose ``values`` are positive or NaN."""
         view, known = system.cell_form(), ~np.isnan(values)
         totals = view.polytope.fixing(known[view.columns], values[view.columns])
-        place = np.empty(len(values), dtype=np.intp)
-        place[cells] = np.arange(len(cells))
-        over_cells = totals.matrix @ selection_matrix(
-            place[view.columns[~known[view.columns]]], len(cells)
-        )
-        matrix = stacked([over_cells, selection_matrix(place[cells], len(cells))], len(cells))
-        low, high = (
-            np.where(known[cells], values[cells], end[cells])
-            for end in (system.lower, system.upper)
+        itself = sparse.eye_array(len(cells), format="csr")
+        free = np.searchsorted(cells, view.columns[~known[view.columns]])
+        over_cells = totals.matrix @ itself[free]
+        matrix = stacked([over_cells, itself], len(cells))
+        low, high = np.where(
+            known[cells], values[cells], [system.lower[cells], system.upper[cells]]
         )
         lower, upper = np.append(totals.row_lower, low).clip(0), np.append(totals.row_upper, high)
         # A difference of cells has no logarithm. Such rows are left to the solver.
-        signs = with_data(matrix, np.sign(matrix.data)).sum(axis=1)
+        signs = matrix.sign().sum(axis=1)
         sums = (signs > 0) & (signs == np.diff(matrix.indptr))
         kept = sums & (upper > 0) & ((lower > 0) | np.isfinite(upper))
         return cls(matrix[kept], lower[kept], upper[kept])
@@ -209,7 +194,7 @@ class Measurements:
     def shares(self, point: Floats) -> tuple[Floats, Matrix]:
         """Each sum, and its cells' shares of it: the slopes of its logarithm in theirs."""
         matrix, sums = self.matrix, self.matrix @ point
-        return sums, scaled_rows(with_data(matrix, matrix.data * point[matrix.indices]), 1 / sums)
+        return sums, scaled_rows(matrix @ sparse.diags_array(point), 1 / sums)
 
     def residuals(self, sums: Floats, variances: Floats) -> tuple[Floats, Floats]:
         """By what share each sum is measured to be higher, and the variance of that measurement.
@@ -225,8 +210,6 @@ class Measurements:
         residuals[ranged] = median / (1 - left)
         noise[ranged] += variances[ranged] * left / (1 - left)
         return residuals, noise
-
-
 
 
 @dataclass(frozen=True)
@@ -281,7 +264,8 @@ class Variances:
         pivots = by_term(expected * self.log_size) / by_term(expected).clip(1e-9)
         arms = self.log_size - pivots[term]
         turns = by_family((seen / ratios[term] - expected) * arms)
-        slopes = (self.slopes + turns / (by_family(expected * arms**2) + CONFIG.slope_damping)).clip(-1, 0)
+        turns /= by_family(expected * arms**2) + CONFIG.slope_damping
+        slopes = (self.slopes + turns).clip(-1, 0)
         levels = self.levels + np.log(ratios).clip(-2, 2) - (slopes - self.slopes) * pivots
         return replace(self, levels=levels, slopes=slopes)
 

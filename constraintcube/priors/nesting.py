@@ -8,9 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from ..linear.arrays import Floats, Ints, Matrix, matrix_of, pad_columns, stacked
-from .config import CONFIG, check_time
+from .config import CONFIG
 from .design import Grouping, Layout
-
 
 
 class Nesting:

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from ..cube.data import CubeData
 from ..errors import InputError, suggestion
-from ..linear.arrays import Floats, Ints
+from ..linear.arrays import Floats, Ints, sums_by
 from ..linear.system import System
 from ..solving.engine import Engine
 from .candidates import CandidateMixer
@@ -36,7 +36,7 @@ class Prior:
     """One value for each finest cell: finite and never zero. Only the missing cells' are used."""
 
     values: Floats
-    name: str  # what was used, which for "auto" depends on the data
+    name: str | None = None  # what was used, which for "auto" depends on the data
     std_errors: Floats | None = None  # of a learned prior, up to a common factor
     out_of_time: bool = False  # the time limit stopped the learning
 
@@ -85,8 +85,7 @@ def _learn(cube: CubeData, system: System) -> Prior | None:
 def _prior(system: System, table: Observed, cells: Ints, estimate: Floats, errors: Floats) -> Prior:
     """The known values and the estimate of the other cells, none of them quite zero."""
     least = CONFIG.near_zero * errors
-    values, std_errors = np.zeros((2, system.cells))
-    values[table.cells] = np.where(table.values == 0, np.median(least), table.values)
-    values[table.cells[cells]] = np.where(np.abs(estimate) < least, least, estimate)
-    std_errors[table.cells[cells]] = errors
+    values = np.where(table.values == 0, np.median(least), table.values)
+    values[cells] = np.where(np.abs(estimate) < least, least, estimate)
+    std_errors = sums_by(cells, errors, len(values))
     return Prior(signed(values, system), "learned", std_errors)

@@ -11,7 +11,6 @@ from .config import CONFIG, check_time
 from .features import Features
 
 
-
 @dataclass(frozen=True)
 class Examples:
     """Known cells, with features gathered as if they were hidden."""
@@ -22,9 +21,7 @@ class Examples:
     error_scale: Floats  # what an error in the score costs in the value
 
     def __getitem__(self, rows: Mask) -> Examples:
-        return Examples(
-            self.features[rows], self.scores[rows], self.sample_weight[rows], self.error_scale[rows]
-        )
+        return Examples(*(part[rows] for part in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,8 @@ class Spread:
         errors += 1e-3 * errors.mean() + 1e-9
         rows = _spread_design(features, centre)
         # A feature that hardly varies among the examples must not get a steep slope.
-        ridge = np.diag(np.append(0.0, CONFIG.spread_ridge * rows[:, 1:].var(axis=0) + len(rows) / 200))
+        penalty = CONFIG.spread_ridge * rows[:, 1:].var(axis=0) + len(rows) / 200
+        ridge = np.diag(np.append(0.0, penalty))
         inverse = np.linalg.inv(rows.T @ rows + ridge)
         slopes = inverse @ (rows.T @ np.log(errors))
         for _ in range(10):
@@ -73,7 +71,8 @@ class Blend:
         weights = examples.sample_weight * examples.error_scale**0.4
         weights = weights / weights.mean()
         mix = np.zeros(offsets.shape[1])
-        ridge = CONFIG.blend_ridge * np.mean(weights**2) * np.diag(0.4 + np.mean(offsets**2, axis=0))
+        penalty = CONFIG.blend_ridge * np.mean(weights**2)
+        ridge = penalty * np.diag(0.4 + np.mean(offsets**2, axis=0))
         for _ in range(8):
             weighted = offsets.T * (weights / (np.abs(target - offsets @ mix) + 0.3))
             mix = np.linalg.solve(weighted @ offsets + ridge, weighted @ target)
@@ -95,14 +94,10 @@ def _offsets(features: Features, unit: Floats) -> Floats:
 
 
 def _spread_design(features: Features, centre: Floats) -> Floats:
-    """A constant, the cell's size, how far the predictions disagree, and the models' own spreads."""
-    disagreement = np.nanmean(
-        np.log(np.abs(features.predictions[:, 1:] - centre[:, None]) + 1e-4), axis=1
-    )
-    unit = features.context[:, 0]
-    return np.column_stack([np.ones(len(centre)), np.abs(centre), unit, disagreement, features.log_spreads])
-
-
+    """A constant, the cell's size, how far the predictions disagree, and the models' spreads."""
+    gaps = np.log(np.abs(features.predictions[:, 1:] - centre[:, None]) + 1e-4)
+    columns = [np.abs(centre), features.context[:, 0], np.nanmean(gaps, axis=1)]
+    return np.column_stack([np.ones(len(centre)), *columns, features.log_spreads])
 
 
 @dataclass(frozen=True)
@@ -131,7 +126,8 @@ class Stacker:
             target = residuals.clip(-CONFIG.outlier, CONFIG.outlier)
             shifts.append(_boost(rows, target, weights, check, rounds, "squared_error"))
             residuals = residuals - _predict(shifts[-1], rows)
-        stretch = _boost(rows, np.abs(residuals).clip(0.01, 20), examples.sample_weight, check, 40, "gamma")
+        sizes = np.abs(residuals).clip(0.01, 20)
+        stretch = _boost(rows, sizes, examples.sample_weight, check, 40, "gamma")
         return cls(blend, tuple(shifts), stretch)
 
     def __call__(self, features: Features) -> tuple[Floats, Floats]:
@@ -178,7 +174,13 @@ def _predict(trees: Any, rows: Floats) -> Floats:
 def _features(features: Features, centre: Floats, spread: Floats) -> Floats:
     scores = np.hstack([features.predictions, features.extras])
     relative = (scores - centre[:, None]) / spread[:, None]
-    columns = [centre, spread, centre / spread, relative, features.log_spreads - np.log(spread)[:, None]]
+    columns = [
+        centre,
+        spread,
+        centre / spread,
+        relative,
+        features.log_spreads - np.log(spread)[:, None],
+    ]
     rows: Floats = np.column_stack([*columns, features.context])
     rows[np.isnan(rows)] = -1e12  # below all else; a column of nothing but NaN cannot be binned
     return rows

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pytest
 
 import constraintcube as cc
 from benchmarks import cubes
-from constraintcube.priors import training
+from constraintcube.priors import cross_validation, select
 from tests.priors.tables import error_ratio, filled, holes, interacting, long, model_of, trends
 
 
@@ -74,8 +75,8 @@ def test_trees_tell_true_zeros_from_small_values():
 
 
 def test_a_very_large_table_is_learned_from_a_sample(monkeypatch):
-    monkeypatch.setattr(training, "PLENTY", 3000)
-    monkeypatch.setattr(training, "MOST_EXAMPLES", 300)
+    config = replace(cross_validation.CONFIG, one_fit_from=3000, most_examples=300)
+    monkeypatch.setattr(cross_validation, "CONFIG", config)
     truth = interacting((25, 20, 10))
     assert error_ratio(model_of(truth, holes(truth.shape)), truth) < 0.2
 
@@ -127,14 +128,27 @@ def test_it_depends_on_neither_chance_nor_the_unit():
     assert scaled == pytest.approx(first, rel=1e-4)
 
 
-def test_the_order_of_the_rows_does_not_matter():
-    truth = trends()
-    frame, dims = long(np.where(holes(truth.shape), np.nan, truth))
-    tables = [
-        cc.Model(cc.Cube(rows, dims, "y")).solve().table.sort_index()
-        for rows in (frame, frame.sample(frac=1, random_state=0))
-    ]
-    assert tables[1].y.to_numpy() == pytest.approx(tables[0].y.to_numpy(), rel=1e-6)
+@pytest.mark.parametrize("spread", [1, 4])
+def test_the_order_of_the_rows_does_not_matter(spread):
+    truth = interacting() ** spread * np.random.default_rng(0).lognormal(0, spread / 3, (12, 10, 8))
+    frame, dims = long(truth, lost=holes(truth.shape))
+    tables = []
+    for rows in (frame, frame.sample(frac=1, random_state=0)):
+        model = cc.Model(cube := cc.Cube(rows, dims, "y", hide="lost"))
+        for dim in dims:
+            model.add(cube.sum(by=dim) == frame.groupby(dim).y.sum())
+        tables.append(model.solve().table.sort_index())
+    assert tables[0].equals(tables[1])
+
+
+def test_without_time_to_learn_it_gives_the_simpler_prior_and_says_so(monkeypatch):
+    monkeypatch.setattr(select, "TIME_SHARE", 1e-9)
+    model = model_of(trends(), holes((40, 20)))
+    hurried = model.solve(time_limit=60)
+    assert (hurried.info.prior, hurried.info.out_of_time) == ("loglinear", True)
+    assert "from the loglinear prior (no time to learn one)" in repr(hurried)
+    assert hurried.table.equals(model.solve(prior="loglinear").table)
+    assert not model.solve().info.out_of_time
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -170,5 +184,8 @@ def test_a_small_table_does_not_import_scikit_learn():
 def test_real_tables_with_one_way_totals(name, pattern):
     table = cubes.read(name)
     model = table.model(table.hidden(pattern, seed=2), 1)
-    errors = [np.abs(model.solve(prior=p).cells - table.truth).sum() for p in ("auto", "loglinear")]
+    errors = [
+        np.abs(cubes.filled(model.solve(prior=p)) - table.truth).sum()
+        for p in ("auto", "loglinear")
+    ]
     assert errors[0] < 0.15 * errors[1]

@@ -9,8 +9,9 @@ from constraintcube.linear.polytope import Polytope
 from constraintcube.priors.base_models import AsinhTransform
 from constraintcube.priors.design import Layout
 from constraintcube.priors.features import BaseModels
-from constraintcube.priors.gaussian import PredictiveDistribution, condition, rake, truncate
+from constraintcube.priors.gaussian import PredictiveDistribution, condition, truncate
 from constraintcube.priors.holdout import draw_cells, find_shapes, odds_of_hiding
+from constraintcube.priors.observed import Observed
 from tests.priors.tables import holes, interacting, model_of
 
 MARGINS = np.vstack([np.kron(np.eye(3), np.ones(4)), np.kron(np.ones(3), np.eye(4))])
@@ -36,16 +37,6 @@ def test_conditioning_gives_the_gaussian_conditional_mean():
     assert found - guess == pytest.approx(gain @ (totals - MARGINS @ guess), abs=1e-3)
 
 
-def test_raking_is_iterative_proportional_fitting():
-    prior, truth = np.random.default_rng(1).gamma(1, 10, (2, 3, 4))
-    expected = prior.copy()
-    for _ in range(200):
-        expected *= truth.sum(1, keepdims=True) / expected.sum(1, keepdims=True)
-        expected *= truth.sum(0) / expected.sum(0)
-    found = rake(prior.ravel(), meeting(MARGINS @ truth.ravel()))
-    assert found == pytest.approx(expected.ravel(), rel=1e-4)
-
-
 def test_truncation_follows_students_distribution():
     lower, upper = np.array([-np.inf, 0, 9, -np.inf]), np.array([np.inf, 2, 30, -4])
     curve = stats.t(2, loc=1, scale=3 / np.sqrt(2))
@@ -55,15 +46,13 @@ def test_truncation_follows_students_distribution():
     assert kept == pytest.approx((third - first) / (third - first)[0], rel=1e-5)
 
 
-def test_a_survey_beats_main_effects_on_cells_that_it_did_not_see():
+def test_base_models_beat_main_effects_on_cells_that_they_did_not_see():
     truth = interacting()
     hidden = holes(truth.shape).ravel()
-    layout, values = Layout.of(model_of(truth, hidden, 0).cube._data), truth.ravel().copy()
-    values[hidden] = np.nan
-    scale = AsinhTransform.fit(layout, values, None)
-    features = BaseModels(layout, scale, values, np.ones(truth.size), hidden).features(
-        np.flatnonzero(hidden)
-    )
+    model = model_of(truth, hidden, 0)
+    table = Observed.of(model.cube._data, model.problem.system)
+    scale, wanted = AsinhTransform.fit(table.layout, table.values, None), np.flatnonzero(hidden)
+    features = BaseModels(table, scale, wanted).features(wanted)
     best, _, main = np.abs(features.predictions.T - scale.forward(truth.ravel())[hidden]).mean(
         axis=1
     )[:3]

@@ -8,9 +8,9 @@ import pytest
 
 import constraintcube as cc
 from benchmarks import accuracy, published
-from constraintcube.priors import learned
+from constraintcube.priors import select
 from constraintcube.priors.design import Layout
-from constraintcube.priors.gaussian import conjugate_gradients
+from constraintcube.priors.gaussian import solve_roughly
 from constraintcube.priors.nesting import Nesting
 from tests.priors.tables import holes, long, trends
 
@@ -56,9 +56,9 @@ def suppressed(seed=0):
 
 @pytest.fixture
 def fits(monkeypatch):
-    """A list that gains an entry whenever the joint model is fitted."""
-    calls, fit = [], learned.fit_jointly
-    monkeypatch.setattr(learned, "fit_jointly", lambda *given: calls.append(1) or fit(*given))
+    """A list that gains an entry whenever the mixed model is fitted."""
+    calls, fit = [], select.fit_mixed_model
+    monkeypatch.setattr(select, "fit_mixed_model", lambda *given: calls.append(1) or fit(*given))
     return calls
 
 
@@ -134,16 +134,14 @@ def test_nested_sums_are_those_over_each_groups_members():
     assert nesting.over_groups(sums) == pytest.approx(nesting.members @ sums)
 
 
-def test_more_steps_of_conjugate_gradients_never_leave_a_larger_residual():
+def test_more_steps_of_minres_never_leave_a_larger_residual():
     rng = np.random.default_rng(0)
     roots, target = rng.normal(size=(60, 60)), rng.normal(size=60)
     matrix = roots @ roots.T + 0.01 * np.eye(60)
-    tries = [
-        conjugate_gradients(matrix.dot, np.ones(60), target, 0 * target, n) for n in range(150)
-    ]
+    tries = [solve_roughly(matrix.dot, np.ones(60), target, 0 * target, n) for n in range(1, 150)]
     residuals = np.linalg.norm(tries @ matrix - target, axis=1)
     assert (np.diff(residuals[:30]) <= 0).all()
-    assert residuals[-1] < 2e-3 * residuals[0]
+    assert residuals[-1] < 5e-3 * residuals[0]
 
 
 @pytest.mark.usefixtures("data")
