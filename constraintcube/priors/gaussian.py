@@ -159,5 +159,5 @@ def solve_roughly(
         return scale * times(scale * vector)
 
     matrix = LinearOperator((len(scale),) * 2, scaled, dtype=float)
-    found, _ = minres(matrix, scale * target / unit, start / scale / unit, rtol=1e-7, maxiter=steps)
+    found, _ = minres(matrix, scale * target / unit, start / scale / unit, rtol=3e-8, maxiter=steps)
     return np.asarray(found * scale * unit)

@@ -136,5 +136,6 @@ def disclosing_subtotals(system: System, missing: Mask, held: Ints) -> Ints:
     published = system.stated_lower[table] == system.stated_upper[table]
     if published.all():
         return np.empty(0, dtype=np.intp)
-    lost, chosen = (system.values(1.0 * m)[table] for m in (missing, mask_of(held, len(missing))))
+    masks = np.array([missing, mask_of(held, len(missing))], dtype=float)
+    lost, chosen = (system.values(m)[table] for m in masks)
     return system.cells + np.flatnonzero(published & (lost == 0) & (chosen == 1))
