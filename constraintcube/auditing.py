@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .bounds.precision import resolution
 from .bounds.ranges import RangeOptions
 from .conflicts.conflict import raising_conflicts
 from .cube.data import CubeData
 from .cube.inputs import free_name, numbers
 from .errors import InputError, listing
-from .linear.arrays import Floats, Ints, finite_size, sums_by
+from .linear.arrays import EPS, Floats, Ints, finite_size, sums_by
 from .model import Model
 from .modeling.cube import Cube
 from .solving.engine import Engine
@@ -94,8 +95,10 @@ def audit(
     lower, upper, truth = spans.lower, spans.upper, _per_figure(cube, cube.truth)[hidden]
     if cube.unlabeled is not None:  # nobody knows the value of a cell that a record may be in
         truth[np.isin(hidden, cube.unlabeled.cells)] = np.nan
-    noise = model.bounder.noise(spans)
-    if len(wrong := hidden[(truth < lower - noise) | (truth > upper + noise)]):
+    widths = resolution(model.bounder.system, hidden)
+    own_error = 4 * EPS * finite_size(lower, upper)
+    allowed = widths.proven + own_error
+    if len(wrong := hidden[(truth < lower - allowed) | (truth > upper + allowed)]):
         raise InputError(
             f"The hidden values of {listing(map(cube.name, wrong[:5]), len(wrong))} contradict "
             "the published figures. Check that the table adds up before it is hidden."
@@ -106,8 +109,10 @@ def audit(
     value = np.where(np.isnan(truth), middle, truth)
     needed = np.maximum(np.fmax(share * finite_size(value), own), margin)
     reach = np.where(np.isnan(truth), (upper - lower) / 2, np.minimum(value - lower, upper - value))
-    exact, narrow = upper - lower <= noise, reach < needed - 1e-12 * needed
-    status = pd.Series(np.select([exact, narrow, ~spans.tight], STATUSES[:3], "safe"), dtype="str")
+    width, spare = upper - lower, reach + own_error - needed
+    unproven = ~spans.tight | (width <= widths.proven) | ((needed > 0) & (spare < widths.roundoff))
+    found = [width <= widths.pinned, (needed > 0) & (spare < 0), unproven]
+    status = pd.Series(np.select(found, STATUSES[:3], "safe"), dtype="str")
     table = cube.groups_of(hidden).frame()
     columns = {"value": truth, "lower": lower, "upper": upper, "tight": spans.tight}
     for name, column in {**columns, "margin": needed, "status": status}.items():

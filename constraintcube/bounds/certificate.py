@@ -23,56 +23,69 @@ from ..linear.arrays import (
 )
 from ..linear.exactness import add_down, divide_down, fractional, fractional_rows, least, sums_down
 from ..linear.polytope import Polytope
+from ..linear.tolerances import LP_COST_ZERO, LP_DUAL_WHOLE, ROUNDOFF_FACTOR, TIGHT_RELATIVE
+from .precision import Precision
 
 DENOMINATOR = 2520.0  # divisible by 1 to 10, which covers the duals of most tables
-FAR = 1e3  # times the largest limit: as far as a vertex is taken to lie along an endless column
+FAR = 1e3  # times the largest limit: as far as a vertex is taken to lie along an unbounded column
 
 
-def certify(polytope: Polytope, goals: Matrix, duals: Matrix) -> Floats:
-    """A lower bound for each row of ``goals``, from the same row of ``duals``."""
-    wide, count, owner = polytope.with_roundoff(), goals.shape[0], entry_rows(duals)
+def certify(precision: Precision, objectives: Matrix, duals: Matrix) -> tuple[Floats, Floats]:
+    """A lower bound for each objective from the same row of ``duals``, and the tolerance of the
+    sum that gives it: how near a point must come for the bound to be tight."""
+    polytope, weights = precision.polytope, absolute(duals)
+    size = weights @ precision.row_size + absolute(objectives) @ precision.column_size
+    tolerance = precision.of(size, weights @ polytope.error)
+    wide, count, owner = polytope.with_roundoff(), objectives.shape[0], entry_rows(duals)
     multipliers, factor = _snapped(duals.data, owner, count)
     limit = np.where(multipliers > 0, wide.row_lower[duals.indices], wide.row_upper[duals.indices])
     multipliers[np.isinf(limit)] = 0
     from_rows = sums_down(owner, multipliers, limit, count)
 
     duals = with_data(duals, multipliers)
-    goals = goals if (factor == 1).all() else scaled_rows(goals, factor)
-    reduced = goals - duals @ wide.matrix
-    inexact = fractional_rows(goals) | fractional_rows(duals) | fractional(wide.matrix.data).any()
+    objectives = objectives if (factor == 1).all() else scaled_rows(objectives, factor)
+    reduced = objectives - duals @ wide.matrix
+    inexact = (
+        fractional_rows(objectives) | fractional_rows(duals) | fractional(wide.matrix.data).any()
+    )
     if inexact.any():
-        sizes = absolute(goals) + absolute(duals) @ wide.sizes
-        from_columns = _least_in_doubt(wide, reduced, sizes, inexact)
+        sizes = absolute(objectives) + absolute(duals) @ wide.sizes
+        from_columns = _least_with_roundoff(wide, reduced, sizes, inexact)
+        if not precision.exact:
+            tolerance += ROUNDOFF_FACTOR * EPS * size
+        tolerance += TIGHT_RELATIVE * size * fractional_rows(objectives)
     else:
         from_columns = least(reduced, wide.lower, wide.upper)
-    return divide_down(add_down(from_rows, from_columns), factor)
+    return divide_down(add_down(from_rows, from_columns), factor), tolerance
 
 
-def _least_in_doubt(polytope: Polytope, costs: Matrix, sizes: Matrix, inexact: Mask) -> Floats:
+def _least_with_roundoff(polytope: Polytope, costs: Matrix, sizes: Matrix, inexact: Mask) -> Floats:
     """As ``least``, for costs that were rounded in adding up terms of the given total sizes."""
     both = (costs + 1j * sizes).tocsr()  # as one matrix, so that they share their pattern
-    cost, size, goal, count = both.data.real, both.data.imag, entry_rows(both), len(inexact)
+    cost, size, owner, count = both.data.real, both.data.imag, entry_rows(both), len(inexact)
     terms = np.bincount(polytope.matrix.indices, minlength=polytope.shape[1])[both.indices]
-    error = np.where(inexact[goal], (terms + 2) * EPS * size, 0.0)
+    error = np.where(inexact[owner], (terms + 2) * EPS * size, 0.0)
     low, high = polytope.lower[both.indices], polytope.upper[both.indices]
     end = np.where(cost > 0, low, high)
-    # A cost that should be zero may be dust of either sign. On an endless column it is charged
-    # at a far but finite distance, since an optimum lies at a vertex.
-    dust = (np.abs(cost) <= error) | (np.isinf(end) & (np.abs(cost) <= 1e-11 * size))
+    # A cost that should be zero may be roundoff of either sign. On an unbounded column it is
+    # charged at a far but finite distance, since an optimum lies at a vertex.
+    negligible = (np.abs(cost) <= error) | (np.isinf(end) & (np.abs(cost) <= LP_COST_ZERO * size))
     far = FAR * max(
         finite_size(polytope.lower, polytope.upper).max(initial=1), polytope.magnitude()
     )
-    reach = np.where(dust, np.maximum(np.abs(low), np.abs(high)), np.abs(end))
-    charge = (error + np.abs(cost) * dust) * np.where(np.isinf(reach), far, reach)
-    return add_down(sums_down(goal, cost * ~dust, end, count), -sums_by(goal, charge, count))
+    reach = np.where(negligible, np.maximum(np.abs(low), np.abs(high)), np.abs(end))
+    charge = (error + np.abs(cost) * negligible) * np.where(np.isinf(reach), far, reach)
+    return add_down(
+        sums_down(owner, cost * ~negligible, end, count), -sums_by(owner, charge, count)
+    )
 
 
 def _snapped(duals: Floats, owner: Ints, count: int) -> tuple[Floats, Floats]:
-    """Each goal's duals in whole numbers where a small factor makes them so, and that factor."""
+    """Each row of duals in whole numbers where a small factor makes it so, and that factor."""
 
     def whole_after(factor: float) -> Mask:
         steps = duals * factor
-        return ~mask_of(owner[np.abs(steps - np.rint(steps)) > 1e-9 * factor], count)
+        return ~mask_of(owner[np.abs(steps - np.rint(steps)) > LP_DUAL_WHOLE * factor], count)
 
     plain, scaled = whole_after(1.0), whole_after(DENOMINATOR)
     factor = np.where(scaled & ~plain, DENOMINATOR, 1.0)

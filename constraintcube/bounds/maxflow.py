@@ -7,41 +7,41 @@ from ..linear.compiled import compiled
 
 
 @compiled
-def drain(
-    darts: Ints,
+def augment(
+    arcs: Ints,
     starts: Ints,
     ends: Ints,
     twins: Ints,
-    room: Floats,
-    dust: float,
+    capacity: Floats,
+    zero: Floats,
     fix: bool,
     emptied: Mask,
     cuts: Ints,
     cut_ends: Ints,
 ) -> int:
-    """Use up the room of each dart in turn, by pushing flow round cycles through it.
+    """Use up the residual capacity of each arc in turn, by pushing flow round cycles through it.
 
-    A dart is one direction of an arc; node v has the darts ``starts[v]:starts[v + 1]``, dart d
-    leads to ``ends[d]``, and ``room[d]`` is how much more can flow that way. Any dart that is
-    ever without room is marked ``emptied``, as is one that could take an endless flow. Where no
-    cycle is left, the nodes that the search reached are a minimum cut, and are written to
-    ``cuts`` as ``v + 1``, negated for the side of the dart's tail. With ``fix``, an emptied dart
-    is closed both ways.
+    Arcs are residual arcs, one for each direction. Node v has ``starts[v]:starts[v + 1]``, arc a
+    leads to ``ends[a]``, and ``capacity[a]`` is how much more can flow that way; up to ``zero[a]``
+    it is only roundoff. Any arc that is ever without capacity is marked ``emptied``, as is one
+    that could take an unbounded flow. Where no cycle is left, the nodes that the search reached
+    are a minimum cut, and are written to ``cuts`` as ``v + 1``, negated for the side of the arc's
+    tail. With ``fix``, an emptied arc is closed both ways.
 
-    Returns how many of the darts were done before ``cuts`` might overflow.
+    Returns how many of the arcs were done before ``cuts`` might overflow.
     """
     nodes = len(starts) - 1
     seen = np.zeros(nodes, np.int64)  # +search from the head, -search from the tail
-    through = np.empty(nodes, np.int32)  # the dart that joins each node to its search tree
+    through = np.empty(nodes, np.int32)  # the arc that joins each node to its search tree
     queues = np.empty((2, nodes), np.int32)
     path = np.empty(nodes + 1, np.int32)
     first, last, work = np.zeros(2, np.int64), np.zeros(2, np.int64), np.zeros(2, np.int64)
     search = written = 0
-    for done, dart in enumerate(darts):
+    for done, arc in enumerate(arcs):
         if written + nodes > len(cuts):
             return done
-        head, tail = ends[dart], ends[twins[dart]]
-        while room[dart] > dust and (fix or not emptied[dart]):
+        head, tail = ends[arc], ends[twins[arc]]
+        while capacity[arc] > zero[arc] and (fix or not emptied[arc]):
             search += 1
             seen[head], seen[tail] = search, -search
             queues[0, 0], queues[1, 0] = head, tail
@@ -61,7 +61,7 @@ def drain(
                     if seen[other] == mark:
                         continue
                     step = out if side == 0 else twins[out]
-                    if room[step] <= dust or step == twins[dart]:
+                    if capacity[step] <= zero[step] or step == twins[arc]:
                         continue
                     if seen[other] == -mark:
                         bridge = step
@@ -75,7 +75,7 @@ def drain(
                 written += last[side]
                 break
 
-            path[0], path[1], length = dart, bridge, 2
+            path[0], path[1], length = arc, bridge, 2
             node = ends[twins[bridge]]
             while node != head:
                 path[length] = through[node]
@@ -86,16 +86,16 @@ def drain(
                 node, length = ends[through[node]], length + 1
             amount = np.inf
             for at in range(length):
-                amount = min(amount, room[path[at]])
+                amount = min(amount, capacity[path[at]])
             if amount == np.inf:
-                emptied[dart] = True
+                emptied[arc] = True
                 break
             for at in range(length):
-                room[path[at]] -= amount
-                room[twins[path[at]]] += amount
-                if room[path[at]] <= dust:
+                capacity[path[at]] -= amount
+                capacity[twins[path[at]]] += amount
+                if capacity[path[at]] <= zero[path[at]]:
                     emptied[path[at]] = True
-        if fix and room[dart] <= dust:
-            room[twins[dart]] = 0.0
+        if fix and capacity[arc] <= zero[arc]:
+            capacity[twins[arc]] = 0.0
         cut_ends[done] = written
-    return len(darts)
+    return len(arcs)

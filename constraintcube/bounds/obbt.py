@@ -1,15 +1,14 @@
-"""Minimise many linear goals over one pack of blocks, with far fewer LPs than goals.
+"""Optimisation-based bound tightening (OBBT) with an LP solver, in far fewer LPs than objectives.
 
-Each goal starts with a *floor*, a valid lower bound. Any feasible point that reaches the floor
-proves it tight, so many goals are first pushed at once. What stays open is solved singly, one
-goal from each block in the same warm LP, and its floor is raised by a certificate.
+Each objective starts with a valid lower bound. Any feasible point that reaches the bound proves
+it tight, so many objectives are first minimised as one sum. What stays open is solved singly, one
+objective from each block in the same warm LP, and its bound is tightened by a dual certificate.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from ..errors import SolverError
 from ..linear.arrays import (
     Floats,
     Ints,
@@ -17,12 +16,14 @@ from ..linear.arrays import (
     entry_rows,
     finite_size,
     largest_in_rows,
+    mask_of,
     matrix_of,
     sums_by,
 )
 from ..linear.blocks import BlockBatch
 from ..linear.exactness import power_of_two
 from ..linear.polytope import Polytope
+from ..linear.tolerances import LP_DUAL_ZERO, LP_UNSEEN, RECESSION_SLOPE
 from ..solving.engine import Engine, Session
 from ..solving.feasibility import feasible_point, is_witness, quick_point
 from ..solving.program import Program, Result, Status
@@ -30,174 +31,151 @@ from ..solving.progress import Progress
 from ..solving.scaling import LINEAR_MAGNITUDE
 from .certificate import certify
 from .objectives import BoundResult, Objectives
-
-REACHED = 1e-9  # how near a point must come to a floor, relative to its size
-SOLVED = 1e-6  # how near a certificate must come to its LP's value
+from .precision import Precision
 
 
 class LpTightener:
-    """A pack in a solver that stays warm. Each block is scaled by its own power of two."""
+    """A batch in a solver that stays warm. Each block is scaled by its own power of two."""
 
-    def __init__(self, pack: BlockBatch) -> None:
-        self.pack = pack
+    def __init__(self, batch: BlockBatch, precision: Precision) -> None:
+        self.batch, self.precision = batch, precision
         self._session: Session | None = None
         self._point: Floats | None = None
-        polytope, size = pack.polytope, np.zeros(pack.blocks)
-        np.maximum.at(size, pack.row_block, finite_size(polytope.row_lower, polytope.row_upper))
-        np.maximum.at(size, pack.column_block, finite_size(polytope.lower, polytope.upper))
+        polytope, size = batch.polytope, np.zeros(batch.blocks)
+        np.maximum.at(size, batch.row_block, finite_size(polytope.row_lower, polytope.row_upper))
+        np.maximum.at(size, batch.column_block, precision.column_size)
         size[size == 0] = 1
-        self._unit = power_of_two(size / size.clip(1, LINEAR_MAGNITUDE))
+        unit = power_of_two(size / size.clip(1, LINEAR_MAGNITUDE))
+        self._row_unit, self._unit = unit[batch.row_block], unit[batch.column_block]
 
-    def minimise(self, goals: Objectives, engine: Engine, watch: Progress) -> BoundResult:
-        """Each goal's floor, raised as far as time allows, and whether it is tight."""
-        floor, done = goals.floor.copy(), np.zeros(len(goals.floor), dtype=bool)
-        if not len(floor) and quick_point(self.pack.polytope) is not None:
-            return BoundResult(floor, done, True)
+    def minimise(self, objectives: Objectives, engine: Engine, progress: Progress) -> BoundResult:
+        """Each objective's bound, tightened as far as time allows. Raises ``Infeasible``."""
+        run = _Run(objectives, self, progress)
+        if not len(objectives) and quick_point(self.batch.polytope) is not None:
+            return BoundResult(run.bound, run.tight, True)
         if self._point is None and not self._start(engine):
-            return BoundResult(floor, done, False)
-        if np.isinf(floor).any():
-            done[self._endless(goals, engine, watch)] = True
-        run = _Run(goals, self._noise(goals), done, watch)
+            return BoundResult(run.bound, run.tight, False)
+        if np.isinf(run.bound).any():
+            run.close(self._unbounded(objectives, engine, progress), tight=True)
         run.visit(self._point)
-        self._push(run, engine)
+        self._solve_together(run, engine)
         self._solve_singly(run, engine)
-        return BoundResult(run.floor, run.tight, True)
-
-    def _noise(self, goals: Objectives) -> Floats:
-        """How far the solver's tolerance and the rows' errors may move each goal."""
-        pack = self.pack
-        doubt = np.bincount(pack.row_block, pack.polytope.error, pack.blocks)
-        noise = (2e-8 * self._unit + np.minimum(4 * doubt, 1e-6 * self._unit))[goals.block]
-        return noise * largest_in_rows(goals.matrix)  # type: ignore[no-any-return]
+        return BoundResult(run.bound, run.tight, True)
 
     def _start(self, engine: Engine) -> bool:
         """Find a first point. Raises ``Infeasible``, or returns False if time runs out."""
-        polytope = self.pack.polytope
+        polytope = self.batch.polytope
         # Errors that a solver cannot see would only turn its equations into narrow ranges.
-        seen = polytope.error > 1e-9 * self._unit[self.pack.row_block]
+        seen = polytope.error > LP_UNSEEN * self._row_unit
         stated = replace(polytope, error=polytope.error * seen).with_roundoff()
         result = self._open(stated, engine)
-        if result.status is Status.TIME_LIMIT:
+        if result.status is Status.TIME_LIMIT and engine.time_left <= 0:
             return False
-        if result.status is not Status.OPTIMAL or not is_witness(polytope, result.point):
-            point = feasible_point(polytope, engine)
-            if result.status is not Status.OPTIMAL:
-                result = Result(self._open(stated.through_point(point), engine).status, point)
         self._point = result.point
+        if result.status is not Status.OPTIMAL or not is_witness(polytope, result.point):
+            self._point = feasible_point(polytope, engine)
+            if result.status is not Status.OPTIMAL:
+                self._open(stated.through_point(self._point), engine)
         return True
 
     def _open(self, polytope: Polytope, engine: Engine) -> Result:
-        down, across = self._unit[self.pack.row_block], self._unit[self.pack.column_block]
-        rows = polytope.row_lower / down, polytope.row_upper / down
-        box = polytope.lower / across, polytope.upper / across
-        scaled = Polytope(polytope.matrix, *rows, *box, polytope.error / down)
-        self._session = engine.open(Program(scaled, np.zeros(len(across))))
-        self._across = across if (across != 1).any() else None
-        return self._attempt(np.zeros(len(across)), engine)
+        rows = polytope.row_lower / self._row_unit, polytope.row_upper / self._row_unit
+        box = polytope.lower / self._unit, polytope.upper / self._unit
+        zeros = np.zeros(len(self._unit))
+        scaled = Polytope(polytope.matrix, *rows, *box, polytope.error / self._row_unit)
+        self._session = engine.open(Program(scaled, zeros))
+        return self._attempt(zeros, engine)
 
     def _attempt(self, cost: Floats, engine: Engine) -> Result:
         assert self._session is not None
         if (left := engine.time_left) <= 0:
             return Result(Status.TIME_LIMIT)
         result = self._session.attempt(cost, left)
-        if result.point is None or self._across is None:
-            return result
-        return replace(result, point=result.point * self._across)
+        return result if result.point is None else replace(result, point=result.point * self._unit)
 
-    def _endless(self, goals: Objectives, engine: Engine, watch: Progress) -> Ints:
-        """The goals that fall for ever: those that fall along some direction of recession."""
-        polytope, chosen = self.pack.polytope, np.flatnonzero(np.isinf(goals.floor))
+    def _unbounded(self, objectives: Objectives, engine: Engine, progress: Progress) -> Ints:
+        """The objectives that fall along some direction of recession."""
+        polytope, chosen = self.batch.polytope, np.flatnonzero(np.isinf(objectives.bound))
         rows = (np.where(np.isinf(e), e, 0.0) for e in (polytope.row_lower, polytope.row_upper))
         box = (np.where(np.isinf(e), np.sign(e), 0.0) for e in (polytope.lower, polytope.upper))
         cone = Polytope(polytope.matrix, *rows, *box, np.zeros(polytope.shape[0]))  # type: ignore[call-arg]
-        falling = goals[chosen]
-        enough = -SOLVED * largest_in_rows(falling.matrix)
-        # A point that reaches this floor ends the search, and a certificate raises it to zero.
-        floor, tight, _ = LpTightener(replace(self.pack, polytope=cone)).minimise(
-            replace(falling, floor=enough), engine, watch.muted()
-        )
-        undecided = ~tight & (floor == enough)
-        if undecided.any() and engine.time_left > 0 and not watch.stopped:
-            raise SolverError("The solver could not tell whether a range has a limit.")
-        return chosen[np.flatnonzero(tight & (floor == enough))]
+        falling = objectives[chosen]
+        enough = -RECESSION_SLOPE * largest_in_rows(falling.matrix)
+        # A point that reaches this bound ends the search, and a certificate raises it to zero.
+        solver = LpTightener(replace(self.batch, polytope=cone), Precision(cone))
+        bound, tight, _ = solver.minimise(replace(falling, bound=enough), engine, progress.muted())
+        return chosen[np.flatnonzero(tight & (bound == enough))]
 
-    def _push(self, run: _Run, engine: Engine) -> None:
-        """Push all open goals of one sign at once, while that closes more than singles would."""
-        goals, random = run.goals, np.random.default_rng(0)
-        first = goals.matrix.data[goals.matrix.indptr[:-1]]
-        groups = [np.isfinite(run.floor) & (np.sign(first) == sign) for sign in (1, -1)]
-        for group in groups:
-            while not run.watch.stopped:
+    def _solve_together(self, run: _Run, engine: Engine) -> None:
+        """Minimise all open objectives of one sign at once, while that beats single LPs."""
+        matrix, random = run.objectives.matrix, np.random.default_rng(0)
+        for sign in (1, -1):
+            group = np.isfinite(run.bound) & (np.sign(matrix.data[matrix.indptr[:-1]]) == sign)
+            while not run.progress.stopped:
                 chosen = np.flatnonzero(group & run.open)
-                blocks = np.count_nonzero(np.bincount(goals.block[chosen]))
+                blocks = np.count_nonzero(np.bincount(run.objectives.block[chosen]))
                 if len(chosen) <= 3 * blocks:
                     break
-                weights = np.zeros(len(group))
-                weights[chosen] = random.uniform(0.5, 1, len(chosen))
-                result = self._attempt(run.cost(weights), engine)
+                result = self._attempt(
+                    run.cost(chosen, random.uniform(0.5, 1, len(chosen))), engine
+                )
                 if result.status is not Status.OPTIMAL or run.visit(result.point) < 3 * blocks:
                     break
 
     def _solve_singly(self, run: _Run, engine: Engine) -> None:
-        pack, goals = self.pack, run.goals
-        order = np.argsort(goals.block, kind="stable")
-        owners, rows, values, solved = [], [], [], np.zeros(len(order), dtype=bool)
-        while len(order := order[run.open[order]]) and not run.watch.stopped:
-            chosen = order[np.diff(goals.block[order], prepend=-1) > 0]
-            weights = np.zeros(len(solved))
-            weights[chosen] = 1
-            result = self._attempt(run.cost(weights), engine)
-            if result.status is Status.TIME_LIMIT or engine.time_left <= 0:
+        batch, objectives = self.batch, run.objectives
+        order, entries = np.argsort(objectives.block, kind="stable"), []
+        solved = np.zeros(len(order), dtype=bool)
+        while len(order := order[run.open[order]]) and not run.progress.stopped:
+            chosen = order[np.diff(objectives.block[order], prepend=-1) > 0]
+            result = self._attempt(run.cost(chosen, 1.0), engine)
+            if engine.time_left <= 0:
                 break
             if result.status is Status.OPTIMAL:
                 run.visit(result.point)
-            chosen = chosen[run.open[chosen]]
-            run.close(chosen)
+            run.close(chosen := chosen[run.open[chosen]], tight=False)
             if len(chosen) and result.status is Status.OPTIMAL and result.duals is not None:
-                owner = np.full(pack.blocks, -1)
-                owner[goals.block[chosen]] = chosen
-                live = np.flatnonzero(np.abs(result.duals) > 1e-13)
-                live = live[owner[pack.row_block[live]] >= 0]
-                owners.append(owner[pack.row_block[live]])
-                rows.append(live)
-                values.append(result.duals[live])
-                solved[chosen] = True
-        if solved.any():
-            shape = (len(solved), pack.polytope.shape[0])
-            owner, row, value = (np.concatenate(parts) for parts in (owners, rows, values))
-            duals = matrix_of(owner, row, value, shape)
-            run.raise_floors(solved, certify(pack.polytope, goals.matrix, duals)[solved])
+                owner = np.full(batch.blocks, -1)
+                owner[objectives.block[chosen]], solved[chosen] = chosen, True
+                owner = owner[batch.row_block]
+                rows = np.flatnonzero((np.abs(result.duals) > LP_DUAL_ZERO) & (owner >= 0))
+                entries.append((owner[rows], rows, result.duals[rows]))
+        if entries:
+            owner, rows, values = map(np.concatenate, zip(*entries, strict=True))
+            duals = matrix_of(owner, rows, values, (len(solved), len(batch.rows)))[solved]
+            bound, tolerance = certify(self.precision, objectives.matrix[solved], duals)
+            run.bound[solved] = np.maximum(run.bound[solved], bound)
+            run.tight[solved] = (run.best - run.bound - run.tolerance)[solved] <= tolerance
 
 
 class _Run:
-    """What is known of some goals so far."""
+    """What is known of some objectives so far. ``best`` is their least value at any witness."""
 
-    def __init__(self, goals: Objectives, noise: Floats, done: Mask, watch: Progress) -> None:
-        self.goals, self.watch, self._noise = goals, watch, noise
-        self.floor, self.tight, self.open = goals.floor.copy(), done, ~done
-        self._owner = entry_rows(goals.matrix)
-        self._best = np.full(len(noise), np.inf)
-        self._enough = self.floor + noise + REACHED * finite_size(self.floor)
-        watch.advance(np.count_nonzero(done))
+    def __init__(self, objectives: Objectives, solver: LpTightener, progress: Progress) -> None:
+        self.objectives, self.progress, self._solver = objectives, progress, solver
+        self.bound, self.best = objectives.bound.copy(), np.full(len(objectives), np.inf)
+        self.tight: Mask = np.zeros(len(objectives), dtype=bool)
+        self.open, self._owner = ~self.tight, entry_rows(objectives.matrix)
+        self.tolerance = solver.precision.of_objectives(objectives.matrix)
 
-    def cost(self, weights: Floats) -> Floats:
-        """The weighted sum of the goals."""
-        matrix = self.goals.matrix
-        return sums_by(matrix.indices, matrix.data * weights[self._owner], matrix.shape[1])
+    def cost(self, chosen: Ints, weights: Floats | float) -> Floats:
+        """The weighted sum of some objectives."""
+        matrix, factors = self.objectives.matrix, np.zeros(len(self.bound))
+        factors[chosen] = weights
+        return sums_by(matrix.indices, matrix.data * factors[self._owner], matrix.shape[1])
 
     def visit(self, point: Floats | None) -> int:
-        """Note a feasible point, and count the goals that it shows to be tight."""
-        np.minimum(self._best, self.goals.matrix @ point, out=self._best)
-        reached = np.flatnonzero(self.open & (self._best <= self._enough))
-        self.tight[reached] = True
-        self.close(reached)
+        """Count the bounds that a point reaches, in the blocks where it is feasible."""
+        assert point is not None
+        batch = self._solver.batch
+        missed = mask_of(batch.row_block[self._solver.precision.violated(point)], batch.blocks)
+        values = self.objectives.matrix @ point
+        np.minimum(self.best, values, out=self.best, where=~missed[self.objectives.block])
+        reached = np.flatnonzero(self.open & (self.best <= self.bound + self.tolerance))
+        self.close(reached, tight=True)
         return len(reached)
 
-    def close(self, goals: Ints) -> None:
-        self.open[goals] = False
-        self.watch.advance(len(goals))
-
-    def raise_floors(self, chosen: Mask, certified: Floats) -> None:
-        self.floor[chosen] = floor = np.maximum(self.floor[chosen], certified)
-        best = self._best[chosen]
-        self.tight[chosen] = best - floor <= 100 * self._noise[chosen] + SOLVED * np.abs(best)
+    def close(self, chosen: Ints, *, tight: bool) -> None:
+        """Give no more work to some objectives."""
+        self.open[chosen], self.tight[chosen] = False, tight
+        self.progress.advance(len(chosen) * tight)

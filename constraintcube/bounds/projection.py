@@ -19,52 +19,54 @@ from ..solving.feasibility import is_witness
 from ..solving.program import Entropy, Program, Status
 from ..solving.progress import Progress
 from .objectives import BoundResult, Objectives
+from .precision import Precision
 
 MOST_ROWS = 8_000  # the inverse of A D A' is dense
 KEEP_WHOLE = 5_000  # columns up to which the projection matrix is kept, and not made by rows
-TRIAL = 30  # goals by which to judge whether the method suits the table
+TRIAL = 30  # objectives by which to judge whether the method suits the table
 ROUNDS = 30
-NEAR = 1e-9  # of a column's width
 
 
-def suits(pack: BlockBatch, goals: int) -> bool:
-    """Whether there are enough goals to pay for the projection, and a box to start from."""
-    polytope, (height, width) = pack.polytope, pack.polytope.shape
-    bounded = np.isfinite(polytope.lower).all() and np.isfinite(polytope.upper).all()
-    return bool(bounded and pack.blocks <= 2 and height <= MOST_ROWS and 100 <= width <= goals)
+class Projection:
+    """Finds witnesses for objectives that are single columns or their negatives."""
 
+    def __init__(self, precision: Precision) -> None:
+        self.precision = precision
 
-def reach_limits(
-    pack: BlockBatch, goals: Objectives, engine: Engine, watch: Progress
-) -> BoundResult:
-    """Which goals, each a column or its negative, reach their floors."""
-    polytope = pack.polytope.shifted(pack.polytope.lower)
-    matrix, widths, width = polytope.matrix, polytope.upper, polytope.shape[1]
-    sides = goals.matrix.indices + width * (goals.matrix.data < 0)
-    reached = np.zeros(2 * width, dtype=bool)  # each column's lower limit, then its upper
-    if (centre := _centre(polytope, engine)) is None:
-        return BoundResult(goals.floor, reached[sides], False)
-    # Moves are measured in a unit that shrinks towards a column's limits.
-    unit = np.sqrt(centre * (widths - centre) / widths + 1e-12 * widths)
-    rows_of = _projection(with_data(matrix, matrix.data * unit[matrix.indices]))
-    limits, near = np.append(-centre / unit, (widths - centre) / unit), NEAR * widths / unit
-    allowed = NEAR * (polytope.sizes @ centre) + 1e-12
-    tried = found = 0
-    # Upper limits come first, as each of their points puts other cells at their lower ones.
-    for side in np.sort(sides)[::-1].tolist():
-        if reached[side]:
-            continue
-        if engine.time_left <= 0 or watch.stopped or (tried >= TRIAL and found < tried / 3):
-            break
-        tried += 1
-        if (move := _move(side, rows_of, limits, near)) is None:
-            continue
-        if (np.abs(matrix @ (move * unit)) <= allowed).all():
-            found += 1
-            reached[:width] |= move <= limits[:width] + near
-            reached[width:] |= move >= limits[width:] - near
-    watch.advance(np.count_nonzero(reached[sides]))
-    return BoundResult(goals.floor, reached[sides], True)
+    @staticmethod
+    def suits(batch: BlockBatch, count: int) -> bool:
+        """Whether there are enough objectives to pay for the projection, and a box to start in."""
+        polytope, (height, width) = batch.polytope, batch.polytope.shape
+        bounded = np.isfinite(polytope.upper - polytope.lower).all()
+        return bool(bounded and batch.blocks <= 2 and height <= MOST_ROWS and 100 <= width <= count)
+
+    def minimise(self, objectives: Objectives, engine: Engine, progress: Progress) -> BoundResult:
+        """Which of the objectives reach their bounds."""
+        precision, lower = self.precision, self.precision.polytope.lower
+        polytope = precision.polytope.shifted(lower)
+        matrix, widths, width = polytope.matrix, polytope.upper, polytope.shape[1]
+        sides = objectives.matrix.indices + width * (objectives.matrix.data < 0)
+        reached = np.zeros(2 * width, dtype=bool)  # each column's lower limit, then its upper
+        if (centre := _centre(polytope, engine)) is None:
+            return BoundResult(objectives.bound, reached[sides], False)
+        # Moves are measured in a unit that shrinks towards a column's limits.
+        unit = np.sqrt(centre * (widths - centre) / widths + 1e-12 * widths)
+        rows_of = _projection(with_data(matrix, matrix.data * unit[matrix.indices]))
+        limits, near = np.append(-centre / unit, (widths - centre) / unit), precision.columns / unit
+        tried = found = 0
+        # Upper limits come first, as each of their points puts other cells at their lower ones.
+        for side in np.sort(sides)[::-1].tolist():
+            if reached[side]:
+                continue
+            if engine.time_left <= 0 or progress.stopped or (tried >= TRIAL and found < tried / 3):
+                break
+            tried += 1
+            move = _move(side, rows_of, limits, near)
+            if move is not None and not precision.violated(lower + centre + move * unit).any():
+                found += 1
+                reached |= np.append(move <= limits[:width] + near, move >= limits[width:] - near)
+        progress.advance(np.count_nonzero(reached[sides]))
+        return BoundResult(objectives.bound, reached[sides], True)
 
 
 def _centre(polytope: Polytope, engine: Engine) -> Floats | None:

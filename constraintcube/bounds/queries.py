@@ -15,19 +15,20 @@ from ..linear.arrays import (
     Ints,
     Mask,
     Matrix,
-    finite_size,
     matrix_of,
     pad_columns,
     scaled_rows,
     selection_matrix,
 )
+from ..linear.decimals import in_last_places
 from ..linear.exactness import add_down, divide_down, fractional, fractional_rows, product_down
 from ..linear.polytope import Polytope
 from ..linear.system import System
 from ..modeling.expression import Expression, Extreme, Linear, Ratio, expressed_in
 from ..modeling.problem import Problem
 from ..solving.program import Kind
-from .ranges import Intervals, LinearRanges, RangeOptions, Ranges
+from .precision import resolution
+from .ranges import DecimalRanges, Intervals, LinearRanges, RangeOptions, Ranges
 from .ratio import ratio_range
 
 
@@ -37,7 +38,19 @@ class _Ends(NamedTuple):
 
 
 class Range(_Ends):
-    """``(lower, upper)``. ``tight`` says that no LP can narrow it; ``value in range`` works."""
+    """The guaranteed range of one number: the pair ``(lower, upper)``, with ``tight`` beside it.
+
+    Attributes:
+        lower: No table that meets the constraints has less. It may be ``-inf``.
+        upper: No such table has more. It may be ``inf``.
+        tight: Whether such tables reach both ends, to the precision of the data.
+
+    Example:
+        >>> found = Range(2.0, 5.0, tight=False)
+        >>> low, high = found
+        >>> 3 in found, found._replace(upper=4.0)
+        (True, Range(lower=2.0, upper=4.0, tight=False))
+    """
 
     tight: bool
 
@@ -45,6 +58,11 @@ class Range(_Ends):
         made = super().__new__(cls, lower, upper)
         made.tight = tight
         return made
+
+    def _replace(self, **changes: Any) -> Range:
+        return Range(**{**self._asdict(), "tight": self.tight, **changes})
+
+    __replace__ = _replace
 
     def __contains__(self, value: Any) -> bool:
         return bool(self.lower <= value <= self.upper)
@@ -66,7 +84,12 @@ class RangeSolver:
         polytope = self.system.sparse_form().polytope
         basis = self.problem.variables.basis
         added = np.ones(polytope.shape[0] - len(basis), dtype=bool)
-        return self._over(polytope, np.insert(basis, self.system.subtotals, added))
+        return self._of_system(polytope, np.insert(basis, self.system.subtotals, added))
+
+    def _of_system(self, polytope: Polytope, essential: Mask) -> Ranges:
+        scaled, scale = in_last_places(self.system, polytope)
+        ranges = LinearRanges(scaled, essential)
+        return ranges if (scale == 1).all() else DecimalRanges(polytope, ranges, scale)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "ranges"}
@@ -92,12 +115,9 @@ class RangeSolver:
             return spans
         return _inward(spans, np.True_, lambda at: self.problem.variables.name(figures[at]))
 
-    def noise(self, spans: Intervals) -> Floats:
-        """The width up to which each range is one value, but for floating-point error."""
-        sizes = finite_size(spans.lower, spans.upper)
-        doubt = np.minimum(100 * self.system.error.max(initial=0), 1e-3 * sizes + 1e-3)
-        noise: Floats = 1e-9 * sizes.clip(max=1e3) + doubt
-        return noise
+    def pinned(self, figures: Ints, spans: Intervals) -> Mask:
+        """Which figures have a range of one value, but for floating-point error."""
+        return spans.upper - spans.lower <= resolution(self.system, figures).pinned
 
     def of_query(self, query: Expression, effort: RangeOptions) -> Intervals:
         """The range of each group of an expression."""

@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,14 +13,16 @@ from ..linear.arrays import (
     Mask,
     Matrix,
     absolute,
+    entry_rows,
     finite_size,
     mask_of,
     pad_columns,
     selection_matrix,
     stacked,
+    with_data,
 )
 from ..linear.blocks import find_blocks
-from ..linear.exactness import add_down, fractional_rows, least, product_down
+from ..linear.exactness import add_down, divide_down, fractional_rows, least, off_grid, product_down
 from ..linear.polytope import Polytope
 from ..linear.system import System
 from ..solving.engine import Engine
@@ -32,7 +34,7 @@ from .reduction import reduce
 
 @dataclass(frozen=True)
 class Intervals:
-    """Intervals, and for each side whether no LP could narrow it."""
+    """Intervals, and for each side whether a feasible point reaches it."""
 
     lower: Floats
     upper: Floats
@@ -61,17 +63,17 @@ class Ranges(ABC):
         self.whole, self.essential = polytope, essential
 
     @abstractmethod
-    def floors(self, matrix: Matrix, effort: RangeOptions) -> tuple[Floats, Mask]:
+    def floors(self, matrix: Matrix, options: RangeOptions) -> tuple[Floats, Mask]:
         """A lower bound for each row of a matrix over the columns, and its tightness."""
 
-    def of_columns(self, columns: Ints, effort: RangeOptions) -> Intervals:
+    def of_columns(self, columns: Ints, options: RangeOptions) -> Intervals:
         """The range of some of the columns."""
-        return self.of_rows(selection_matrix(columns, self.whole.shape[1]), effort)
+        return self.of_rows(selection_matrix(columns, self.whole.shape[1]), options)
 
-    def of_rows(self, matrix: Matrix, effort: RangeOptions) -> Intervals:
+    def of_rows(self, matrix: Matrix, options: RangeOptions) -> Intervals:
         """The range of each row of a matrix over the columns."""
-        floor, tight = self.floors(stacked([matrix, -matrix], self.whole.shape[1]), effort)
-        (lower, negated), both = np.split(floor, 2), np.split(tight, 2)
+        bound, tight = self.floors(stacked([matrix, -matrix], self.whole.shape[1]), options)
+        (lower, negated), both = np.split(bound, 2), np.split(tight, 2)
         return Intervals(lower + 0.0, 0.0 - negated, *both)
 
 
@@ -90,56 +92,81 @@ class LinearRanges(Ranges):
         nodes = np.bincount(np.append(row_block, self._block), minlength=count)
         tree = (entries == nodes - 1) & ~mask_of(self._block[reduced.moving], count)
         self._tree: Mask = tree | (entries == 0)
-        self._floor = np.append(small.lower, -small.upper)  # of each column, then its negative
+        self._bound = np.append(small.lower, -small.upper)  # of each column, then its negative
         self._tight = np.tile(self._tree[self._block], 2)
-        self._packs = BatchScheduler(small, row_block, self._block, ~self._tree)
+        self._batches = BatchScheduler(small, row_block, self._block, ~self._tree)
         self._lock = threading.Lock()
 
-    def of_columns(self, columns: Ints, effort: RangeOptions) -> Intervals:
+    def of_columns(self, columns: Ints, options: RangeOptions) -> Intervals:
         back, width = self._back[columns], len(self._block)
         live = back.sign != 0
         with self._lock:
-            self._refine_sides(np.append(back.column[live], back.column[live] + width), effort)
-        lower, upper = back.intervals(self._floor[:width], -self._floor[width:])
+            self._refine_sides(np.append(back.column[live], back.column[live] + width), options)
+        lower, upper = back.intervals(self._bound[:width], -self._bound[width:])
         tight = np.ones((2, len(columns)), dtype=bool)
         rising = back.sign[live] > 0
-        tight[0, live] = self._tight[back.column[live] + width * ~rising]
-        tight[1, live] = self._tight[back.column[live] + width * rising]
+        tight[:, live] = self._tight[back.column[live] + width * np.stack([~rising, rising])]
         return Intervals(lower, upper, *tight)
 
-    def floors(self, matrix: Matrix, effort: RangeOptions) -> tuple[Floats, Mask]:
+    def floors(self, matrix: Matrix, options: RangeOptions) -> tuple[Floats, Mask]:
         matrix, width = pad_columns(matrix, self.whole.shape[1]), len(self._block)
         split = SplitObjectives.of(matrix @ self._linear_part, self._block)
         pieces = split.matrix
         single, first = np.diff(pieces.indptr) == 1, pieces.indptr[:-1]
         side = pieces.indices[first] + width * (pieces.data[first] < 0)
         with self._lock:
-            self._refine_sides(side[single], effort)
-            floor = least(pieces, self._floor[:width], -self._floor[width:])
+            self._refine_sides(side[single], options)
+            bound = least(pieces, self._bound[:width], -self._bound[width:])
             tight = single & self._tight[side]
-            if effort.refine and not single.all():
-                with Progress(int((~single).sum()), effort.progress) as watch:
-                    found = self._packs.by_lp(pieces[~single], floor[~single], effort.engine, watch)
-                floor[~single], tight[~single] = found
-        total, tight = split.joined(floor, tight)
+            if options.refine and not single.all():
+                bound[~single], tight[~single] = self._minimise(
+                    pieces[~single], bound[~single], options
+                )
+        total, tight = split.joined(bound, tight)
         total = add_down(total, product_down(matrix, self._back.offset))
         if (odd := fractional_rows(matrix)).any():  # coefficients of merged columns were added up
-            sizes = finite_size(self._floor[:width], self._floor[width:])
+            sizes = finite_size(self._bound[:width], self._bound[width:])
             total -= odd * 4 * EPS * (absolute(matrix) @ (absolute(self._linear_part) @ sizes))
         return total, tight
 
-    def _refine_sides(self, sides: Ints, effort: RangeOptions) -> None:
+    def _refine_sides(self, sides: Ints, options: RangeOptions) -> None:
         width = len(self._block)
-        sides = np.flatnonzero(mask_of(sides, 2 * width) & ~self._tight & effort.refine)
-        if not len(sides) and self._packs.checked:
-            return
-        with Progress(len(sides), effort.progress) as watch:
-            for way in (self._packs.by_flows, self._packs.by_projection, self._packs.by_lp):
-                goals = selection_matrix(
-                    sides % max(width, 1), width, np.where(sides < width, 1.0, -1.0)
-                )
-                self._floor[sides], tight = way(goals, self._floor[sides], effort.engine, watch)
-                self._tight[sides], sides = tight, sides[~tight]
+        sides = np.flatnonzero(mask_of(sides, 2 * width) & ~self._tight & options.refine)
+        if len(sides) or self._batches.unchecked:
+            rows = selection_matrix(sides % width, width, np.where(sides < width, 1.0, -1.0))
+            self._bound[sides], self._tight[sides] = self._minimise(
+                rows, self._bound[sides], options
+            )
+
+    def _minimise(self, rows: Matrix, bound: Floats, options: RangeOptions) -> tuple[Floats, Mask]:
+        with Progress(len(bound), options.progress) as progress:
+            return self._batches.minimise(rows, bound, options.engine, progress)
+
+
+class DecimalRanges(Ranges):
+    """The ranges over a polytope, found from those of ``x * scale``, which are exact."""
+
+    def __init__(self, polytope: Polytope, scaled: Ranges, scale: Floats) -> None:
+        super().__init__(polytope, scaled.essential)
+        self._scaled, self._scale = scaled, scale
+
+    def of_columns(self, columns: Ints, options: RangeOptions) -> Intervals:
+        found, scale = self._scaled.of_columns(columns, options), self._scale[columns]
+        upper = 0.0 - _unscaled(-found.upper, scale)
+        return replace(found, lower=_unscaled(found.lower, scale), upper=upper)
+
+    def floors(self, matrix: Matrix, options: RangeOptions) -> tuple[Floats, Mask]:
+        row, scale = entry_rows(matrix), self._scale[matrix.indices]
+        finest = np.ones(matrix.shape[0])
+        np.maximum.at(finest, row, scale)
+        scaled = with_data(matrix, matrix.data * (finest[row] / scale))
+        bound, tight = self._scaled.floors(scaled, options)
+        return _unscaled(bound, finest), tight
+
+
+def _unscaled(bound: Floats, scale: Floats) -> Floats:
+    """An exact decimal becomes the number that is written so; any other bound is rounded down."""
+    return np.where(off_grid(bound), divide_down(bound, scale), bound / scale)
 
 
 def ranges_of(system: System) -> LinearRanges:

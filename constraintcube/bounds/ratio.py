@@ -16,19 +16,19 @@ CLOSE = 1e-9
 type Affine = tuple[Matrix, Floats]
 
 
-def ratio_range(ranges: Ranges, top: Affine, bottom: Affine, effort: RangeOptions) -> Intervals:
-    """Over the points where the bottom is not zero. It is endless if the bottom changes sign."""
-    spans = ranges.of_rows(bottom[0], effort)
+def ratio_range(ranges: Ranges, top: Affine, bottom: Affine, options: RangeOptions) -> Intervals:
+    """Over the points where the bottom is not zero. It is unbounded if the bottom changes sign."""
+    spans = ranges.of_rows(bottom[0], options)
     low, high = spans.lower + bottom[1], spans.upper + bottom[1]
-    dust = 1e-12 * finite_size(low, high)
-    sign = np.where(high <= dust, -1.0, 1.0)
+    zero = 1e-12 * finite_size(low, high)
+    sign = np.where(high <= zero, -1.0, 1.0)
     low, high = np.minimum(sign * low, sign * high), np.maximum(sign * low, sign * high)
-    usable = (low >= -dust) & (high > dust)
+    usable = (low >= -zero) & (high > zero)
     bottom = scaled_rows(bottom[0], sign), sign * bottom[1]
     sides = []
     for side in (sign, -sign):
         signed = scaled_rows(top[0], side), side * top[1]
-        sides.append(_least(ranges, signed, bottom, low.clip(0), high, usable, effort))
+        sides.append(_least(ranges, signed, bottom, low.clip(0), high, usable, options))
     (lower, lower_tight), (negated, upper_tight) = sides
     return Intervals(lower + 0.0, 0.0 - negated, lower_tight, upper_tight)
 
@@ -40,24 +40,24 @@ def _least(
     low: Floats,
     high: Floats,
     usable: Mask,
-    effort: RangeOptions,
+    options: RangeOptions,
 ) -> tuple[Floats, Mask]:
     count = len(low)
     valid, tight = np.full(count, -np.inf), usable.copy()
     # The two lowest r at which F was negative, and F there.
     above, before = np.full((2, count), np.inf)
     at_above, at_before = np.full((2, count), -np.inf)
-    spans = ranges.of_rows(top[0], effort)
+    spans = ranges.of_rows(top[0], options)
     size = finite_size(spans.lower, spans.upper) + np.abs(top[1])
     # Past this size a ratio drowns in the rounding of its terms, and is taken to have no limit.
-    endless = np.where(low > 0, 1e15, 1e9 * (size / finite_size(high).clip(1e-300)).clip(1, 1e6))
+    unbounded = np.where(low > 0, 1e15, 1e9 * (size / finite_size(high).clip(1e-300)).clip(1, 1e6))
     trial, active = np.zeros(count), np.flatnonzero(usable)
     for _ in range(ROUNDS):
         if not len(active):
             break
         r = trial[active]
         rows = top[0][active] - scaled_rows(bottom[0][active], r)
-        least, sure = ranges.floors(rows, effort)
+        least, sure = ranges.floors(rows, options)
         least += top[1][active] - r * bottom[1][active]
         tight[active] &= sure
         noise = 1e-13 * (size[active] + np.abs(r) * finite_size(high[active]))
@@ -74,10 +74,10 @@ def _least(
 
         gap = above - valid
         closed = gap <= CLOSE * finite_size(above, valid) + 1e-15
-        active = active[~closed[active] & ~nearly & (np.abs(r) < endless[active])]
+        active = active[~closed[active] & ~nearly & (np.abs(r) < unbounded[active])]
         trial = _next_trial(valid, (above, at_above), (before, at_before))
     tight[active] = False
-    valid[above <= -endless] = -np.inf
+    valid[above <= -unbounded] = -np.inf
     return valid - 4e-15 * finite_size(valid), tight
 
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..linear.arrays import Mask, finite_size
+from ..linear.arrays import Mask
 from ..linear.polytope import Polytope
 from ..linear.presolve import Substitution, distinct_rows, merge_pairs
 from ..linear.propagation import Infeasible, propagate
+from .precision import Precision
 
 PASSES = 3
 
@@ -55,10 +56,7 @@ def _detach_narrow(polytope: Polytope) -> Polytope:
     if not polytope.error.any():
         return polytope
     width = polytope.upper - polytope.lower
-    doubt = polytope.sizes.T @ polytope.error
-    narrow = width <= np.minimum(
-        1e3 * doubt, 1e-9 * finite_size(polytope.upper, polytope.lower) + doubt
-    )
+    narrow = width <= Precision(polytope).columns
     if not narrow.any():
         return polytope
     moved = polytope.substitute(narrow, polytope.lower)

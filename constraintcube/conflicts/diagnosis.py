@@ -74,8 +74,8 @@ def diagnose(bounder: RangeSolver, engine: Engine) -> Diagnosis:
     if conflicts := find_conflicts(problem, system, engine):
         hint = rounding_hint(problem, [conflict.terms for conflict in conflicts], engine)
         return Diagnosis("over", *counts, 0, conflicts, hint)
-    spans = bounder.of_figures(np.flatnonzero(missing), RangeOptions(engine))
-    pinned = int(np.count_nonzero(spans.upper - spans.lower <= bounder.noise(spans)))
+    spans = bounder.of_figures(cells := np.flatnonzero(missing), RangeOptions(engine))
+    pinned = int(np.count_nonzero(bounder.pinned(cells, spans)))
     return Diagnosis("ideal" if pinned == counts[0] else "under", *counts, pinned, [])
 
 

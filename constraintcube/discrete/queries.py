@@ -90,6 +90,8 @@ class MilpRangeSolver(RangeSolver):
     def _over(self, polytope: Polytope, essential: Mask) -> MilpRanges:
         return MilpRanges(polytope, essential, self.question)
 
+    _of_system = _over  # the choices are stated in the figures' own units
+
     def _own_parts(
         self, unlabeled: Unlabeled, figures: Ints, effort: RangeOptions
     ) -> tuple[Floats, Mask]:

@@ -85,7 +85,7 @@ class MilpRanges(Ranges):
         space, count = self.formulation(effort.engine).space.polytope, matrix.shape[0]
         rest, width = len(self._blocks), self.whole.shape[1]
         split = SplitObjectives.of(matrix, self._block_of)
-        pieces, owner, block = split.matrix, split.goal, split.block
+        pieces, owner, block = split.matrix, split.owner, split.block
         pieces.sum_duplicates()
         floor, tight = least(pieces, space.lower, space.upper), block == rest
         plain = ~mask_of(entry_rows(pieces)[pieces.indices >= width], len(owner))

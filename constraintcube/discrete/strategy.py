@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..bounds.explain import Explanation
+from ..bounds.precision import resolution
 from ..bounds.queries import RangeSolver
 from ..bounds.ranges import Intervals, RangeOptions
 from ..conflicts.conflict import raising_conflicts
@@ -92,7 +93,7 @@ class DiscreteStrategy(Strategy):
             if not error.conflicts:
                 raise
             return replace(relaxed, scenario="over", pinned=0, conflicts=error.conflicts)
-        pinned = found.upper - found.lower <= solver.noise(found)
+        pinned = solver.pinned(np.flatnonzero(self.problem.variables.missing), found)
         if not (solver.ranges.possible and (pinned.all() or (found.tight & ~pinned).any())):
             raise InputError(
                 "This model has too many choices to tell whether they leave one answer, many or "
@@ -107,7 +108,7 @@ class DiscreteStrategy(Strategy):
         explanation, solver = super().explain(query, engine), self.ranges
         wide = RangeSolver(self.problem, solver.system).of_query(query, RangeOptions(engine))
         found = solver.of_query(query, RangeOptions(engine))
-        noise = solver.noise(found)
+        noise = resolution(solver.system, self.problem.hidden).proven.max(initial=0)
         if ((found.lower > wide.lower + noise) | (found.upper < wide.upper - noise)).any():
             raise InputError(
                 f"The range of {query.text} rests on ruling out choices of label or cell one by "

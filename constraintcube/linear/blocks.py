@@ -1,4 +1,4 @@
-"""Split a polytope into blocks that share no row, and pack small blocks together."""
+"""Split a polytope into blocks that share no row, and batch small blocks together."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,7 +13,7 @@ from .polytope import Polytope
 
 @dataclass(frozen=True)
 class BlockBatch:
-    """Some whole blocks of a polytope. Blocks are numbered from 0 within the pack."""
+    """Some whole blocks of a polytope. Blocks are numbered from 0 within the batch."""
 
     polytope: Polytope
     rows: Ints
@@ -23,7 +23,7 @@ class BlockBatch:
 
     @property
     def blocks(self) -> int:
-        """How many blocks the pack holds."""
+        """How many blocks the batch holds."""
         return int(self.column_block[-1]) + 1
 
 
@@ -41,7 +41,7 @@ def find_blocks(matrix: Matrix) -> tuple[int, Ints, Ints]:
 def batch_blocks(
     polytope: Polytope, row_block: Ints, column_block: Ints, size: int
 ) -> list[BlockBatch]:
-    """Packs of about ``size`` columns, the largest first, with blocks of like size together.
+    """Batches of about ``size`` columns, the largest first, with blocks of like size together.
 
     Columns whose block is negative are left out, and so are rows whose block has no column.
     """
@@ -55,12 +55,12 @@ def batch_blocks(
     rows, columns = (np.argsort(rank[block], kind="stable") for block in (row_block, column_block))
     row_rank, column_rank = rank[row_block[rows]], rank[column_block[columns]]
     ordered = polytope.rows(rows).columns(columns)
-    packs = []
+    batches = []
     for first, last in pairwise(cuts):
         down = slice(*np.searchsorted(row_rank, [first, last]))
         across = slice(*np.searchsorted(column_rank, [first, last]))
         blocks = row_rank[down] - first, column_rank[across] - first
-        packs.append(
+        batches.append(
             BlockBatch(ordered.rows(down).columns(across), rows[down], columns[across], *blocks)
         )
-    return packs
+    return batches

@@ -12,13 +12,14 @@ from .system import System
 from .tolerances import DECIMAL_BY_CHANCE, DECIMAL_DIGITS, DECIMAL_PLACES
 
 
-def in_last_places(system: System) -> tuple[Polytope, Floats]:
+def in_last_places(system: System, polytope: Polytope | None = None) -> tuple[Polytope, Floats]:
     """The system's sparse form in terms of ``figure * scale``, and that scale: a power of ten.
 
     Each block of unknown figures has its own scale. One whose figures are not all short decimals
-    keeps the scale 1 and its floating-point error; the rows of the others are exact.
+    keeps the scale 1 and its floating-point error; the rows of the others are exact. A caller
+    that has the sparse form at hand passes it as ``polytope``.
     """
-    polytope = system.sparse_form().polytope
+    polytope = polytope or system.sparse_form().polytope
     ends = np.stack([system.lower, system.upper])
     if not (system.error.any() or off_grid(ends).any()):
         return polytope, np.ones(system.count)
@@ -35,11 +36,13 @@ def in_last_places(system: System) -> tuple[Polytope, Floats]:
     exact = np.isfinite(scale)
     own[np.isinf(own)], scale[~exact] = 1, 1
     units = np.rint(ends * own)
-    # With many digits, any number is near a decimal by chance: the block needs enough of them.
+    # With many digits, any number is near a decimal by chance, so the last place needs evidence:
+    # from the block itself, or from a table that is all decimals.
     finite = np.where(np.isfinite(ends), ends, 0.0) * own
     chance = np.maximum(2 * np.abs(finite - np.rint(finite)).max(axis=0), np.spacing(size) * own)
-    evidence = sums_by(of, np.log(np.where(chance > DECIMAL_BY_CHANCE, chance, 1))[member], count)
-    exact &= (evidence == 0) | (evidence < np.log(DECIMAL_BY_CHANCE))
+    evidence = np.log(chance) * (size > 0)
+    in_block = sums_by(of, evidence[member] * (own[member] == scale[of]), count)
+    exact &= np.minimum(in_block, evidence.sum() * exact.all()) < np.log(DECIMAL_BY_CHANCE)
     # Totals that were added up in floating point must still be right in the last place.
     error = np.maximum(polytope.sizes @ system.roundoff, 2 * EPS * (polytope.sizes @ size))
     exact[row_block[fractional_rows(matrix) | (error * scale[row_block] >= 0.5)]] = False

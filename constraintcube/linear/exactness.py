@@ -63,12 +63,12 @@ def product_error(matrix: Matrix, values: Floats, offset: Floats | None = None) 
 
 def sums_down(row: Ints, factors: Floats, values: Floats, count: int) -> Floats:
     """Each row's sum of factor times value, rounded down. An infinite term makes it -inf."""
-    endless = np.isinf(values)
-    terms = factors * np.where(endless, 0.0, values)
+    infinite = np.isinf(values)
+    terms = factors * np.where(infinite, 0.0, values)
     odd = (fractional(factors) | off_grid(values)) & (terms != 0)
     size, lengths = sums_by(row, np.abs(terms), count), np.bincount(row, minlength=count)
     total = sums_by(row, terms, count) - sum_error(lengths, size, mask_of(row[odd], count))
-    total[row[endless & (factors != 0)]] = -np.inf
+    total[row[infinite & (factors != 0)]] = -np.inf
     return total
 
 

@@ -35,7 +35,9 @@ def unequal_margins(polytope: Polytope) -> Matrix:
         rows, signs = np.append(ours, theirs), np.repeat([1.0, -1.0], [len(ours), len(theirs)])
         closed = (group[rows] != group[height]) & (np.diff(matrix.indptr)[rows] > 0)
         sums = matrix_of(group[rows[closed]], rows[closed], signs[closed], (count, height))
-        found += [way[least(way, wide.row_lower, wide.row_upper) > 0] for way in (sums, -sums)]
+        found += [
+            signed[least(signed, wide.row_lower, wide.row_upper) > 0] for signed in (sums, -sums)
+        ]
     return stacked(found, height)
 
 

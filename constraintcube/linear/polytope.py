@@ -24,7 +24,7 @@ from .exactness import off_grid, product_error
 class Polytope:
     """``row_lower <= matrix @ x <= row_upper`` and ``lower <= x <= upper``.
 
-    A row's ``error`` is the floating-point doubt in its limits. Estimates aim at the limits as
+    A row's ``error`` is the floating-point error of its limits. Estimates aim at the limits as
     they stand; ranges and conflicts use them widened by the error.
     """
 

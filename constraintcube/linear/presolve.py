@@ -41,7 +41,7 @@ def pin(polytope: Polytope) -> Pinned:
             raise Infeasible
         counts = np.diff(polytope.matrix.indptr)
         lower, upper, idle = _forced(polytope)
-        # A single column takes its row as a limit, unless rounding has left that in doubt.
+        # A single column takes its row as a limit, unless roundoff has left that uncertain.
         scale = finite_size(polytope.row_lower, polytope.row_upper)
         single = (counts == 1) & ((polytope.error <= 1e-11 * scale) | (scale <= polytope.error))
         if single.any():
@@ -50,13 +50,13 @@ def pin(polytope: Polytope) -> Pinned:
         if kept.all() and not fixed.any():
             return Pinned(polytope, rows, columns, values)
         values[columns[fixed]] = lower[fixed]
-        doubt = np.zeros(len(columns))
+        roundoff = np.zeros(len(columns))
         if polytope.error.any():  # a pinned value is only as sure as the row that pinned it
             entry = polytope.matrix.indptr[:-1][single]
             at, factor = polytope.matrix.indices[entry], np.abs(polytope.matrix.data[entry])
-            np.maximum.at(doubt, at, polytope.error[single] / factor)
+            np.maximum.at(roundoff, at, polytope.error[single] / factor)
         rest = polytope.with_bounds(lower, upper).rows(kept)
-        error = rest.error + rest.sizes @ doubt if doubt.any() else rest.error
+        error = rest.error + rest.sizes @ roundoff if roundoff.any() else rest.error
         rest = Polytope(rest.matrix, rest.row_lower, rest.row_upper, lower, upper, error)
         polytope, rows, columns = rest.fixing(fixed, lower), rows[kept], columns[~fixed]
 
@@ -78,7 +78,7 @@ def _forced(polytope: Polytope) -> tuple[Floats, Floats, Mask]:
         raise Infeasible
     low, high = lower, upper
     for side, stuck in ((1, least >= polytope.row_upper), (-1, most <= polytope.row_lower)):
-        # A row in doubt says only that its columns are small, which others may tell better.
+        # A row with much roundoff says only that its columns are small; others may tell more.
         stuck &= polytope.error <= 1e-6
         if stuck.any():
             entries, _ = entries_of(matrix, np.flatnonzero(stuck))
@@ -101,9 +101,9 @@ def _as_limits(
     np.minimum.at(high, column, np.maximum(*ends))
     crossed = np.flatnonzero(low > high)
     if len(crossed):
-        doubt = 1e-15 * finite_size(low, high)
-        np.add.at(doubt, column, polytope.error[single] / np.abs(factor))
-        if (low[crossed] - high[crossed] > doubt[crossed]).any():
+        roundoff = 1e-15 * finite_size(low, high)
+        np.add.at(roundoff, column, polytope.error[single] / np.abs(factor))
+        if (low[crossed] - high[crossed] > roundoff[crossed]).any():
             raise Infeasible
         low[crossed] = high[crossed] = low[crossed].clip(lower[crossed], upper[crossed])
     return low, high

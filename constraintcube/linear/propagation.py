@@ -5,6 +5,7 @@ import numpy as np
 from .arrays import Floats, Ints, Mask, entries_of, finite_size, mask_of
 from .exactness import EXACT_BELOW, fractional_rows, off_grid, sum_error
 from .polytope import Polytope
+from .tolerances import TIGHT_ABSOLUTE, TIGHT_RELATIVE
 
 ROUNDS = 60  # intervals can creep for ever; whatever is left is the LP's to find
 
@@ -52,25 +53,28 @@ def propagate(polytope: Polytope, reasons: Ints | None = None) -> tuple[Floats, 
         least, most = np.minimum(*ends), np.maximum(*ends)
         moved = np.zeros(len(lower), dtype=bool)
         # With side = -1 the row is negated, so that one rule serves both of its limits.
-        for side, floors, ceilings, limits in (
+        for side, smallest, largest_terms, limits in (
             (1.0, least, most, wide.row_upper[rows]),
             (-1.0, -most, -least, -wide.row_lower[rows]),
         ):
-            endless = np.isinf(floors)
-            terms = np.where(endless, 0.0, floors)
-            room = limits - np.add.reduceat(terms, starts)
+            unbounded = np.isinf(smallest)
+            terms = np.where(unbounded, 0.0, smallest)
+            slack = limits - np.add.reduceat(terms, starts)
             if not exact or largest * longest >= EXACT_BELOW:
                 size = np.add.reduceat(np.abs(terms), starts) + limit_sizes[rows]
                 inexact = odd_rows[rows] | np.logical_or.reduceat(off_grid(terms), starts)
-                room += sum_error(counts, size, inexact)
-            caps = room[row] + terms
-            if endless.any():
-                caps[np.add.reduceat(endless, starts, dtype=np.int32)[row] > endless] = np.inf
-            gain = np.flatnonzero(caps < ceilings)
+                slack += sum_error(counts, size, inexact)
+            caps = slack[row] + terms
+            if unbounded.any():
+                caps[np.add.reduceat(unbounded, starts, dtype=np.int32)[row] > unbounded] = np.inf
+            gain = np.flatnonzero(caps < largest_terms)
             caps, factor, column = caps[gain], side * factors[gain], columns[gain]
             worth: Mask | slice = slice(None)
             if not exact:  # ignore gains that are only rounding, which would never end
-                worth = caps + np.minimum(1e-10 * np.abs(caps), 1e-3) < ceilings[gain]
+                worth = (
+                    caps + np.minimum(TIGHT_RELATIVE * np.abs(caps), TIGHT_ABSOLUTE) / 8
+                    < largest_terms[gain]
+                )
                 caps, factor, column = caps[worth], factor[worth], column[worth]
             bounds = caps / np.abs(factor)
             if not unit:

@@ -19,3 +19,16 @@ TIGHT_WHOLE = 2.0**-20
 # Where the data carry floating-point error, this many times that error is their precision: a
 # bound and its witness each pass through a few sums.
 ROUNDOFF_FACTOR = 8.0
+# A figure is one value, for an audit, only within this many times the precision of its own sums.
+PINNED_FACTOR = 1e4
+# How much weights may amplify the data's error, beyond the ratio of the largest to the smallest.
+WEIGHTED_FACTOR = 1e3
+
+# Linear programs for ranges, in the solver's units.
+
+LP_UNSEEN = 1e-9  # a hundredth of the solver's feasibility tolerance
+LP_DUAL_ZERO = 1e-13  # a dual below this is roundoff, and only lengthens the certificate
+LP_DUAL_WHOLE = 1e-9  # a dual this near a whole number is tried as that number
+# A reduced cost below this share of its terms is zero but for the solver's roundoff.
+LP_COST_ZERO = 1e-11
+RECESSION_SLOPE = 1e-4  # the least fall, along a direction of unit size, that counts as unbounded

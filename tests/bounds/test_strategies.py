@@ -14,7 +14,7 @@ import constraintcube as cc
 from benchmarks import published
 from benchmarks.peers import PlainLP
 from benchmarks.random_cubes import random_model
-from constraintcube.bounds import holding, network, projection
+from constraintcube.bounds import batches, network, projection
 from constraintcube.bounds.obbt import LpTightener
 from tests.random_tables import random_table, rounded, seeds
 from tests.tables_by_hand import close, filled
@@ -22,13 +22,13 @@ from tests.tables_by_hand import close, filled
 ENDS = ["lower", "upper"]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _flows_are_loaded():
-    import constraintcube.bounds.maxflow  # noqa: F401
+@pytest.fixture(autouse=True)
+def _compiled_loops(monkeypatch):
+    monkeypatch.setattr(batches, "COMPILED_FROM", 0)
 
 
 def count_tight(monkeypatch, owner, name):
-    """How many goals one way settles, as a list that grows."""
+    """How many objectives one strategy settles, as a list that grows."""
     counts, original = [], getattr(owner, name)
 
     def counted(*arguments):
@@ -58,11 +58,11 @@ def test_flows_agree_with_lps(values, seed):
     [
         ((30, 20), 0.12, network.Network, "minimise"),
         ((12, 9), 0.6, network.Network, "minimise"),
-        ((8, 8, 7), 0.5, projection, "reach_limits"),
+        ((8, 8, 7), 0.5, projection.Projection, "minimise"),
         ((8, 8, 7), 0.4, LpTightener, "minimise"),
     ],
 )
-def test_each_way_equals_a_plain_loop(monkeypatch, shape, hidden, owner, way):
+def test_each_strategy_equals_a_plain_loop(monkeypatch, shape, hidden, owner, way):
     counts, model = count_tight(monkeypatch, owner, way), random_model(shape, hidden)
     ranges = model.bounds()
     close(ranges[ENDS], PlainLP(model).warm_loop(model.problem.hidden)[2], 1e-7)
@@ -71,9 +71,7 @@ def test_each_way_equals_a_plain_loop(monkeypatch, shape, hidden, owner, way):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_flows_around_a_few_crossing_totals_equal_a_plain_loop(monkeypatch, seed):
-    monkeypatch.setattr(holding, "FEWEST_GOALS", 1)
-    counts = count_tight(monkeypatch, holding, "flow_around")
+def test_a_network_with_a_few_crossing_totals_equals_a_plain_loop(seed):
     model = random_model((30, 20), 0.15, seed)
     truth = model.solve(prior="prior")
     for corner in ({"i": range(4), "j": range(9)}, {"i": range(2, 7), "j": range(5, 12)}):
@@ -82,7 +80,6 @@ def test_flows_around_a_few_crossing_totals_equal_a_plain_loop(monkeypatch, seed
     ranges = model.bounds()
     close(ranges[ENDS], PlainLP(model).warm_loop(model.problem.hidden)[2], 1e-7)
     assert ranges["tight"].all()
-    assert sum(counts) > 0
 
 
 def test_flows_find_a_conflict_that_propagation_misses():
