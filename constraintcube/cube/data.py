@@ -162,7 +162,8 @@ class CubeData:
             listed = np.append(figures.of_row[np.isnan(self.printed)], figures.added)
             return pd.unique(listed) if self.duplicates else listed
         listed = np.concatenate([figures.of_row, self.unlabeled.cells, figures.added])
-        return pd.unique(listed[np.isnan(figures.intervals.printed)[listed] & (listed >= 0)])
+        listed = pd.unique(listed[np.isnan(figures.intervals.printed)[listed] & (listed >= 0)])
+        return listed
 
     def replaced(self, **attributes: Any) -> CubeData:
         """A copy with some attributes changed. Its figures must keep their numbers."""

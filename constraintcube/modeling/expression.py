@@ -43,7 +43,7 @@ class Expression(ABC):
     def _plus(self, other: Linear) -> Expression: ...
 
     @abstractmethod
-    def _times(self, factor: Labelled, *, divide: bool = False) -> Expression: ...
+    def _times(self, factor: Labelled, *, divide: bool = False) -> Self: ...
 
     @abstractmethod
     def _compared(self, sense: str, other: Linear) -> Constraint: ...
@@ -60,20 +60,20 @@ class Expression(ABC):
         return ours._plus(_linear(theirs))._named(f"{self.text} + {_text(other)}")
 
     def __radd__(self, other: Any) -> Expression:
-        return (self + other)._named(f"{_text(other)} + {self.text}")
+        return self.__add__(other)._named(f"{_text(other)} + {self.text}")
 
     def __pos__(self) -> Self:
         return self
 
-    def __neg__(self) -> Expression:
-        return (self * -1)._named(f"-{_factor(self)}")
+    def __neg__(self) -> Self:
+        return self._times(self._figures(-1))._named(f"-{_factor(self)}")
 
     def __sub__(self, other: Any) -> Expression:
         negated = -(other if isinstance(other, Expression) else self._constant(other))
         return (self + negated)._named(f"{self.text} - {_factor(other)}")
 
     def __rsub__(self, other: Any) -> Expression:
-        return (-self + other)._named(f"{_text(other)} - {_factor(self)}")
+        return (-self).__add__(other)._named(f"{_text(other)} - {_factor(self)}")
 
     def __mul__(self, other: Any) -> Expression:
         if isinstance(other, Expression):

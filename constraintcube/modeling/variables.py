@@ -62,7 +62,7 @@ class Variables:
             return figures
         first, first_subtotal = self.starts[self.cubes.index(cube) : -1 : len(self.cubes)]
         shifts = np.where(figures < cube.cell_count, first, first_subtotal - cube.cell_count)
-        return figures + shifts
+        return np.asarray(figures + shifts)
 
     def split(self, figures: Ints) -> Iterator[tuple[CubeData, Mask, Ints]]:
         """Each cube that has some of the figures: which they are, and their numbers in it."""
@@ -119,13 +119,14 @@ class Variables:
 
     def subtotal_rows(self) -> tuple[Matrix, Matrix, Ints]:
         """The ``parts``, ``repeats`` and ``repeat_of`` of all the cubes."""
-        parts, repeats, owners = [], [], []
-        for cube in self.cubes:
-            sums = cube.figures.sums
-            for rows, matrix in ((parts, sums.parts), (repeats, sums.repeats)):
-                rows.append(_moved(matrix, self.numbers(cube, matrix.indices), self.count))
-            owners.append(self.numbers(cube, sums.repeat_of))
-        return stacked(parts, self.count), stacked(repeats, self.count), np.concatenate(owners)
+
+        def rows(name: str) -> Matrix:
+            own = [(cube, getattr(cube.figures.sums, name)) for cube in self.cubes]
+            moved = [_moved(m, self.numbers(cube, m.indices), self.count) for cube, m in own]
+            return stacked(moved, self.count)
+
+        owners = [self.numbers(cube, cube.figures.sums.repeat_of) for cube in self.cubes]
+        return rows("parts"), rows("repeats"), np.concatenate(owners)
 
     def columns_from(self, other: Variables, matrix: Matrix) -> Matrix:
         """A matrix over the cells of some of these cubes, as one over the cells of all."""
