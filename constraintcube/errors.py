@@ -12,7 +12,15 @@ class ConstraintCubeError(Exception):
 
 
 class InputError(ConstraintCubeError, ValueError):
-    """The data, a label or an option cannot be used as given."""
+    """The data, a label or an option cannot be used as given.
+
+    Where the input leaves something undeclared, ``provisional`` holds options with which reading
+    could go on, so that one error can list everything that is.
+    """
+
+    def __init__(self, message: str, provisional: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.provisional = provisional or {}
 
 
 class ConflictError(ConstraintCubeError):

@@ -179,7 +179,7 @@ def read_model(settings: Settings, numeric: Any = None) -> Model:
         options["numbers"] = [*options.get("numbers", ()), numeric]
     model = Model(read_cube(sources(settings), **options))
     for path in settings.get("totals", ()):
-        for totals in read_totals(path, model.cube, options):
+        for totals in read_totals(path, model.cube, options, settings.get("totals_column")):
             model.add(totals.constraint, **totals.settings)
     return model
 

@@ -195,7 +195,7 @@ TABLE = [
     Flag("--dims", "The columns whose labels identify a figure.", "A,B", names),
     Flag("--measure", "The column of figures.", "NAME"),
     Flag("--preset", "qcew, cbp, cbp-totals, bea, eurostat, or a TOML file.", "NAME"),
-    Flag("--where", "Read only the rows with these labels.", "COLUMN=A,B", labels_by_name),
+    Flag("--where", "Only rows with these labels; != for the rest.", "COLUMN=A,B", labels_by_name),
     Flag(
         "--total-label total_labels",
         "Rows with this label total the dimension.",
@@ -209,6 +209,7 @@ TABLE = [
         marks,
     ),
     Flag("--flags", "A column that holds the marks.", "COLUMN"),
+    Flag("--counts", "Published counts that show where parts are left out.", "COLUMN"),
     Flag("--absent", "What a cell with no row is.", "zero|missing|LOW:HIGH", absent),
     Flag(
         "--rounding",
@@ -246,6 +247,7 @@ HIERARCHY = [
         label_by_name,
     ),
     Flag("--totals", "A file of further totals.", "FILE", type=PATH, multiple=True),
+    Flag("--totals-column", "Its column of totals, if it has other figures too.", "NAME"),
 ]
 LAYOUT = [
     Flag("--across", "The dimensions that run across the columns.", "A,B", names),

@@ -89,8 +89,10 @@ class CubeData:
             )
             if not unlabeled and (blank := nodes < 0).any():
                 raise InputError(
-                    f"{name} is blank in {name_rows(table, blank)}. Give it a label, or pass "
-                    "unlabeled='assign' to have one chosen."
+                    f"{name} is blank in {name_rows(table, blank)}. Give it a label, pass "
+                    f"total_labels={{{name!r}: ''}} if a blank stands for all, or pass "
+                    "unlabeled='assign' to have one chosen.",
+                    {"total_labels": {name: ""}},
                 )
             if not found.size:
                 raise InputError(f"{name} has no labels but totals, or the table has no rows.")

@@ -53,10 +53,10 @@ class Axis:
         found = self.find(wanted)
         if (found < 0).any():
             lost = [show(label) for label in as_index(wanted)[found < 0]]
-            raise InputError(
-                f"{self.name} has no label {listing(map(repr, lost))}. "
-                + suggestion(lost[0], map(show, self.take(np.arange(self.count))))
-            )
+            advice = suggestion(lost[0], map(show, self.take(np.arange(self.count))))
+            if self.name == self.dimension:
+                advice += f" If it has no row, add it with labels={ {self.name: lost[:5]} }."
+            raise InputError(f"{self.name} has no label {listing(map(repr, lost))}. {advice}")
         return found
 
     @property

@@ -109,7 +109,8 @@ def _without_repeats(
             f"{len(repeated):,} key{'s are' if len(repeated) > 1 else ' is'} repeated: "
             f"({grid.describe(distinct[repeated[0]])}) is in "
             f"{name_rows(frame, of_row == repeated[0])}. Add the dimension that tells them apart, "
-            "or pass duplicates='sum' to add them up or duplicates='same' to merge equal repeats."
+            "or pass duplicates='sum' to add them up or duplicates='same' to merge equal repeats.",
+            {"duplicates": "sum"},
         )
     merged, disagree = merge_repeats(rows, of_row, len(distinct), how)
     if disagree.any():
@@ -173,5 +174,6 @@ def _unexplained(grid: Grid, present: Ints) -> InputError:
         f"{count:,} of the {grid.finest:,} finest combinations have no row: "
         f"{listing((f'({grid.describe(key)})' for key in some), count)}. Say what that means "
         "with absent='zero', absent='missing' or absent=(low, high): a wrong guess would void "
-        "the guaranteed ranges."
+        "the guaranteed ranges.",
+        {"absent": "zero"},
     )

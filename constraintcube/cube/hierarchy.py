@@ -38,6 +38,8 @@ def build_dimension(
     chains = [grouping for grouping in groupings if isinstance(grouping, list)]
     listed = None if full is None else _as_frame(name, full)
     codes, labels = factorize(column_of(frame, name, "dims"))
+    if isinstance(total, str) and not total:  # the rows with a blank label are the total
+        codes, labels = np.where(codes < 0, len(labels), codes), _extended(labels, [total])
     sources = [(frame, codes)]
     if listed is not None:
         more_codes, more = factorize(column_of(listed, name, "labels"))

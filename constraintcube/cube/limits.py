@@ -79,7 +79,8 @@ def read_limits(
         raise InputError(
             f"The measure is negative ({number(printed[negative][0])}) in "
             f"{name_rows(frame, negative)}, but missing cells are taken to be at least "
-            f"{number(low[negative][0])}. Pass lower=None if values can be negative."
+            f"{number(low[negative][0])}. Pass lower=None if values can be negative.",
+            {"lower": None},
         )
     if rounding_mode not in ("nearest", "random"):
         raise InputError(f"rounding_mode is 'nearest' or 'random', not {rounding_mode!r}.")

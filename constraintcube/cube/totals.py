@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import InputError
+from ..errors import InputError, listing
 from .dimension import Dimension
 from .inputs import name_rows
 
@@ -31,19 +31,23 @@ def total_like(labels: pd.Index[Any]) -> list[str]:
     return [label for label in suspects if is_total_like(label)]
 
 
-def undeclared_total(name: str, label: str, place: str) -> InputError:
-    """The error for a label that looks like a total and has no parts."""
-    return InputError(
-        f"{name} is {label!r} in {place}, which looks like a total. Pass "
-        f"total_labels={{{name!r}: {label!r}}} if it is the total of {name}, give it parts in a "
-        f"hierarchy if it is a subtotal, or pass total_labels={{{name!r}: None}} if it is a label "
-        "like any other."
-    )
-
-
 def refuse_undeclared_totals(frame: pd.DataFrame, dimension: Dimension) -> None:
     """A total that is taken for a cell would be counted twice, and would constrain nothing."""
-    for label in total_like(dimension.labels) if dimension.size > 1 else ():
-        rows = frame[dimension.name].isin([label]).to_numpy()
-        if rows.any() and dimension.find([label])[0] != dimension.distinct_total:
-            raise undeclared_total(dimension.name, label, name_rows(frame, rows))
+    name, column = dimension.name, frame[dimension.name]
+    found = [
+        label
+        for label in (total_like(dimension.labels) if dimension.size > 1 else ())
+        if dimension.find([label])[0] != dimension.distinct_total and column.isin([label]).any()
+    ]
+    if not found:
+        return
+    label = min(found, key=len)
+    others = [repr(other) for other in found if other != label]
+    too = f", like {listing(others)}" if others else ""
+    raise InputError(
+        f"{name} is {label!r} in {name_rows(frame, column.isin([label]).to_numpy())}, which looks "
+        f"like a total{too}. Pass total_labels={{{name!r}: {label!r}}} "
+        f"if it is the total of {name}, give it parts in a hierarchy if it is a subtotal, or pass "
+        f"total_labels={{{name!r}: None}} if it is a label like any other.",
+        {"total_labels": {name: None if others or len(dimension.inner) else label}},
+    )

@@ -1,7 +1,9 @@
 """CSV and its relatives, read with every cell as text."""
 
+import codecs
 import csv
 import io
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import islice
@@ -22,6 +24,19 @@ from .text import TEXT, coded, trimmed
 DELIMITERS = ",;\t|"
 _SAMPLE = 1 << 18  # bytes in which the header is looked for
 _BLOCK = 1 << 19  # bytes that one thread parses at a time
+_AS_CSV = "Download or export the table as CSV"
+_OTHER_FORMATS = {  # by how a file begins
+    rb"SQLite format 3\0": ("an SQLite database", _AS_CSV),
+    rb".{8}DUCK[^\w ]\0": ("a DuckDB database", _AS_CSV),
+    rb'(CHARSET|AXIS-VERSION|CODEPAGE|LANGUAGE|MATRIX)="': ("a PC-Axis (PX) file", _AS_CSV),
+    rb"%PDF-": ("a PDF document", _AS_CSV),
+    rb'\s*(\{\s*"|\[\s*[\[{])': ("JSON", _AS_CSV),
+    rb"(?i)\s*<(\?xml|!doctype|html|table)": ("HTML or XML", _AS_CSV),
+    rb"PK\x03\x04": ("a workbook or an archive", "End its name in .xlsx, .ods or .zip"),
+    rb"\xd0\xcf\x11\xe0": ("an Excel 97 workbook", "End its name in .xls"),
+    rb"PAR1\x15": ("a Parquet file", "End its name in .parquet"),
+    rb"\x1f\x8b": ("compressed", "End its name in .gz"),
+}
 _CODED = pa.dictionary(pa.int32(), pa.large_string())
 
 
@@ -32,6 +47,7 @@ def read_delimited(
 
     The columns in ``labels`` are coded as they are parsed, and come as text labels.
     """
+    _refuse_other_formats(file)
     content = _as_utf8(file, encoding)
     sample = content[:_SAMPLE].decode(errors="ignore")  # the cut may split a character
     delimiter, header, start = _find_header(file.name, sample, search, delimiter)
@@ -56,6 +72,12 @@ def read_delimited(
     return RawTable(frame, (file.name,), delimiter, header, tuple(overlong), tuple(short))
 
 
+def _refuse_other_formats(file: File) -> None:
+    for opening, (kind, remedy) in _OTHER_FORMATS.items():
+        if re.match(opening, file.content[:200].removeprefix(codecs.BOM_UTF8), re.DOTALL):
+            raise InputError(f"{file.name} is {kind}, and not delimited text. {remedy}.")
+
+
 def _as_pandas(column: Any) -> Any:
     if column.type != _CODED:
         return pd.array(column, dtype=TEXT)
@@ -74,7 +96,8 @@ def _as_utf8(file: File, encoding: str) -> bytes:
         line = file.content.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"{file.name} is not {encoding} text: see line {line}. Name its encoding, such as "
-            "encoding='cp1252' for Excel's CSV or encoding='utf-16' for its Unicode text."
+            "encoding='cp1252' for Excel's CSV or encoding='utf-16' for its Unicode text.",
+            {"encoding": "utf-16" if b"\0" in file.content[:8] else "latin-1"},
         ) from None
 
 

@@ -1,31 +1,47 @@
 """Pick rows by their labels, without leaving a total that has lost some of its parts."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..cube.trees import Tree, above
 from ..errors import InputError, listing, suggestion
-from ..linear.arrays import Mask, mask_of
+from ..linear.arrays import Floats, Mask, mask_of, sums_by
 from ..linear.keys import group_ids
 from .raw_table import RawTable
 from .text import as_labels, codes_of, labels_in, spelling_in, text_of
 
+_ROUNDOFF = 1e-9  # relative, in a sum of figures
 
-def matching(table: RawTable, where: Mapping[str, Any], option: str = "where") -> Mask:
-    """The rows that have, in each named column, the label, one of the list, or one that passes."""
+
+def tested_column(key: str) -> str:
+    """The column that a key of ``where`` tests: ``"region!"`` excludes labels of ``region``."""
+    return key.removesuffix("!").rstrip()
+
+
+def matching(
+    table: RawTable, where: Mapping[str, Any], option: str = "where", *, strict: bool = True
+) -> Mask:
+    """The rows that have, in each named column, the label, one of the list, or one that passes.
+
+    If ``strict``, a label that no row has is taken for a typing error.
+    """
     rows = np.ones(len(table.frame), dtype=bool)
-    for name, wanted in where.items():
+    for key, wanted in where.items():
+        name = key if key in table.frame else tested_column(key)
         column = as_labels(table.frame[table.column_named(name, option)])
         labels = [*column.categories.tolist(), ""]  # a blank's code, -1, picks the last
         if callable(wanted):
             passing = [bool(label and wanted(label)) for label in labels]
         else:
             many = isinstance(wanted, Iterable) and not isinstance(wanted, str)
-            chosen = {_label(option, name, one, labels) for one in (wanted if many else [wanted])}
+            some = [
+                one for one in (wanted if many else [wanted]) if strict or spelling_in(labels, one)
+            ]
+            chosen = {_label(option, name, one, labels) for one in some}
             passing = [label in chosen for label in labels]
-        rows &= np.array(passing)[column.codes]
+        rows &= (np.array(passing) == (name == key))[column.codes]
     if not rows.any():
         raise InputError(f"No row passes {option} on {listing(where)} at once.")
     return rows
@@ -43,14 +59,20 @@ def filtered(
         return table, table, {}
     rows = matching(table, where)
     passing = {name: matching(table, {name: wanted}) for name, wanted in where.items()}
-    own = {name: dim for name in where if (dim := spelling_in(dims, name))}
+    own = {name: dim for name in where if (dim := spelling_in(dims, tested_column(name)))}
     picked = np.ones(len(rows), dtype=bool)
-    for name in where.keys() - own.keys():
+    if others := [name for name in where if name not in own]:
         keys, count = group_ids((codes_of(table.frame[dim]) for dim in dims), len(rows))
-        if mask_of(keys[rows], count)[keys[~passing[name]]].any():
-            picked &= passing[name]
-    whole = table.keep(picked)
-    kept = {dim: labels_in(table.frame[dim][picked & passing[name]]) for name, dim in own.items()}
+        repeats, failed = mask_of(keys[rows], count)[keys], sum(~one for one in passing.values())
+        # A row that fails one filter alone shows which picks; two may also pick together.
+        for among in (failed == 1, picked):
+            for name in others:
+                if (repeats & among & picked & ~passing[name]).any():
+                    picked &= passing[name]
+    whole, kept = table.keep(picked), {}
+    for dim in own.values():
+        tests = (passing[name] for name in own if own[name] == dim)
+        kept[dim] = labels_in(table.frame[dim][np.logical_and.reduce([picked, *tests])])
     inside = np.logical_and.reduce([picked, *(passing[name] for name in own)])
     if (inside & ~rows).any():
         for dim in dims:
@@ -65,6 +87,42 @@ def filtered(
                 "totals still count it. Pass absent='missing' to treat such rows as hidden."
             )
     return whole, table.keep(rows), kept
+
+
+def overlapping(
+    table: RawTable,
+    name: str,
+    dims: Sequence[str],
+    values: Floats,
+    unit: float,
+    tree: Tree,
+    kept: Collection[str],
+) -> set[Hashable]:
+    """The dropped labels that the figures show to be no further part of their parent.
+
+    With such a label, the published parts of some line exceed their total by more than rounding
+    explains. It repeats other parts, as a region does beside its two halves.
+    """
+    if (values < 0).any():
+        return set()
+    codes, labels = codes_of(table.frame[name]), table.frame[name].cat.categories
+    lines, count = group_ids((codes_of(table.frame[d]) for d in dims if d != name), len(codes))
+
+    def sums(some: Iterable[Hashable]) -> Floats:
+        return sums_by(lines, np.where(labels.isin(some)[codes], np.nan_to_num(values), 0), count)
+
+    found = set()
+    for lost in tree.keys() - {*kept, *tree.values()}:
+        parts = [label for label in kept if tree.get(label) == tree[lost]]
+        total = sums([tree[lost]])
+        slack = unit * (len(parts) + 2) + _ROUNDOFF * total
+        if tree[lost] not in kept or not parts or (sums(parts) > total + slack)[total > 0].any():
+            break
+        if (sums([*parts, lost]) > total + slack)[total > 0].any():
+            found.add(lost)
+        else:
+            break
+    return found
 
 
 def narrowed(
@@ -83,7 +141,8 @@ def narrowed(
         if lost in written:
             raise InputError(
                 f"where keeps {name} {min(map(str, over))!r} and some of its parts, but not "
-                f"{lost!r}, so the rest would not add up. Keep all its parts, or leave it out too."
+                f"{lost!r}, so the rest would not add up. Keep all its parts or leave it out too. "
+                "If the label is itself a subtotal, keep it and give it its parts in a hierarchy."
             )
         reached |= _with_ancestors(trees, {lost})  # a part with no rows, which absent= decides
     pruned = [{c: p for c, p in tree.items() if c in reached} for tree in trees]

@@ -174,8 +174,17 @@ def _refuse_undeclared(table: RawTable, name: str, cells: Cells, marks: dict[str
     if len(undeclared) > _LISTED:
         lines.append(f"  and {len(undeclared) - _LISTED:,} others")
     word = cells.words[undeclared[0]]
-    raise InputError(
-        "\n".join([f"{name} has marks that are not declared:", *lines])
-        + f"\nSay what each means: marks={{{word!r}: None}} for nothing known, "
+    lines.append(
+        f"Say what each means: marks={{{word!r}: None}} for nothing known, "
         f"marks={{{word!r}: (0, 4)}} for a range, marks={{{word!r}: 0}} for a value."
+    )
+    # Words that only the first row has may be the units, under the header.
+    rows = table.frame.index[cells.worded[np.isin(cells.word_of, undeclared)]]
+    top = cells.word_of[table.frame.index[cells.worded] == rows[0]]
+    if table.is_file and rows[0] == table.frame.index[0] and counts[top].sum() == len(top):
+        opening = next(filter(None, map(text_of, table.frame.iloc[0])))
+        lines.append(f"If {table.place(0)} holds units, drop it with notes={[opening]!r}.")
+    raise InputError(
+        "\n".join([f"{name} has marks that are not declared:", *lines]),
+        {"marks": dict.fromkeys(cells.words[at] for at in undeclared)},
     )

@@ -17,13 +17,15 @@ from ..cube.totals import is_total_like
 from ..errors import InputError, listing
 from ..linear.arrays import Ints, Mask
 from .raw_table import RawTable
-from .text import as_labels, blanks, folded, text_of
+from .text import WORDED, as_labels, blanks, folded, text_of
 
+_CREDIT = re.compile(r"^(?:(?:[Ff]oot)?[Nn]ote|[Ss]ource)s?[\s\d]*:")
 _PROSE = re.compile(
-    r"(?i)^\W+$|:$|©|https?:|www\.|^(?:\S+\s+){3,}\S{4,}\.$|^(?:(?:foot)?note|source)s?[\s\d]*:"
-    r"|\b(?:are|were|copyright|provisional|last updated|of which)\b"
+    r"(?i)^\W+$|:$|©|https?:|www\.|^(?:\S+\s+){3,}\S{4,}\.$|"
+    + _CREDIT.pattern
+    + r"|\b(?:are|were|copyright|provisional|last updated|of which)\b"
 )
-_WORDED = re.compile(r"[^\W\d_]{3}")
+_EDGE = 20  # the last rows with figures, which may be notes too
 
 
 def without_notes(
@@ -58,7 +60,8 @@ def without_notes(
         raise InputError(
             f"{listing(places, len(unclear))} may be a "
             f"note or a row of the table. Pass notes={openings!r} to drop notes that begin "
-            "so, or notes=[] to keep such rows."
+            "so, or notes=[] to keep such rows.",
+            {"notes": [rows.opening(at) for at in unclear]},
         )
     data[dropped] = False
     named = tuple(f"{table.place(at)}: {rows.opening(at)[:60]!r}" for at in dropped)
@@ -109,10 +112,10 @@ class _Rows:
         after_total = len(footer) > 0 and is_file and self._ends_with_total(body, rows)
 
         dropped, unclear = [], []
-        for at in {*body[:3].tolist(), *body[-3:].tolist()} - set(bare.tolist()):
+        for at in {*body[:3].tolist(), *body[-_EDGE:].tolist()} - set(bare.tolist()):
             if folded(self.opening(at)) in notes:
                 dropped.append(at)
-            elif _PROSE.match(self.opening(at)) and self.opening(at).endswith(":"):
+            elif _CREDIT.match(self.opening(at)):
                 unclear.append(at)
         for at in np.append(bare, footer)[~known].tolist():
             row, opening = self._cells(at), self.opening(at)
@@ -147,7 +150,7 @@ class _Rows:
         if not self.figures:
             return len(self._cells(at)) > 1
         cells = filter(None, (folded(frame[name].array[at]) for name in self.figures))
-        return any(cell in self.marks or not _WORDED.search(cell) for cell in cells)
+        return any(cell in self.marks or not WORDED.search(cell) for cell in cells)
 
     def _has_marks(self) -> bool:
         found = (folded(cell) for name in self.figures for cell in self.table.frame[name].unique())

@@ -150,7 +150,8 @@ def _convention(
     sign = "." if dotted[word] else ","
     raise InputError(
         f"{where(word)} is ambiguous. Pass decimal={sign!r} if it has three decimals, or "
-        f"decimal={_OTHER[sign]!r} if {sign!r} separates thousands."
+        f"decimal={_OTHER[sign]!r} if {sign!r} separates thousands.",
+        {"decimal": _OTHER[sign]},
     )
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 import tomllib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -11,9 +11,11 @@ from typing import Any
 from ..cube.hierarchy import groupings_of
 from ..errors import InputError, listing, suggestion
 from ..modeling.cube import Cube
+from .filters import tested_column
 from .header import HeaderSearch
 from .marks import Meaning, meanings_of
 
+OPEN = "???"  # stands for an answer in the job files that ``describe`` writes
 _BY_DIMENSION = (
     *("nested", "outline", "parents", "prefixes"),
     *("hierarchies", "total_labels", "distinct_totals", "labels"),
@@ -71,9 +73,6 @@ class ReadOptions:
                 raise InputError(f"{name} must be a dict by column, not {own[name]!r}.")
         for name in ("nested", "outline"):
             own[name] = {dim: as_names(name, cols) for dim, cols in own.get(name, {}).items()}
-        # TOML has no None.
-        totals = own.get("total_labels", {}).items()
-        own["total_labels"] = {dim: None if label == "" else label for dim, label in totals}
         for name in ("measure", "flags", "counts", "sheet", "encoding", "delimiter"):
             if not isinstance(own.get(name, ""), str):
                 raise InputError(f"{name} must be text, not {own[name]!r}.")
@@ -98,9 +97,16 @@ class ReadOptions:
     @property
     def stub(self) -> tuple[str, ...]:
         """The file's columns of labels."""
+        return self._spread([dim for dim in self.dims if dim not in self.across])
+
+    @property
+    def header_levels(self) -> tuple[str, ...]:
+        """What each header row of a cross-tab holds: a dimension, or a level of a nested one."""
+        return self._spread(self.across)
+
+    def _spread(self, dims: Sequence[str]) -> tuple[str, ...]:
         spread = {**self.nested, **self.outline}
-        down = (dim for dim in self.dims if dim not in self.across)
-        return tuple(column for dim in down for column in spread.get(dim, [dim]))
+        return tuple(column for dim in dims for column in spread.get(dim, [dim]))
 
     @property
     def levels(self) -> list[str]:
@@ -118,7 +124,8 @@ class ReadOptions:
     @property
     def others(self) -> tuple[str, ...]:
         """The columns that options name besides the stub and the measure."""
-        named = [*self.levels, *self.numeric, *self.where, *self.parents.values()]
+        named: list[Any] = [*self.levels, *self.numeric, *map(tested_column, self.where)]
+        named += self.parents.values()
         named += [self.flags, self.counts, self.for_cube.get("hide")]
         return tuple(name for name in named if isinstance(name, str))
 
@@ -127,7 +134,7 @@ class ReadOptions:
         measure = () if self.across or not stub else (self.measure,)
         optional = (*self.others, *spelt)
         # A pattern or a dict draws all of a column's labels from one heading.
-        depth = len(self.across[:1] if isinstance(self.columns, str | Mapping) else self.across)
+        depth = len(self.header_levels[: 1 if isinstance(self.columns, str | Mapping) else None])
         return HeaderSearch((*stub, *measure), optional, depth, self.header, self.names)
 
 
@@ -159,10 +166,25 @@ def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """A file of options."""
+    """A file of options, which must leave no question open."""
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        options = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
+    if keys := list(open_questions(options)):
+        raise InputError(
+            f'{path} has open questions: {", ".join(keys)}. Replace each "{OPEN}" with an answer; '
+            "the comment above it says how."
+        )
+    return options
+
+
+def open_questions(options: Mapping[str, Any]) -> Iterator[str]:
+    """The keys, dotted as in TOML, whose value is still to be given."""
+    for key, value in options.items():
+        if isinstance(value, Mapping):
+            yield from (f"{key}.{inner}" for inner in open_questions(value))
+        elif isinstance(value, str) and value == OPEN:
+            yield key

@@ -30,6 +30,7 @@ class RawTable:
     merged: tuple[tuple[range, range], ...] = ()  # a sheet's merged cells: rows and columns
     is_file: bool = True  # a frame or a Parquet file has no notes
     notes: tuple[str, ...] = ()  # the rows that were dropped as notes, with their places
+    undeclared: tuple[InputError, ...] = ()  # what had to be assumed to read this far
     learnt: Mapping[str, Any] = field(default_factory=dict)  # the options that a preset found
     # For a column of numbers or dates that became labels, its values by their text.
     typed: Mapping[str, pd.Series[Any]] = field(default_factory=dict)
@@ -87,6 +88,11 @@ class RawTable:
         source, row = divmod(int(self.frame.index[int(position)]), _ROWS_PER_SOURCE)
         return f"row {row} of {self.sources[source]}"
 
+    @staticmethod
+    def source_of(index: pd.Index[Any]) -> Ints:
+        """The place in ``sources`` of some rows, given by their index."""
+        return index.to_numpy() // _ROWS_PER_SOURCE
+
     def row_names(self) -> pd.Index[Any]:
         """What follows the word "row" for every row."""
         sources, rows = np.divmod(self.frame.index.to_numpy(), _ROWS_PER_SOURCE)
@@ -129,5 +135,6 @@ def joined(tables: Sequence[RawTable]) -> RawTable:
         tables[0].header,
         is_file=any(table.is_file for table in tables),
         notes=tuple(note for table in tables for note in table.notes),
+        undeclared=tuple(error for table in tables for error in table.undeclared),
         typed={name: values[~values.index.duplicated()] for name, values in typed.items()},
     )

@@ -1,31 +1,21 @@
 """``read_cube``: from a table as it was published to a cube."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from ..cube.data import CubeData
-from ..cube.inputs import precision
-from ..cube.limits import ByRow
 from ..errors import InputError
-from ..linear.arrays import EPS, Floats, Mask, stacked
-from ..modeling.cube import Cube, data_of
+from ..modeling.cube import Cube
+from .assembly import assemble
 from .filters import filtered, matching
-from .marks import read_measure, read_numbers
-from .numbers import NumberFormat
 from .options import ReadOptions, layered
 from .presets import Preset, find_preset
 from .presets.remainders import with_remainders
 from .raw_table import RawTable, joined
 from .reshape import in_long_form
 from .sources import load
-from .structure import structure_of, with_paths
-from .text import as_labels, labels_in
+from .structure import structure_of, with_blank_totals, with_paths
+from .text import labels_in
 
 
 def read_cube(
@@ -47,7 +37,8 @@ def read_cube(
         **options: Any argument of ``Cube``, and those below.
 
     Keyword Args:
-        where: For a column, the label, labels or test that a row must pass to be read.
+        where: For a column, the label, labels or test that a row must pass to be read. A key
+            that ends in ``!``, as in ``{"region!": "London"}``, excludes instead.
         marks: What each mark means: ``None`` (nothing known), ``(low, high)``, a value,
             ``"n/a"`` (not applicable) or ``"keep"`` (the figure beside it stands).
         flags: A column that holds the marks, while the measure prints something else.
@@ -59,7 +50,8 @@ def read_cube(
         fill_down: Columns whose labels are written once for a block of rows, or True for all
             but the innermost, which is the default in a cross-tab.
         nested: For a dimension, its columns from coarse to fine, where codes repeat under
-            different parents. A blank, or the total label, stands for all of a level.
+            different parents. A blank, or the total label, stands for all of a level. For a
+            dimension in ``across``, these name the header rows.
         outline: The same, where each row has one label, in the column of its level.
         subtotals: Whether an outline's subtotals stand ``"before"`` or ``"after"`` their parts.
         parents: For a dimension, the column or the file that gives each label's parent.
@@ -122,7 +114,13 @@ class Reader:
             delimiter=options.delimiter,
             labels=[*stub, *options.levels, *parents],
         ):
-            long = in_long_form(file, options, stub)
+            try:
+                long = in_long_form(file, options, stub)
+            except InputError as error:
+                if not error.provisional:
+                    raise
+                long = in_long_form(file, self._assuming(error)._options(), stub)
+                long = replace(long, undeclared=(error,))
             if agency.reshape is not None:
                 long, learnt = agency.reshape(long, options)
                 long = replace(long, learnt=learnt)
@@ -133,6 +131,7 @@ class Reader:
         learnt = [table.learnt for table in tables]
         options = self._options(*learnt)
         table, paths = with_paths(joined(tables), options)
+        table, totals = with_blank_totals(table, options)
         optional = [] if "dims" in self.given else self.preset.optional_dims
         table = table.with_labels([*options.dims, *optional])
         dims = [table.column_named(name, "dims") for name in options.dims]
@@ -146,17 +145,43 @@ class Reader:
         if self.preset.refine is not None:
             learnt.append(self.preset.refine(whole, table, options))
         options = self._options(*learnt)
+        # A preset may only now have said that a dimension has no total.
+        totals = {n: totals.get(n) if t == "" else t for n, t in options.total_labels.items()}
+        options = replace(options, total_labels=totals)
         options.check()
         structure = structure_of(whole, table, options, paths, kept)
         table, structure = with_remainders(table, options, structure)
         return table, options, structure
 
     def cube(self, tables: Sequence[RawTable]) -> Cube:
-        """The cube of some tables in long form."""
-        table, options, structure = self.structure(tables)
-        cube = assemble(table, options, structure)
-        cube.notes = table.notes
-        return cube
+        """The cube of some tables in long form. One error lists all that is undeclared."""
+        cube, errors = self.attempt(tables)
+        if cube is not None and not errors:
+            return cube
+        if len(errors) == 1:
+            raise errors[0]
+        items = (f"{at}. {error}".replace("\n", "\n   ") for at, error in enumerate(errors, 1))
+        raise InputError("\n".join([f"{len(errors)} things need an answer:", *items]))
+
+    def attempt(self, tables: Sequence[RawTable]) -> tuple[Cube | None, list[InputError]]:
+        """The cube under provisional answers, if there is one, and the errors met on the way."""
+        reader, errors = self, [error for table in tables for error in table.undeclared]
+        while True:
+            try:
+                table, options, structure = reader.structure(tables)
+                cube = assemble(table, options, structure)
+            except InputError as error:
+                asked = error.provisional in (earlier.provisional for earlier in errors)
+                errors += [] if asked else [error]
+                if asked or not error.provisional:
+                    return None, errors
+                reader = reader._assuming(error)
+            else:
+                cube.notes = table.notes
+                return cube, errors
+
+    def _assuming(self, error: InputError) -> Reader:
+        return replace(self, given=layered(self.given, error.provisional))
 
     def _options(self, *learnt: Mapping[str, Any]) -> ReadOptions:
         return ReadOptions.of(layered(self.base, *learnt, self.given))
@@ -165,119 +190,3 @@ class Reader:
 def _varies(table: RawTable, name: str, where: Mapping[str, Any]) -> bool:
     """Whether a column has several labels among the rows that ``where`` keeps."""
     return name in table.frame and len(labels_in(table.frame[name][matching(table, where)])) > 1
-
-
-_MANY = 8  # multiples of 5 that are too many for chance, and complete lines that rule out rounding
-_TRUTHS = dict.fromkeys(["true", "yes", "y", "1", "x"], True)
-_TRUTHS |= dict.fromkeys(["false", "no", "n", "0"], False)
-
-
-def assemble(table: RawTable, options: ReadOptions, structure: Mapping[str, Any]) -> Cube:
-    """Read the figures and marks, and hand them to ``Cube`` with the table's structure."""
-    arguments = {**options.for_cube, **structure}
-    rounding, units = _rounding(table, options.rounding)
-    whole = bool(arguments.get("integer")) or (isinstance(rounding, Real) and not rounding < 1)
-    style = NumberFormat(options.decimal, table.delimiter, whole)
-    flags = options.flags and table.column_named(options.flags, "flags")
-    marked = read_measure(table, options.measure, flags, options.marks, style)
-
-    texts = table.frame.select_dtypes(exclude="number").columns.drop(
-        options.measure, errors="ignore"
-    )
-    columns: dict[str, Any] = {
-        n: read_numbers(table, n, style) for n in options.numeric if n in texts
-    }
-    if (hide := arguments.get("hide")) and hide in table.frame:
-        columns[hide] = _truths(table, hide)
-    # A column of numbers keeps its type, which tells Cube its precision, unless marks change it.
-    source = table.frame[options.measure]
-    if marked.changed or not pd.api.types.is_numeric_dtype(source):
-        columns[options.measure] = marked.values.astype("f4" if precision(source) > EPS else "f8")
-    table = table.with_columns(columns).with_source_types(but=structure["labels"])
-
-    for name, default, tighter, own in (
-        ("lower", 0, np.fmax, marked.lower),
-        ("upper", np.inf, np.fmin, marked.upper),
-    ):
-        given = arguments.get(name, default)
-        if isinstance(given, np.ndarray):  # a preset's limits, row by row
-            arguments[name] = ByRow(default, given if own is None else tighter(given, own))
-        elif own is not None:
-            arguments[name] = ByRow(given, own)
-    if rounding is not None and marked.inapplicable is not None:
-        units = np.where(marked.inapplicable, 0.0, np.nan if units is None else units)
-    arguments["rounding"] = rounding if units is None else ByRow(rounding, units)
-
-    cube = _cube(table, options, arguments)
-    if options.rounding is None:
-        _refuse_undeclared_rounding(data_of(cube))
-    if marked.inapplicable is None:
-        return cube
-    # A cell that does not apply adds nothing; a subtotal that does not apply says nothing.
-    kept = ~marked.inapplicable | (data_of(cube).figures.of_row < data_of(cube).cell_count)
-    if kept.all():
-        return cube
-    for name, given in arguments.items():
-        arguments[name] = (
-            ByRow(given.general, given.values[kept]) if type(given) is ByRow else given
-        )
-    return _cube(table.keep(kept), options, arguments)
-
-
-def _cube(table: RawTable, options: ReadOptions, arguments: Mapping[str, Any]) -> Cube:
-    try:
-        return Cube(table.frame.reset_index(drop=True), options.dims, options.measure, **arguments)
-    except InputError:
-        pass
-    # Cube names rows by their index. Fail again with the file's row numbers, which results
-    # should not carry: they repeat in a cross-tab.
-    return Cube(table.frame.set_axis(table.row_names()), options.dims, options.measure, **arguments)
-
-
-def _refuse_undeclared_rounding(data: CubeData) -> None:
-    """Rounded figures that are taken as exact give ranges that are too narrow.
-
-    Many multiples of one unit are no accident. Lines with no hidden figure speak against rounding,
-    since each either adds up or shows as a conflict.
-    """
-    printed, figures = data.printed[np.nan_to_num(data.printed) != 0], data.figures
-    if math.gcd(*map(int, printed[:99])) < 2 or not np.isnan(data.printed).any():
-        return
-    if (unit := math.gcd(*map(int, np.unique(printed)))) < 2 or (printed % 1).any():
-        return
-    known, sums = figures.intervals.printed, figures.sums
-    owners = np.append(np.arange(figures.cells, figures.count), sums.repeat_of)
-    lines = stacked([sums.parts, sums.repeats], figures.count)
-    complete = np.sum(np.isfinite(lines @ known + known[owners]) & (lines @ (known != 0) > 1.0))
-    if complete < _MANY and len(printed) * np.log(unit) >= _MANY * np.log(5) * (1 + complete):
-        raise InputError(
-            f"All {len(printed):,} figures of {data.measure} are multiples of {unit:,}, so they "
-            f"may be rounded. Pass rounding={unit} if they are, or rounding=0 if they are exact."
-        )
-
-
-def _rounding(table: RawTable, given: Any) -> tuple[Any, Floats | None]:
-    """The general unit, and the units of the rows that a rule picks."""
-    if not isinstance(given, list | tuple | Mapping):
-        return given, None
-    general, units = 0, np.full(len(table.frame), np.nan)
-    for rule in [given] if isinstance(given, Mapping) else given:
-        if not isinstance(rule, Mapping):
-            general = rule
-        elif set(rule) == {"unit", "where"} and isinstance(rule["unit"], Real):
-            units[matching(table, rule["where"], "rounding")] = rule["unit"]
-        else:
-            raise InputError(
-                f"A rule of rounding has a numeric 'unit' and a 'where', not {rule!r}."
-            )
-    return general, units
-
-
-def _truths(table: RawTable, name: str) -> Mask:
-    words = as_labels(table.frame[name])
-    said = pd.Series([_TRUTHS.get(word.casefold()) for word in words.categories] + [False])
-    if (unclear := said.isna().to_numpy()[words.codes]).any():
-        row = int(np.argmax(unclear))
-        raise InputError(f"{name} must be true or false, not {words[row]!r} in {table.place(row)}.")
-    truths: Mask = said.to_numpy(dtype=bool)[words.codes]
-    return truths

@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from ..cube.inputs import as_names
+from ..cube.totals import is_total_like
 from ..errors import InputError, listing
 from ..linear.arrays import Ints
 from .header import LEVEL_BREAK
-from .hierarchies import subtotal_of
+from .nesting import TOTAL, subtotal_of
 from .notes import without_notes
 from .options import ReadOptions
 from .raw_table import RawTable
-from .text import blanks, coded, codes_of, folded, spelling_in, text_of
+from .text import WORDED, blanks, coded, codes_of, folded, spelling_in, text_of
 
 
 def in_long_form(table: RawTable, options: ReadOptions, stub: Sequence[str]) -> RawTable:
@@ -26,7 +27,9 @@ def in_long_form(table: RawTable, options: ReadOptions, stub: Sequence[str]) -> 
     figures = [options.measure] if options.measure in table.frame else []
     if options.across:
         taken = {*stub, *options.others}
-        headings = headings_across(table, options.across, options.columns, taken, options.marks)
+        headings = headings_across(
+            table, options.header_levels, options.columns, taken, options.marks
+        )
         figures = list(headings)
     unlabeled = options.for_cube.get("unlabeled") is not None
     spread = {name for columns in options.outline.values() for name in columns}
@@ -34,6 +37,7 @@ def in_long_form(table: RawTable, options: ReadOptions, stub: Sequence[str]) -> 
     left_to_right = [name for name in table.frame if name in {*stub, *levels} - spread]
     repeated = _written_once(options, left_to_right, unlabeled)
     optional = {*repeated, *spread, *(name for names in options.nested.values() for name in names)}
+    optional |= {name for name, label in options.total_labels.items() if label == ""}
     required = [] if unlabeled else [name for name in stub if name not in optional]
     table = without_notes(
         table, stub, figures, options.marks, required=required, notes=options.notes
@@ -45,8 +49,8 @@ def in_long_form(table: RawTable, options: ReadOptions, stub: Sequence[str]) -> 
             table = without_block_headings(table, left_to_right, figures)
     if not options.across:
         return table
-    long = unpivoted(table, headings, options.across, options.measure)
-    return _with_totals_spelt_out(long, options, list(options.across))
+    long = unpivoted(table, headings, options.header_levels, options.measure)
+    return _with_totals_spelt_out(long, options, [n for n in options.across if n in long.frame])
 
 
 def _unmerged(table: RawTable, labels: Collection[str], figures: Collection[str]) -> RawTable:
@@ -80,22 +84,29 @@ def _written_once(options: ReadOptions, columns: list[str], unlabeled: bool) -> 
 
 
 def _with_totals_spelt_out(table: RawTable, options: ReadOptions, dims: list[str]) -> RawTable:
-    """A pivot table leaves the inner labels of its rows ``Total`` and ``North Total`` blank."""
+    """Give a pivot table's subtotals the total label of their inner dimension.
+
+    It writes ``North Total`` or ``Total`` beside a blank, or ``2020 Total`` under ``2020``.
+    """
     if not (options.across or options.fill_down):
         return table
     for outer, inner in pairwise(dims):
-        blank = codes_of(table.frame[inner]) < 0
-        if options.total_labels.get(inner) is None or not blank.any():
+        blank, labels = codes_of(table.frame[inner]) < 0, table.frame[inner].cat.categories
+        known = dict.fromkeys(table.frame[outer].cat.categories.tolist())
+        closing = [label for label in labels.tolist() if subtotal_of(label, known) != label]
+        declared = text_of(options.total_labels.get(inner))
+        if not closing and not (declared and blank.any()):
             continue
         names, parts = (
             table.frame[name].to_numpy(dtype=object, copy=True) for name in (outer, inner)
         )
-        known = table.frame[outer].cat.categories.tolist()
         whole = spelling_in(known, options.total_labels.get(outer))
-        declared = text_of(options.total_labels[inner])
-        total = spelling_in(table.frame[inner].cat.categories, declared) or declared
-        for row in np.flatnonzero(blank & (codes_of(table.frame[outer]) >= 0)):
-            if names[row] == whole:
+        total = spelling_in(labels, declared) or declared or TOTAL
+        rows = (blank & bool(declared)) | table.frame[inner].isin(closing).to_numpy()
+        for row in np.flatnonzero(rows & (codes_of(table.frame[outer]) >= 0)):
+            if not blank[row]:
+                parts[row] = total if subtotal_of(parts[row]) == names[row] else parts[row]
+            elif names[row] == whole:
                 parts[row] = total
             elif (part := subtotal_of(names[row], known)) != names[row]:
                 names[row], parts[row] = part, total
@@ -103,7 +114,6 @@ def _with_totals_spelt_out(table: RawTable, options: ReadOptions, dims: list[str
     return table
 
 
-_WORDED = re.compile(r"[^\W\d_]{3}")
 type Headings = dict[str, tuple[str, ...]]  # a column, and its label in each dimension across
 
 
@@ -128,6 +138,7 @@ def headings_across(
             names = spare[places[0] : places[-1] + 1] if places else []
         else:
             names = [table.column_named(name, "columns") for name in columns]
+            _refuse_skipped_parts(table, names, spare, marks)
         found = {name: tuple(name.split(LEVEL_BREAK)) for name in names}
         for name in [name for name in found if re.search(r"\(column \d+\)$", name)]:
             if not blanks(table.frame[name]).all():
@@ -144,6 +155,21 @@ def headings_across(
     if any(len(labels) != len(across) for labels in found.values()):
         raise InputError(f"columns must give a label for each of {listing(across)}.")
     return found
+
+
+def _refuse_skipped_parts(
+    table: RawTable, picked: list[str], spare: list[str], marks: Collection[str]
+) -> None:
+    """A total that is picked without a column of figures from among its parts would not add up."""
+    places = [spare.index(name) for name in picked if name in spare]
+    for name in (
+        spare[min(places) : max(places)] if places and any(map(is_total_like, picked)) else ()
+    ):
+        if name not in picked and not _is_descriptive(table, name, marks):
+            raise InputError(
+                f"columns picks a total but not {name!r}, which stands among its parts. Pick it "
+                f"too, or pass numbers={[name]!r} if it is no part."
+            )
 
 
 def unpivoted(table: RawTable, headings: Headings, across: Sequence[str], measure: str) -> RawTable:
@@ -168,7 +194,8 @@ def interleaved(columns: Sequence[pd.Series[Any]], kept: Ints | None = None) -> 
 def filled_down(table: RawTable, names: Sequence[str], stub: Sequence[str]) -> RawTable:
     """Repeat each label down its block. A block ends where a column further left has a label."""
     frame, filled = table.frame, {}
-    starts = np.zeros(len(frame), dtype=bool)
+    # A row with no label at all belongs to no block.
+    starts = np.logical_and.reduce([codes_of(frame[name]) < 0 for name in stub])
     for name in stub:
         codes = codes_of(frame[name])
         starts |= codes >= 0
@@ -195,7 +222,7 @@ def _is_descriptive(table: RawTable, name: str, marks: Collection[str]) -> bool:
         cells = {folded(cell) for cell in some.unique()} - {""}
         if not cells and some is not column:
             continue
-        if not cells or cells & declared or any(not _WORDED.search(cell) for cell in cells):
+        if not cells or cells & declared or any(not WORDED.search(cell) for cell in cells):
             return False
     if len(cells) == 1:  # one word all the way down may as well be a mark
         raise InputError(

@@ -2,35 +2,62 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..cube.hierarchy import groupings_of
 from ..cube.totals import is_total_like
 from ..cube.trees import Tree, read_tree
 from ..errors import InputError, suggestion
-from .filters import narrowed
+from ..linear.arrays import Floats
+from .filters import narrowed, overlapping
 from .header import HeaderSearch
-from .hierarchies import as_tree, read_nested, read_outline, tree_from_columns, tree_from_prefixes
+from .hierarchies import as_tree, tree_from_columns, tree_from_prefixes
+from .nesting import TOTAL, read_nested, read_outline
 from .notes import without_notes
+from .numbers import NumberFormat, read_cells
 from .options import ReadOptions
 from .raw_table import RawTable, joined
 from .sources import load
-from .text import as_labels, labels_in, spelling_in, text_of
+from .text import TEXT, WORDED, as_labels, coded, labels_in, spelling_in, text_of
 
 
 def with_paths(table: RawTable, options: ReadOptions) -> tuple[RawTable, dict[str, list[Tree]]]:
-    """Add the dimensions that are spread over several columns; their trees come with them."""
+    """Give every row its label in the dimensions that spread over columns or have blank totals.
+
+    The trees of the former come with them.
+    """
     paths, trees = {}, {}
     for name, columns in {**options.nested, **options.outline}.items():
         total = text_of(options.total_labels.get(name)) or None
         if name in options.nested:
-            paths[name], trees[name] = read_nested(table, columns, total)
+            ordered = name in options.across  # months, say, stay in the order of the header
+            paths[name], trees[name] = read_nested(table, columns, total, ordered=ordered)
         else:
             paths[name], trees[name] = read_outline(table, columns, total, options.subtotals)
     return table.with_columns(paths), trees
+
+
+def with_blank_totals(table: RawTable, options: ReadOptions) -> tuple[RawTable, dict[str, Any]]:
+    """Write out each total label that is declared blank, and give the labels that result.
+
+    A dimension with no blank label has no total then, as TOML cannot say None.
+    """
+    totals = dict(options.total_labels)
+    for name in (name for name, label in totals.items() if label == "" and name in table.frame):
+        labels = as_labels(table.frame[name])
+        totals[name] = None
+        if (labels.codes < 0).any() and options.for_cube.get("unlabeled") is None:
+            totals[name] = spelling_in(labels.categories, TOTAL) or TOTAL
+            spelt = coded(
+                labels.codes % (len(labels.categories) + 1), [*labels.categories, totals[name]]
+            )
+            table = table.with_columns({name: spelt})
+    return table, totals
 
 
 def structure_of(
@@ -55,7 +82,13 @@ def structure_of(
         once = _total_label(name, options.distinct_totals.get(name), before)
         if name in kept:
             labels = kept[name]
-            trees = narrowed(name, topped(trees, total or once, before), before, labels)
+            trees = topped(trees, total or once, before)
+            if total in labels:
+                extra = overlapping(
+                    whole, name, options.dims, *_figures(whole, options), trees[0], labels
+                )
+                trees[0] = {child: up for child, up in trees[0].items() if child not in extra}
+            trees = narrowed(name, trees, before, labels)
             trees = _without_top(trees, total or once)
         if options.total_labels.get(name, "") is None:
             found["total_labels"][name] = None
@@ -79,13 +112,21 @@ def structure_of(
     return found
 
 
+def _figures(table: RawTable, options: ReadOptions) -> tuple[Floats, float]:
+    """The numbers in the measure's column, and the most by which rounding moves one."""
+    style = NumberFormat(options.decimal, table.delimiter)
+    values = read_cells(table.frame[options.measure], style, table.place).values
+    unit = options.rounding or 0
+    return values, float(unit) if isinstance(unit, Real) else np.inf
+
+
 def _refuse_twins(table: RawTable, name: str, labels: list[str]) -> None:
-    """``Kent`` and ``KENT`` would each get a part of the figures. Short codes may differ so."""
-    if len(set(map(str.casefold, labels))) == len(labels):
-        return
+    """``Kent``, ``KENT`` and ``Kent.`` would share the figures. Codes may differ so."""
+    keys = pd.Index(labels, dtype=TEXT).str.lower().str.rstrip(".,;:*").str.replace("  ", " ")
     first: dict[str, str] = {}
-    for label in labels:
-        if len(label) > 2 and (twin := first.setdefault(label.casefold(), label)) != label:
+    for at in np.flatnonzero(keys.duplicated(keep=False)).tolist():
+        label = labels[at]
+        if WORDED.search(keys[at]) and (twin := first.setdefault(keys[at], label)) != label:
             rows = [table.place((table.frame[name] == one).argmax()) for one in (twin, label)]
             raise InputError(
                 f"{name} is {twin!r} in {rows[0]} and {label!r} in {rows[1]}. Spell them alike, "

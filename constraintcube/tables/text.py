@@ -1,6 +1,7 @@
 """Cells as text. A label is the same whatever type or stray spaces a program saved it with."""
 
 import datetime
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import Any
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from ..linear.arrays import Ints, Mask, mask_of
 
 SPACES = " \t\r\n\u00a0\u2007\u2009\u202f\u200b\u3000\ufeff"
+WORDED = re.compile(r"[^\W\d_]{3}")  # text with a word in it, unlike a code or most marks
 TEXT = pd.StringDtype("pyarrow", na_value=np.nan)  # pandas' own "str"
 
 

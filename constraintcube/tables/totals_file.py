@@ -12,14 +12,14 @@ from ..errors import InputError, suggestion
 from ..linear.arrays import Floats
 from ..modeling.constraint import Constraint
 from ..modeling.cube import Cube, data_of
-from .filters import matching
+from .filters import matching, tested_column
 from .header import HeaderSearch
 from .marks import meanings_of, read_measure, read_numbers
 from .notes import without_notes
 from .numbers import NumberFormat
 from .raw_table import RawTable
 from .sources import load
-from .text import as_labels, folded
+from .text import WORDED, as_labels, folded
 
 SETTINGS = ("priority", "weight", "tolerance")
 REMARKS = ("note", "notes", "comment", "source")
@@ -32,45 +32,72 @@ class FileTotals(NamedTuple):
     settings: dict[str, Any]
 
 
-def read_totals(source: Any, cube: Cube, options: Mapping[str, Any]) -> Iterator[FileTotals]:
+def read_totals(
+    source: Any, cube: Cube, options: Mapping[str, Any], column: str | None = None
+) -> Iterator[FileTotals]:
     """Each row totals the cells that have its labels; a label left blank or out means all.
 
     ``options`` are those with which the cube was read. Marks, filters and the way that text and
-    numbers are written carry over.
+    numbers are written carry over. So does rounding, as a tolerance, unless the totals show that
+    they were not rounded so. ``column`` picks the totals from among other columns of figures.
     """
     where = options.get("where") or {}
-    marks = meanings_of(options.get("marks"))
-    search = HeaderSearch((cube.measure,), (*data_of(cube).axes, *SETTINGS, *REMARKS, *where))
+    marks, measure = meanings_of(options.get("marks")), column or cube.measure
+    tested = list(map(tested_column, where))
+    search = HeaderSearch((measure,), (*data_of(cube).axes, *SETTINGS, *REMARKS, *tested))
     for table in load(source, search, encoding=options.get("encoding") or "utf-8"):
-        table = without_notes(table, (), [cube.measure], marks, notes=options.get("notes"))
-        _refuse_unknown_columns(table, search)
-        for name in (name for name in where if name in data_of(cube).axes):
+        table = without_notes(table, (), [measure], marks, notes=options.get("notes"))
+        _refuse_unknown_columns(table, cube, search, picked=column is not None)
+        for name in (name for name in tested if name in data_of(cube).axes):
             _refuse_totals_over(table, cube, name)
-        if own := {name: wanted for name, wanted in where.items() if name in table.frame}:
-            table = table.keep(matching(table, own))
+        for key, wanted in where.items():
+            if (name := tested_column(key)) in table.frame:
+                table = table.keep(matching(table, {key: wanted}, strict=name == key))
         style = NumberFormat(options.get("decimal"), table.delimiter, data_of(cube).integer)
-        marked = read_measure(table, cube.measure, None, marks, style)
+        marked = read_measure(table, measure, None, marks, style)
         if marked.inapplicable is not None:
             marked.values[marked.inapplicable] = np.nan
         figures = {operator.eq: marked.values, operator.ge: marked.lower, operator.le: marked.upper}
         numbers = {
             name: read_numbers(table, name, NumberFormat(style.decimal, style.delimiter))
             for name in ("weight", "tolerance")
-            if name in table.frame and name not in (cube.measure, *data_of(cube).axes)
+            if name in table.frame and name not in (measure, *data_of(cube).axes)
         }
+        rounded = {"tolerance": _rounding_error(marked.values, options), **numbers}
         for compare, values in figures.items():
             if values is not None:
-                yield from _constraints(table, cube, compare, values, numbers)
+                exact = compare is not operator.eq or not rounded["tolerance"].any()
+                yield from _constraints(table, cube, compare, values, numbers if exact else rounded)
 
 
-def _refuse_unknown_columns(table: RawTable, search: HeaderSearch) -> None:
+def _rounding_error(values: Floats, options: Mapping[str, Any]) -> Floats:
+    """How far each total may be off, if all are multiples of the table's unit of rounding."""
+    unit, known = options.get("rounding"), np.nan_to_num(values)
+    if not isinstance(unit, int | float) or not unit > 0:
+        return np.zeros(len(values))
+    if not np.allclose(known / unit, np.rint(known / unit), rtol=0, atol=1e-6):
+        return np.zeros(len(values))
+    return np.full(len(values), unit if options.get("rounding_mode") == "random" else unit / 2)
+
+
+def _refuse_unknown_columns(
+    table: RawTable, cube: Cube, search: HeaderSearch, *, picked: bool
+) -> None:
     """A misspelt dimension, if passed over, would turn its rows into totals over all of it."""
     known = (*search.columns, *search.optional)
+    lacking = [axis for name, axis in data_of(cube).axes.items() if name not in table.frame]
     for name in (name for name in table.frame.columns if name not in known):
-        raise InputError(
-            f"{table.sources[0]} has the column {name!r}, which is no dimension or level of the "
-            f"table, nor priority, weight, tolerance or note. {suggestion(name, known)}"
-        )
+        cells = as_labels(table.frame[name]).categories
+        is_labels = len(cells) and any((axis.find(cells) >= 0).all() for axis in lacking)
+        is_figures = not is_labels and not cells.str.contains(WORDED).all()
+        if not (is_figures and picked) and len(cells):
+            remedy = f" If it holds other figures, pass totals_column={search.columns[0]!r}."
+            raise InputError(
+                f"{table.sources[0]} has the column {name!r}, which is no dimension or level of "
+                f"the table, nor priority, weight, tolerance or note. {suggestion(name, known)}"
+                + remedy
+                * is_figures
+            )
 
 
 def _refuse_totals_over(table: RawTable, cube: Cube, name: str) -> None:

@@ -55,7 +55,7 @@ def test_arguments(make, options, message):
         ),
         (["a", "b", "a"], [1, 2, 3], {}, "1 key is repeated: (k=a) is in rows 0, 2."),
         (["a", "a"], [1, 2], {"duplicates": "same"}, "duplicates='same', but rows 0, 1 disagree"),
-        (["a", None, " "], [1, 2, 3], {}, "k is blank in rows 1, 2. Give it a label, or pass"),
+        (["a", None, " "], [1, 2, 3], {}, "k is blank in rows 1, 2. Give it a label, pass"),
         ([], [], {}, "k has no labels but totals, or the table has no rows."),
         (
             ["a", "Total"],

@@ -1,0 +1,164 @@
+"""Make the cube from a long table whose labels are clean and whose figures are still text."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..cube.data import CubeData
+from ..cube.inputs import free_name, precision
+from ..cube.limits import ByRow
+from ..errors import InputError
+from ..linear.arrays import EPS, Floats, Mask, stacked
+from ..modeling.cube import Cube, data_of
+from .filters import matching
+from .marks import read_measure, read_numbers
+from .numbers import NumberFormat
+from .options import ReadOptions
+from .raw_table import RawTable
+from .text import as_labels
+
+_MANY = 8  # multiples of 5 that are too many for chance, and complete lines that rule out rounding
+_TRUTHS = dict.fromkeys(["true", "yes", "y", "1", "x"], True)
+_TRUTHS |= dict.fromkeys(["false", "no", "n", "0"], False)
+
+
+def assemble(table: RawTable, options: ReadOptions, structure: Mapping[str, Any]) -> Cube:
+    """Read the figures and marks, and hand them to ``Cube`` with the table's structure."""
+    arguments = {**options.for_cube, **structure}
+    rounding, units = _rounding(table, options.rounding)
+    whole = bool(arguments.get("integer")) or (isinstance(rounding, Real) and not rounding < 1)
+    style = NumberFormat(options.decimal, table.delimiter, whole)
+    flags = options.flags and table.column_named(options.flags, "flags")
+    marked = read_measure(table, options.measure, flags, options.marks, style)
+
+    texts = table.frame.select_dtypes(exclude="number").columns.drop(
+        options.measure, errors="ignore"
+    )
+    columns: dict[str, Any] = {
+        n: read_numbers(table, n, style) for n in options.numeric if n in texts
+    }
+    if (hide := arguments.get("hide")) and hide in table.frame:
+        columns[hide] = _truths(table, hide)
+    # A column of numbers keeps its type, which tells Cube its precision, unless marks change it.
+    source = table.frame[options.measure]
+    if marked.changed or not pd.api.types.is_numeric_dtype(source):
+        columns[options.measure] = marked.values.astype("f4" if precision(source) > EPS else "f8")
+    table = table.with_columns(columns).with_source_types(but=structure["labels"])
+
+    for name, default, tighter, own in (
+        ("lower", 0, np.fmax, marked.lower),
+        ("upper", np.inf, np.fmin, marked.upper),
+    ):
+        given = arguments.get(name, default)
+        if isinstance(given, np.ndarray):  # a preset's limits, row by row
+            arguments[name] = ByRow(default, given if own is None else tighter(given, own))
+        elif own is not None:
+            arguments[name] = ByRow(given, own)
+    if rounding is not None and marked.inapplicable is not None:
+        units = np.where(marked.inapplicable, 0.0, np.nan if units is None else units)
+    arguments["rounding"] = rounding if units is None else ByRow(rounding, units)
+
+    cube = _cube(table, options, arguments)
+    if options.rounding is None:
+        _refuse_undeclared_rounding(data_of(cube))
+    if marked.inapplicable is None:
+        return cube
+    # A cell that does not apply adds nothing; a subtotal that does not apply says nothing.
+    kept = ~marked.inapplicable | (data_of(cube).figures.of_row < data_of(cube).cell_count)
+    if kept.all():
+        return cube
+    for name, given in arguments.items():
+        arguments[name] = (
+            ByRow(given.general, given.values[kept]) if type(given) is ByRow else given
+        )
+    return _cube(table.keep(kept), options, arguments)
+
+
+def _cube(table: RawTable, options: ReadOptions, arguments: Mapping[str, Any]) -> Cube:
+    try:
+        return Cube(table.frame.reset_index(drop=True), options.dims, options.measure, **arguments)
+    except InputError as error:
+        if "duplicates" in error.provisional:
+            _refuse_repeats(table, options)
+    # Cube names rows by their index. Fail again with the file's row numbers, which results
+    # should not carry: they repeat in a cross-tab.
+    return Cube(table.frame.set_axis(table.row_names()), options.dims, options.measure, **arguments)
+
+
+def _refuse_repeats(table: RawTable, options: ReadOptions) -> None:
+    """Name the column or the files that tell repeated keys apart, if any do."""
+    frame, dims = table.frame, list(options.dims)
+    repeated = frame[frame.duplicated(dims, keep=False)]
+    if not len(repeated):
+        return
+    first = (frame[dims] == repeated[dims].iloc[0]).all(axis="columns")
+    places = " and ".join(table.place(at) for at in np.flatnonzero(first)[:2])
+    key = ", ".join(f"{name}={repeated[name].iloc[0]}" for name in dims)
+    for name in frame.columns.drop([*dims, options.measure]):
+        labels = as_labels(repeated[name])
+        few = len(labels.categories) <= 2 * first.sum()
+        if few and not repeated[dims].assign(**{name: labels}).duplicated().any():
+            raise InputError(
+                f"({key}) is in {places}, which differ in {name}. Add {name!r} to dims, or pick "
+                f"one with where={{{name!r}: {labels[0]!r}}}."
+            )
+    files = repeated[dims].assign(**{free_name("file", dims): table.source_of(repeated.index)})
+    if len(repeated) > len(frame) / 2 and not files.duplicated().any():
+        raise InputError(
+            f"The files have the same keys, as those of two periods do: ({key}) is in {places}. No "
+            "column tells them apart, so read one at a time, or give each a column for its period."
+        )
+
+
+def _refuse_undeclared_rounding(data: CubeData) -> None:
+    """Rounded figures that are taken as exact give ranges that are too narrow.
+
+    Many multiples of one unit are no accident. Lines with no hidden figure speak against rounding,
+    since each either adds up or shows as a conflict.
+    """
+    printed, figures = data.printed[np.nan_to_num(data.printed) != 0], data.figures
+    if math.gcd(*map(int, printed[:99])) < 2 or not np.isnan(data.printed).any():
+        return
+    if (unit := math.gcd(*map(int, np.unique(printed)))) < 2 or (printed % 1).any():
+        return
+    known, sums = figures.intervals.printed, figures.sums
+    owners = np.append(np.arange(figures.cells, figures.count), sums.repeat_of)
+    lines = stacked([sums.parts, sums.repeats], figures.count)
+    complete = np.sum(np.isfinite(lines @ known + known[owners]) & (lines @ (known != 0) > 1.0))
+    if complete < _MANY and len(printed) * np.log(unit) >= _MANY * np.log(5) * (1 + complete):
+        raise InputError(
+            f"All {len(printed):,} figures of {data.measure} are multiples of {unit:,}, so they "
+            f"may be rounded. Pass rounding={unit} if they are, or rounding=0 if they are exact.",
+            {"rounding": unit},
+        )
+
+
+def _rounding(table: RawTable, given: Any) -> tuple[Any, Floats | None]:
+    """The general unit, and the units of the rows that a rule picks."""
+    if not isinstance(given, list | tuple | Mapping):
+        return given, None
+    general, units = 0, np.full(len(table.frame), np.nan)
+    for rule in [given] if isinstance(given, Mapping) else given:
+        if not isinstance(rule, Mapping):
+            general = rule
+        elif set(rule) == {"unit", "where"} and isinstance(rule["unit"], Real):
+            units[matching(table, rule["where"], "rounding")] = rule["unit"]
+        else:
+            raise InputError(
+                f"A rule of rounding has a numeric 'unit' and a 'where', not {rule!r}."
+            )
+    return general, units
+
+
+def _truths(table: RawTable, name: str) -> Mask:
+    words = as_labels(table.frame[name])
+    said = pd.Series([_TRUTHS.get(word.casefold()) for word in words.categories] + [False])
+    if (unclear := said.isna().to_numpy()[words.codes]).any():
+        row = int(np.argmax(unclear))
+        raise InputError(f"{name} must be true or false, not {words[row]!r} in {table.place(row)}.")
+    truths: Mask = said.to_numpy(dtype=bool)[words.codes]
+    return truths
