@@ -1,5 +1,6 @@
 """CVXPY, with whichever of its solvers are installed."""
 
+import time
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -33,7 +34,6 @@ _STATUS = {
     "infeasible_inaccurate": Status.INFEASIBLE,
     "unbounded": Status.UNBOUNDED,
     "unbounded_inaccurate": Status.UNBOUNDED,
-    "user_limit": Status.TIME_LIMIT,
 }
 
 
@@ -137,14 +137,17 @@ class CvxpyHandle:
         options = dict(OPTIONS.get(self._solver, {}))
         if self._solver == "HIGHS":
             options["highs_options"] = options_for(self._program)
-        if np.isfinite(time_limit) and self._solver in TIME_OPTION:
-            options[TIME_OPTION[self._solver]] = max(time_limit, 1e-3)
+        if self._solver in TIME_OPTION:  # always set, or a cached solver would keep the last one
+            options[TIME_OPTION[self._solver]] = min(max(time_limit, 1e-3), 1e9)
+        deadline = time.monotonic() + time_limit
         try:
             with warnings.catch_warnings(action="ignore"):
                 self.problem.solve(solver=self._solver, **options)
         except cp.SolverError, ValueError:  # the second when a solver ends in no known state
             return Result(Status.FAILED)
-        status = _STATUS.get(self.problem.status, Status.FAILED)
+        # CVXPY has one status for limits on time and on iterations, so the clock tells which.
+        late = time.monotonic() >= deadline
+        status = _STATUS.get(self.problem.status, Status.TIME_LIMIT if late else Status.FAILED)
         if self.variable.value is None:
             return Result(status)
         point = np.asarray(self.variable.value, dtype=float)

@@ -61,6 +61,7 @@ class PyomoHandle:
 
         self._program, self._name = program, solver
         self._solver: Any = None
+        self._spent = 0.0  # on HiGHS's clock, which for an LP runs on from solve to solve
         polytope, distance = program.polytope, program.distance
         width = polytope.shape[1]
         with _ONE_AT_A_TIME, PauseGC():
@@ -147,7 +148,7 @@ class PyomoHandle:
         settings: dict[str, Any] = {
             "load_solutions": False,
             "raise_exception_on_nonoptimal_result": False,
-            "time_limit": max(time_limit, 1e-3) if np.isfinite(time_limit) else None,
+            "time_limit": self._spent + min(max(time_limit, 1e-3), 1e9),
         }
         if self._name != "highs":
             return SolverFactory("ipopt").solve(
@@ -165,7 +166,9 @@ class PyomoHandle:
                 updates[name] = name == "update_parameters"
         elif self._program.kind is Kind.LINEAR:
             options["simplex_strategy"] = PRIMAL_SIMPLEX
-        return self._solver.solve(self.problem, solver_options=options, **settings)
+        outcome = self._solver.solve(self.problem, solver_options=options, **settings)
+        self._spent = outcome.timing_info.highs_time * (self._program.kind is not Kind.INTEGER)
+        return outcome
 
     def linear(self, matrix: Matrix, constant: Floats) -> list[Any]:
         """``matrix @ x + constant`` as one Pyomo expression for each row."""

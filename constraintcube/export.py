@@ -68,7 +68,8 @@ class Export:
                 "first, and check that the solver reports an optimum."
             )
         cells = self._cells(values[: len(self._estimate.choice.pinned.columns)] * self._unit)
-        return Solution(self._strategy, replace(self._estimate, cells=cells), Engine(self._backend))
+        found = replace(self._estimate, values=self._estimate.problem.system.values(cells))
+        return Solution(self._strategy, found, Engine(self._backend))
 
     def _cells(self, point: Any) -> Any:
         choice = self._estimate.choice

@@ -130,7 +130,8 @@ class Solution:
         """The method, backend, solver and residual."""
         system, estimate = self.problem.system, self._estimate
         cells, kind = system.cells, estimate.choice.program.kind
-        excess = np.maximum(system.lower - self._values, self._values - system.upper)[cells:]
+        sums = system.values(self.cells)
+        excess = np.maximum(system.lower - sums, sums - system.upper)[cells:]
         relative = excess / system.sizes(np.abs(self.cells)).clip(1)
         limited = system.has_limits(slice(cells, None))
         touched = mask_of(system.expand(system.parts[limited]).indices, cells)
@@ -337,7 +338,7 @@ class Solution:
 
     @cached_property
     def _values(self) -> Floats:
-        return self.problem.system.values(self.cells)
+        return self._estimate.values
 
     @cached_property
     def _bent(self) -> Mask:

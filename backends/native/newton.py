@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from constraintcube.linear.arrays import Floats, dot
+from constraintcube.linear.arrays import EPS, Floats, dot
 from constraintcube.linear.polytope import Polytope
 from constraintcube.solving.program import Entropy, Result, Squares, Status
 
@@ -30,6 +30,7 @@ def dual_newton(
     distance: Entropy | Squares,
     duals: Floats,
     deadline: float,
+    absolute: float = 1e-10,
 ) -> Result:
     """Solve from the given duals. The result has a point and duals even when it failed."""
     matrix, low, high = system.matrix, polytope.row_lower, polytope.row_upper
@@ -58,7 +59,7 @@ def dual_newton(
 
     caution, softness, idle = 0.1 if entropic else 0.01, 0.1, 0
     best, kept = np.inf, Result(Status.FAILED, at(state)[1], duals)
-    best_mean = np.inf
+    best_mean = kept_worst = np.inf
     for _ in range(STEPS):
         free, point = at(state)
         activity, target = matrix @ point, low
@@ -70,7 +71,7 @@ def dual_newton(
         # Cells that are forced to zero only tend there, so rows of them need a floor.
         scales = np.maximum(scales, 1e-3 * min(1.0, scales.max(initial=0)) + 1e-300)
         sizes = np.abs(residual)
-        misses, shares = sizes / aim(scales), sizes / scales
+        misses, shares = sizes / (aim(scales, absolute) + polytope.error / 4), sizes / scales
         worst, mean = misses.max(initial=0), np.log1p(misses).sum()
         acceptable = (sizes <= ACCEPTABLE * scales + polytope.error).all()
         if worst <= 1:
@@ -80,7 +81,8 @@ def dual_newton(
         elif best <= 1:
             break
         idle = 0 if worst < 0.7 * best or mean < 0.97 * best_mean else idle + 1
-        if acceptable or (kept.status is Status.FAILED and worst < best):
+        if (acceptable, -worst) > (kept.status is Status.OPTIMAL, -kept_worst):
+            kept_worst = worst
             kept = Result(Status.OPTIMAL if acceptable else Status.FAILED, point, duals)
         best, best_mean = min(best, worst), min(best_mean, mean)
         if idle >= (2 if acceptable else PATIENCE * (4 if matrix.nnz < SMALL else 1)):
@@ -104,7 +106,10 @@ def dual_newton(
             damping[ranged[side == 0]] = np.inf
         # In a stall, a large row that is met but for rounding is left to float, or it hands that
         # rounding on to the small rows.
-        if idle > 4 and (failing := sizes > (slack := aim(scales) + polytope.error)).any():
+        if (
+            idle > 4
+            and (failing := sizes > (slack := aim(scales, absolute) + polytope.error)).any()
+        ):
             damping[~failing & (slack > 4 * sizes[failing].max())] = np.inf
         system.prepare(curvature, damping)
         step = system.solve(residual, scales, max(min(0.1, 10 * shares.max()), 0.3 / worst))
@@ -113,6 +118,9 @@ def dual_newton(
 
         pushes = system.transposed @ step
         moves, gain = pushes if entropic else rate * pushes, dot(step, residual)
+        # Totals that repeat each other disagree by their roundoff, which no step can mend.
+        futile = dot(np.abs(step), EPS * scales + polytope.error / 4)
+        gain = max(gain - futile, min(gain, dot(curvature * pushes, pushes)))
         # Only entropy gains from a longer step, and it must not take a range's dual across zero.
         crossing = len(ranged) and (step[ranged] * side < 0).any()
         longest = 8.0 if entropic and not crossing else 1.0

@@ -64,7 +64,9 @@ def _settle(
         near = Squares(centre, np.where(flat, pull * lightest, distance.weight))
         # While the columns still move far, the last duals would only push them as far again.
         warm = _miss(system, polytope, near, last.duals) < _miss(system, polytope, near, nothing)
-        result = dual_newton(system, polytope, near, last.duals if warm else nothing, deadline)
+        result = dual_newton(
+            system, polytope, near, last.duals if warm else nothing, deadline, 1e-6
+        )
         if result.status is Status.TIME_LIMIT:
             return result
         if result.status is Status.FAILED:

@@ -9,6 +9,7 @@ from ..linear.system import EXACT, System
 from ..solving.engine import Engine
 from ..solving.minimise import Optimum, minimise
 from ..solving.program import Kind, Program, Squares
+from .iis import is_feasible
 
 PUSHED = 1e-6  # a reduced cost this far below the largest is rounding
 
@@ -73,6 +74,10 @@ def minimise_violation(
     residuals = optimum.point[count:]
     bent = np.abs(residuals) > (noise_in(values) + system.roundoff)[owner]
     narrowed = wish.granted(system)
+    # The roundoff of a large total may have been passed on to a small one.
+    slight = np.abs(residuals).max() <= 64 * (EPS * np.abs(values) + system.roundoff).max()
+    if bent.any() and slight and start.witness is None and is_feasible(narrowed, engine):
+        return Relaxation(narrowed)
     if bent.any():
         to_lower, to_upper = _held(program, optimum)
         lower, upper = np.append(narrowed.lower, low), np.append(narrowed.upper, high)

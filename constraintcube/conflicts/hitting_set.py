@@ -40,7 +40,8 @@ def drop_fewest(start: Relaxation, wish: Targets, engine: Engine) -> Dropped:
     """The cheapest set of wished figures without which the others can hold."""
     # Least absolute residuals are sparse, and so give an answer to fall back on.
     nearest = minimise_violation(start, wish, engine.unhurried(), squares=False)
-    assert nearest.witness is not None
+    if nearest.witness is None:
+        return Dropped(wish.figures[:0], True, False)
     values = nearest.witness[wish.figures]
     residuals = np.maximum(wish.lower - values, values - wish.upper)
     best = residuals > 0

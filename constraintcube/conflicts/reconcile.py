@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, suggestion
-from ..linear.arrays import Ints, Mask
+from ..linear.arrays import Ints, Mask, mask_of
 from ..linear.system import EXACT, System
-from ..solving.engine import Engine
+from ..solving.engine import Engine, Unsolved
+from ..solving.program import Status
 from .elastic import Relaxation, Targets, minimise_violation
 from .hitting_set import Dropped, drop_fewest
 
@@ -83,6 +84,15 @@ def _centre(state: Reconciled, original: System, among: Mask, engine: Engine) ->
         for stated in (original.stated_lower, original.stated_upper)
     )
     wish = Targets(figures, low, high, np.ones(len(figures)))
-    return replace(
-        state, compromise=minimise_violation(state.compromise, wish, engine, squares=True)
-    )
+    try:
+        return replace(
+            state, compromise=minimise_violation(state.compromise, wish, engine, squares=True)
+        )
+    except Unsolved as failure:
+        # Squares of 1e10 and of 0.1 do not add up in floating point. The narrower intervals then
+        # go first, which changes the sum of squares by less than its roundoff.
+        widths = np.log(now.upper[figures] - now.lower[figures]).clip(max=100)
+        narrow = mask_of(figures[widths < (widths.min() + widths.max()) / 2], now.count)
+        if failure.status is Status.TIME_LIMIT or not narrow.any():
+            raise
+        return _centre(_centre(state, original, narrow, engine), original, among & ~narrow, engine)

@@ -20,6 +20,7 @@ from .controlled_rounding import round_cells
 from .normalised import normalise
 from .objectives import EstimationProblem, ObjectiveBuilder
 from .options import SolveOptions
+from .polish import polish
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +32,18 @@ class Estimate:
     """
 
     problem: Problem
-    cells: Floats
+    values: Floats
     method: str
     prior: Prior
     choice: EstimationProblem
     settled: System
     searches: tuple[Dropped, ...]
     confidence: Floats | None = None
+
+    @property
+    def cells(self) -> Floats:
+        """The value of every finest cell."""
+        return self.values[: self.problem.system.cells]
 
 
 def estimate(problem: Problem, options: SolveOptions, engine: Engine | None = None) -> Estimate:
@@ -104,7 +110,8 @@ def estimate_from(
     if cube.integer:
         bent = violated_figures(system, chooser.system, system.values(cells))
         cells = round_cells(system, chooser.system, cells, cube.figures.sums.keys, bent, engine)
-    return Estimate(problem, cells, method, first, choice, chooser.system, settled.searches)
+    values = system.values(cells) if cube.integer else polish(system, chooser.system, cells)
+    return Estimate(problem, values, method, first, choice, chooser.system, settled.searches)
 
 
 def _supplied_prior(problem: Problem, options: SolveOptions) -> Floats | None:

@@ -30,7 +30,7 @@ def in_last_places(system: System, polytope: Polytope | None = None) -> tuple[Po
     # Each figure is judged in its own block, and a known one also in those of its rows.
     member, of = np.append(np.arange(system.count), figure), np.append(block, row_block[row])
 
-    own = _last_place(ends).max(axis=0)
+    own = last_place(ends).max(axis=0)
     scale, size = np.ones(count), finite_size(*ends)
     np.maximum.at(scale, of, own[member])
     exact = np.isfinite(scale)
@@ -58,7 +58,7 @@ def in_last_places(system: System, polytope: Polytope | None = None) -> tuple[Po
     return scaled.with_bounds(lower, upper), np.where(exact, scale, 1.0)[block]
 
 
-def _last_place(values: Floats) -> Floats:
+def last_place(values: Floats) -> Floats:
     """The least power of ten that makes each value whole, to its last bits; else infinity."""
     flat = np.abs(values).ravel()
     scale, left = np.where(np.isinf(flat), 1.0, np.inf), np.flatnonzero(np.isfinite(flat))

@@ -32,3 +32,12 @@ LP_DUAL_WHOLE = 1e-9  # a dual this near a whole number is tried as that number
 # A reduced cost below this share of its terms is zero but for the solver's roundoff.
 LP_COST_ZERO = 1e-11
 RECESSION_SLOPE = 1e-4  # the least fall, along a direction of unit size, that counts as unbounded
+
+# Estimates, and the solvers that find them.
+
+# What one round of polishing leaves of the largest residual: well within Newton's reach.
+POLISH_ACCURACY = 1e-7
+# An estimate within this many residuals of a whole number of last places is taken to be pinned
+# there, since it may be pinned through a chain of sums. Never from further than the limit.
+SNAP_FACTOR = 64
+SNAP_LIMIT = 1e-5

@@ -176,7 +176,7 @@ class Session:
                 point = np.where(whole, np.rint(point), point)
             point = (point * scaled.unit).clip(polytope.lower, polytope.upper)
         if duals is not None:
-            duals = duals * (scaled.row_factor * price * scaled.worth / scaled.unit)
+            duals = duals * (scaled.dual_factor * price)
         return Result(result.status, point, duals)
 
     def solve(self, time_limit: float = np.inf) -> Result:
@@ -184,7 +184,7 @@ class Session:
         result = self.attempt(time_limit=time_limit)
         if result.point is None or result.status in (Status.INFEASIBLE, Status.UNBOUNDED):
             raise Unsolved(
-                self.name, self.program.kind, f"it reports {result.status.value}", result.status
+                self.name, self.program.kind, f"it reports {result.status.value}", result
             )
         fault = find_fault(self.program, result)
         for _ in range(REFINEMENTS):
@@ -192,7 +192,7 @@ class Session:
                 break
             result, fault = refined, find_fault(self.program, refined)
         if fault:
-            raise Unsolved(self.name, self.program.kind, fault, result.status)
+            raise Unsolved(self.name, self.program.kind, fault, result)
         return result
 
     def _refined(self, rough: Result, time_limit: float) -> Result | None:
@@ -210,16 +210,16 @@ class Session:
 class Unsolved(SolverError):
     """One program went unsolved. The caller may yet find that the data are to blame."""
 
-    def __init__(self, solver: str, kind: Kind, fault: str, status: Status) -> None:
-        super().__init__(solver, kind, fault, status)
-        self.status = status
+    def __init__(self, solver: str, kind: Kind, fault: str, result: Result) -> None:
+        super().__init__(solver, kind, fault, result)
+        self.result, self.status = result, result.status
 
     def __str__(self) -> str:
-        solver, kind, fault, status = self.args
+        solver, kind, fault, _ = self.args
         advice = (
             " General solvers lose accuracy on values of very different sizes; use backend='auto'."
         )
-        if status is Status.TIME_LIMIT:
+        if self.status is Status.TIME_LIMIT:
             advice = " Allow a longer time_limit."
         elif solver.startswith("native/") or (
             solver.startswith("highs/") and kind is not Kind.SQUARES

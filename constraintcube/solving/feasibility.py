@@ -69,16 +69,17 @@ def least_violation(polytope: Polytope, engine: Engine, *, evenly: bool = False)
     if unit <= 1 or nearest.violation.max() > 1e3 * NEGLIGIBLE * unit:
         return nearest
     origin = np.rint(nearest.point)
-    near = polytope.shifted(origin).with_roundoff()
-    near = replace(
-        near,
-        row_lower=np.where(near.row_lower < -REACH, -np.inf, near.row_lower),
-        row_upper=np.where(near.row_upper > REACH, np.inf, near.row_upper),
-        lower=near.lower.clip(-REACH),
-        upper=near.upper.clip(max=REACH),
-    )
-    nearest, _ = _relax(near, engine, evenly)
+    nearest, _ = _relax(around(polytope, origin).with_roundoff(), engine, evenly)
     return replace(nearest, point=(origin + nearest.point).clip(polytope.lower, polytope.upper))
+
+
+def around(polytope: Polytope, origin: Floats) -> Polytope:
+    """The part of the set near a whole-number origin, in terms of ``x - origin``."""
+    near = polytope.shifted(origin)
+    low = np.where(near.row_lower < -REACH, -np.inf, near.row_lower)
+    high = np.where(near.row_upper > REACH, np.inf, near.row_upper)
+    box = near.lower.clip(-REACH), near.upper.clip(max=REACH)
+    return Polytope(near.matrix, low, high, *box, near.error)
 
 
 def quick_point(polytope: Polytope) -> Floats | None:

@@ -11,11 +11,12 @@ from ..linear.polytope import Polytope
 from ..linear.presolve import Pinned, pin
 from ..linear.propagation import Infeasible
 from .engine import Engine, Unsolved
-from .feasibility import feasible_point, is_witness
-from .program import Entropy, Program, Result, Squares, Status
+from .feasibility import REACH, around, feasible_point, is_witness
+from .program import Entropy, Kind, Program, Result, Squares, Status
 from .workers import run_tasks
 
 PACK = 8_000  # columns; smaller packs cost more in calls than they save
+LARGE = 2.0**30
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,30 @@ def _split(program: Program, engine: Engine) -> list[tuple[Program, Ints | slice
 
 
 def _solve(program: Program, engine: Engine, feasible: bool) -> Result:
+    """Solve; then, if the values are so large that units are lost, again around the answer."""
+    try:
+        result, failure = _solve_once(program, engine, feasible), None
+    except Unsolved as error:
+        result, failure = error.result, error
+    distance = program.distance
+    shiftable = program.kind in (Kind.LINEAR, Kind.SQUARES) and result.point is not None
+    if shiftable and (failure or np.abs(result.point).max() > LARGE):
+        origin = np.rint(result.point)
+        if isinstance(distance, Squares):
+            distance = replace(distance, centre=(distance.centre - origin) * (distance.weight > 0))
+        # Far from its centre, the objective itself is too coarse to tell units apart.
+        if distance is None or np.abs(distance.centre).max() < REACH:
+            near = Program(around(program.polytope, origin), program.cost, distance)
+            with suppress(Unsolved, Infeasible):
+                step = _solve_once(near, engine, feasible)
+                if np.abs(step.point).max() < REACH / 2:
+                    return replace(step, point=origin + step.point)
+    if failure:
+        raise failure
+    return result
+
+
+def _solve_once(program: Program, engine: Engine, feasible: bool) -> Result:
     polytope = program.polytope
     try:
         result = engine.open(program).solve(engine.time_left)

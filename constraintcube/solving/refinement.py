@@ -59,7 +59,7 @@ def correction(program: Program, rough: Result) -> Correction | None:
     matrix = with_data(step.matrix, step.matrix.data * unit[step.matrix.indices])
     spans = (step.sizes @ unit).clip(1e-300)
     reach = ROOM * np.abs(np.append(centre.clip(lower, upper), np.clip(0, low, high) / spans)).max()
-    if not 0 < reach < np.inf:
+    if not 0 < reach < 1e100:  # a solver that diverged leaves nothing to correct
         return None
     small = replace(
         step,

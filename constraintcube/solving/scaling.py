@@ -14,12 +14,11 @@ LINEAR_MAGNITUDE = 2.0**20  # large enough that a tolerance of 1e-7 is 13 digits
 
 @dataclass(frozen=True)
 class Scaled:
-    """A program in ``x / unit``, with rows times their factors and the objective over ``worth``."""
+    """A program in ``x / unit``, and the factors that restore its duals."""
 
     program: Program
     unit: float = 1.0
-    row_factor: Floats | float = 1.0
-    worth: float = 1.0
+    dual_factor: Floats | float = 1.0
 
 
 def scale(program: Program, magnitude: float | None) -> Scaled:
@@ -47,13 +46,12 @@ def scale(program: Program, magnitude: float | None) -> Scaled:
         unit = float(power_of_two(size / np.clip(size, 1, magnitude)))
     else:
         unit = float(power_of_two(size / min(magnitude, 2.0**10)))
-    worth = unit
     if isinstance(distance, Entropy):
         distance = Entropy(distance.centre / unit)
     elif isinstance(distance, Squares):
         heaviest = float(power_of_two(distance.weight.max(initial=0) or 1.0))
         distance = Squares(distance.centre / unit, distance.weight / heaviest)
-        worth = unit**2 * heaviest
+        factor = factor * (unit * heaviest)
     ends = (polytope.row_lower, polytope.row_upper, polytope.lower, polytope.upper, polytope.error)
     smaller = Polytope(polytope.matrix, *(end / unit for end in ends))
-    return Scaled(replace(program, polytope=smaller, distance=distance), unit, factor, worth)
+    return Scaled(replace(program, polytope=smaller, distance=distance), unit, factor)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from constraintcube_backends.cvxpy import OPTIONS
 from scipy import sparse
 
 import constraintcube as cc
@@ -10,7 +11,7 @@ from benchmarks import published
 from benchmarks.random_cubes import random_model
 from constraintcube.linear.polytope import Polytope
 from constraintcube.solving.engine import load_backend
-from constraintcube.solving.program import Program, Squares
+from constraintcube.solving.program import Program, Squares, Status
 from tests.tables_by_hand import (
     SOLVERS,
     by_k,
@@ -209,3 +210,26 @@ def test_a_handle_solves_again_with_other_limits(kind, backend, solver):
     close(handle.solve().point, [2, 0] if kind == "linear" else [1, 1])
     again = handle.solve(rows=(six, six))
     close([*again.point, *again.duals], [6, 0, 1] if kind == "linear" else [3, 3, 3])
+
+
+@linear
+def test_a_time_limit_holds_for_its_own_call_only(backend, solver):
+    model, choice = three_way(), {"backend": backend, "solver": solver}
+    model.bounds(model.cube.sum(i=0, j=[1, 2], k=1), time_limit=1e-3, **choice)
+    close(model.bounds(**choice)[["lower", "upper"]], three_way().bounds()[["lower", "upper"]])
+
+
+@pytest.mark.parametrize("backend", ["highs", "cvxpy", "pyomo"])
+def test_a_handle_forgets_the_last_time_limit(backend):
+    polytope = random_model((12, 10, 8), 0.8).problem.system.cell_form().polytope
+    cost = np.random.default_rng(0).random(polytope.shape[1])
+    handle = load_backend(backend).open(Program(polytope, cost), "highs")
+    handle.solve(time_limit=0)
+    assert handle.solve().status is Status.OPTIMAL
+
+
+def test_an_iteration_limit_is_no_time_limit(monkeypatch):
+    monkeypatch.setitem(OPTIONS, "OSQP", {"max_iter": 1})
+    polytope = three_way().problem.system.cell_form().polytope
+    handle = load_backend("cvxpy").open(Program(polytope, np.ones(polytope.shape[1])), "osqp")
+    assert handle.solve(time_limit=1e6).status is Status.FAILED

@@ -1,0 +1,104 @@
+"""Make an estimate meet its constraints as exactly as floating point allows.
+
+A solver meets each total to a relative tolerance, which can be larger than a small cell that two
+large totals pin. Iterative refinement removes what is left. Each figure is held as a whole number
+of last decimal places plus a small offset, so that residuals are exact, and each round projects
+onto the constraints at the scale of the largest residual. Rounding a point that is feasible in
+exact arithmetic leaves every figure within its range.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..conflicts.elastic import violated_figures
+from ..linear.arrays import EPS, Floats, selection_matrix
+from ..linear.decimals import in_last_places, last_place
+from ..linear.polytope import Polytope
+from ..linear.system import System
+from ..linear.tolerances import POLISH_ACCURACY, SNAP_FACTOR, SNAP_LIMIT
+from ..solving.engine import Engine
+from ..solving.program import Program, Squares
+
+LARGE = 2_000  # unknown figures, from which a projection costs enough to be worth avoiding
+ROUNDS = 8  # each gains about six digits
+SPREAD = 1e4  # the most by which large figures take more of a correction than small ones
+REACH = 1e9  # limits further away than this many residuals cannot matter
+
+
+def polish(system: System, reconciled: System, cells: Floats) -> Floats:
+    """The value of every figure: near these cells, and meeting all that was not violated."""
+    sums = system.values(cells)
+    violated = violated_figures(system, reconciled, sums)
+    hard = system.hard().freed(np.flatnonzero(violated))
+    values = sums.clip(reconciled.lower, reconciled.upper).clip(hard.lower, hard.upper)
+    values[violated] = sums[violated]
+    free = hard.lower < hard.upper
+    if np.count_nonzero(free) > LARGE:
+        # The solver is usually at roundoff, and that far below the last place.
+        noise = SNAP_FACTOR * max(np.abs(values - sums).max(), EPS * np.abs(sums).max())
+        scale = last_place(hard.lower[~free]).max(initial=1)
+        scale = scale if noise * scale < 1 else 1.0
+        if noise * scale <= SNAP_LIMIT * min(1.0, np.abs(sums).max()):
+            whole = np.rint(values * scale) / scale
+            whole = np.where(free & (np.abs(whole - values) <= noise), whole, values)
+            return whole.clip(hard.lower, hard.upper) + 0.0
+
+    full, scales = in_last_places(hard)
+    origin = np.where(free, np.rint(scaled := values * scales), full.lower)
+    polytope = full.shifted(origin).columns(np.flatnonzero(free))
+    polytope = polytope.rows(np.diff(polytope.matrix.indptr) > 0)
+    offset = (scaled - origin)[free].clip(polytope.lower, polytope.upper)
+    # Soft and rounded figures keep their reconciled values, unless nothing else can give.
+    sizes = np.where(reconciled.lower == reconciled.upper, -1.0, np.abs(scaled))[free]
+    unit = np.abs(full.lower[~free & (full.lower != 0)]).min(initial=1.0)
+
+    # Figures at a limit, or all but whole, are pinned as a rule. Holding them makes a projection
+    # one linear solve, and only if that fails are they released.
+    noise = SNAP_FACTOR * np.abs(polytope.row_lower - polytope.matrix @ offset).max(initial=0)
+    point = np.where(np.abs(offset) <= min(noise, SNAP_LIMIT * unit), 0.0, offset)
+    point = point.clip(polytope.lower, polytope.upper)
+    held = (point == 0) | (point == polytope.lower) | (point == polytope.upper)
+    point[~held], met = _refine(polytope.fixing(held, point), point[~held], sizes[~held], unit)
+    if not met:
+        point, _ = _refine(polytope, offset, sizes, unit)
+    values[free] = (origin[free] + point) / scales[free]
+    return values.clip(hard.lower, hard.upper) + 0.0
+
+
+def _refine(polytope: Polytope, point: Floats, sizes: Floats, unit: float) -> tuple[Floats, bool]:
+    """Move a point onto a set of equations, and say if it got there. Large ``sizes`` move most."""
+    terms, error, best = polytope.sizes @ np.ones(len(point)), polytope.error, np.inf
+    for turn in range(ROUNDS + 1):
+        noise = 4 * EPS * (terms * unit + polytope.sizes @ np.abs(point)) * np.sqrt(terms)
+        residual = polytope.row_lower - polytope.matrix @ point
+        failing = np.abs(residual) > 0.75 * error + 2 * noise
+        if (worst := np.abs(residual[failing]).max(initial=0)) >= best and turn > 2:
+            break
+        if worst < best:
+            best, kept = worst, point
+        if not worst or turn == ROUNDS or (failing & (terms == 0)).any():
+            break
+        # Rows of far larger sums stay as they are, for their roundoff would swamp this residual.
+        wanted = np.where(failing | (error <= 4 * worst), residual / worst, 0.0)
+        box = (end - point for end in (polytope.lower, polytope.upper))
+        box = (np.where(np.abs(e) > REACH * worst, np.copysign(np.inf, e), e / worst) for e in box)
+        rows = (error <= 1e3 * worst) & (terms > 0)
+        step = Polytope(polytope.matrix, wanted, wanted, *box, error / worst).rows(rows)  # type: ignore[call-arg,arg-type]
+        variances = np.where(sizes < 0, 1 / SPREAD, (sizes / worst).clip(1, SPREAD))
+        move = _project(step, variances, 2 * noise[rows] / worst)
+        point = (point + worst * move).clip(polytope.lower, polytope.upper)
+    whole = np.rint(kept)
+    near = np.abs(kept - whole) <= SNAP_FACTOR * EPS * unit * terms.max(initial=0)
+    return np.where(near, whole, kept), not best
+
+
+def _project(step: Polytope, variances: Floats, noise: Floats) -> Floats:
+    """The least sum(x^2 / variance) in the set. Totals that repeat each other disagree by their
+    roundoff, so each inexact row has a slack, whose variance goes with its error squared."""
+    inexact = np.flatnonzero(step.error > POLISH_ACCURACY)
+    slacks, far = selection_matrix(inexact, step.shape[0]).T.tocsr(), np.full(len(inexact), np.inf)
+    rows = replace(step.with_columns(slacks, -far, far), error=step.error + noise + POLISH_ACCURACY)
+    weight = 1 / np.append(variances, (step.error[inexact] / 10) ** 2)
+    point = Engine().open(Program(rows, distance=Squares(0 * weight, weight))).attempt().point
+    return point[: len(variances)] if point is not None else 0 * variances
