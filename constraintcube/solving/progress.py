@@ -11,9 +11,9 @@ QUIET = 1.0  # seconds before a bar appears unasked
 class Progress:
     """Counts finished goals. ``progress=None`` shows a bar on a terminal, once a run is long."""
 
-    def __init__(self, total: int = 0, progress: bool | None = False) -> None:
+    def __init__(self, total: int = 0, progress: bool | None = False, title: str = "Ranges") -> None:
         self._total, self._done, self._stop = total, 0, threading.Event()
-        self._lock = threading.Lock()
+        self._lock, self._title = threading.Lock(), title
         self._bar: Any = None
         shown = progress or (progress is None and sys.stderr is not None and sys.stderr.isatty())
         self._show_at = time.monotonic() + (0 if progress else QUIET) if shown else None
@@ -40,7 +40,7 @@ class Progress:
                 from rich.progress import Progress
 
                 self._bar = Progress(console=Console(stderr=True))
-                self._bar.add_task("Ranges", total=self._total)
+                self._bar.add_task(self._title, total=self._total)
                 self._bar.start()
                 self._bar.console.show_cursor()  # a Ctrl-C may leave no time to restore it
             if self._bar is not None:

@@ -3,11 +3,16 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from contextvars import ContextVar
 from typing import Any
+
+CORES = ContextVar[int | None]("CORES", default=None)  # set where other jobs have the other cores
 
 
 def core_count() -> int:
     """How many cores this process may use."""
+    if (allowed := CORES.get()) is not None:
+        return allowed
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

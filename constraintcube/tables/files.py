@@ -28,7 +28,7 @@ class File:
     @property
     def suffix(self) -> str:
         """The extension that says what the content is."""
-        return _suffix(self.name)
+        return suffix_of(self.name)
 
 
 def open_files(source: Any) -> Iterator[File]:
@@ -40,7 +40,7 @@ def open_files(source: Any) -> Iterator[File]:
     path = Path(source).expanduser()
     try:
         if path.is_dir():
-            for name in _tables_among(str(path), [inner.name for inner in path.iterdir()]):
+            for name in tables_among(str(path), [inner.name for inner in path.iterdir()]):
                 yield from open_files(path / name)
         else:
             yield from _unpacked(File(str(path), path.read_bytes()))
@@ -57,7 +57,7 @@ def refuse_huge(name: str, size: int) -> None:
         )
 
 
-def _suffix(name: str) -> str:
+def suffix_of(name: str) -> str:
     return PurePath(name.lower().removesuffix(".gz")).suffix
 
 
@@ -67,7 +67,7 @@ def _unpacked(file: File) -> Iterator[File]:
             yield File(file.name, _gunzipped(file))
         elif file.suffix == ".zip":
             with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
-                names = _tables_among(file.name, archive.namelist())
+                names = tables_among(file.name, archive.namelist())
                 refuse_huge(file.name, sum(archive.getinfo(name).file_size for name in names))
                 for name in names:
                     yield from _unpacked(File(f"{file.name}/{name}", archive.read(name)))
@@ -90,10 +90,10 @@ def _gunzipped(file: File) -> bytes:
         return stream.read()
 
 
-def _tables_among(holder: str, names: list[str]) -> list[str]:
+def tables_among(holder: str, names: list[str]) -> list[str]:
     """Beside real tables a ``.txt`` is a read-me; alone, it is how the Census ships CSV."""
     visible = sorted(name for name in names if not PurePath(name).name.startswith((".", "~$")))
     for suffixes in (_TABLES, (".txt", ".dat"), (".zip",)):
-        if found := [name for name in visible if _suffix(name) in suffixes]:
+        if found := [name for name in visible if suffix_of(name) in suffixes]:
             return found
     raise InputError(f"{holder} holds no CSV, TSV, Excel or Parquet file.")

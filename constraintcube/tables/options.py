@@ -3,7 +3,7 @@
 import inspect
 import tomllib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -107,6 +107,10 @@ class ReadOptions:
     def _spread(self, dims: Sequence[str]) -> tuple[str, ...]:
         spread = {**self.nested, **self.outline}
         return tuple(column for dim in dims for column in spread.get(dim, [dim]))
+
+    def levels_of(self, dim: str) -> list[str]:
+        """The columns that one dimension's hierarchies name."""
+        return replace(self, hierarchies={dim: self.hierarchies.get(dim)}).levels
 
     @property
     def levels(self) -> list[str]:

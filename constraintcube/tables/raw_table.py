@@ -121,7 +121,8 @@ def joined(tables: Sequence[RawTable]) -> RawTable:
     for name in coded:
         parts = [frame[name] for frame in frames]
         whole[name] = union_categoricals(parts, sort_categories=True, ignore_order=True)
-    rows: list[Ints] = [f.index.to_numpy() + at * _ROWS_PER_SOURCE for at, f in enumerate(frames)]
+    firsts = np.cumsum([0, *(len(table.sources) for table in tables)]) * _ROWS_PER_SOURCE
+    rows: list[Ints] = [f.index.to_numpy() + at for f, at in zip(frames, firsts, strict=False)]
     delimiters = {table.delimiter for table in tables}
     typed = {
         name: pd.concat([table.typed[name] for table in tables])
@@ -130,7 +131,7 @@ def joined(tables: Sequence[RawTable]) -> RawTable:
     }
     return RawTable(
         whole[known].set_axis(pd.Index(np.concatenate(rows))),
-        tuple(table.sources[0] for table in tables),
+        tuple(name for table in tables for name in table.sources),
         delimiters.pop() if len(delimiters) == 1 else "",
         tables[0].header,
         is_file=any(table.is_file for table in tables),

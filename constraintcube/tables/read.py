@@ -101,7 +101,7 @@ class Reader:
 
     def tables(self, source: Any) -> Iterator[RawTable]:
         """Each file or frame of the source in long form, without its notes."""
-        agency, options = self.preset, self._options()
+        agency, options = self.preset, self.options()
         if not agency.columns and agency.reshape is None:
             options.check()
         stub = agency.columns or (() if agency.reshape else options.stub)
@@ -119,7 +119,7 @@ class Reader:
             except InputError as error:
                 if not error.provisional:
                     raise
-                long = in_long_form(file, self._assuming(error)._options(), stub)
+                long = in_long_form(file, self._assuming(error).options(), stub)
                 long = replace(long, undeclared=(error,))
             if agency.reshape is not None:
                 long, learnt = agency.reshape(long, options)
@@ -129,7 +129,7 @@ class Reader:
     def structure(self, tables: Sequence[RawTable]) -> tuple[RawTable, ReadOptions, dict[str, Any]]:
         """The rows that ``where`` keeps, the final options, and the hierarchies and totals."""
         learnt = [table.learnt for table in tables]
-        options = self._options(*learnt)
+        options = self.options(*learnt)
         table, paths = with_paths(joined(tables), options)
         table, totals = with_blank_totals(table, options)
         optional = [] if "dims" in self.given else self.preset.optional_dims
@@ -137,14 +137,14 @@ class Reader:
         dims = [table.column_named(name, "dims") for name in options.dims]
         varying = [name for name in optional if _varies(table, name, options.where)]
         learnt.append({"dims": [*options.dims, *varying]})
-        options = self._options(*learnt)
+        options = self.options(*learnt)
         absent = "missing" if options.counts else options.for_cube.get("absent")
         whole, table, kept = filtered(table, options.where, [*dims, *varying], absent)
         if options.counts:  # which show what is left out, whether by where or by the file
             whole, kept = table, {}
         if self.preset.refine is not None:
             learnt.append(self.preset.refine(whole, table, options))
-        options = self._options(*learnt)
+        options = self.options(*learnt)
         # A preset may only now have said that a dimension has no total.
         totals = {n: totals.get(n) if t == "" else t for n, t in options.total_labels.items()}
         options = replace(options, total_labels=totals)
@@ -183,7 +183,8 @@ class Reader:
     def _assuming(self, error: InputError) -> Reader:
         return replace(self, given=layered(self.given, error.provisional))
 
-    def _options(self, *learnt: Mapping[str, Any]) -> ReadOptions:
+    def options(self, *learnt: Mapping[str, Any]) -> ReadOptions:
+        """The options, given what the preset has learnt from the rows."""
         return ReadOptions.of(layered(self.base, *learnt, self.given))
 
 

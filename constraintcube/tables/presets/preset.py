@@ -26,6 +26,9 @@ class Preset:
         reshape: Takes each file's table and the options so far; gives a new table and more options.
         refine: Takes the rows before and after ``where`` cuts into the dimensions, and the
             options so far; gives more options, or raises.
+        parts: For a job in parts. Takes a row for each label of each dimension, and the options;
+            gives a column, and by name the labels in it that each part reads. A label in several
+            parts is written by the first.
     """
 
     name: str
@@ -36,6 +39,7 @@ class Preset:
     spelling: Sequence[str] = ()
     reshape: Callable[[RawTable, ReadOptions], tuple[RawTable, Learnt]] | None = None
     refine: Callable[[RawTable, RawTable, ReadOptions], Learnt] | None = None
+    parts: Callable[[RawTable, ReadOptions], tuple[str, Mapping[str, list[str]]]] | None = None
 
     def options_for(self, measure: str | None) -> dict[str, Any]:
         """The options that read a measure, or the preset's usual one."""
