@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .backtesting import Backtest, backtest
     from .bounds.queries import Range
     from .categorical import FDImputer, find_dependencies
+    from .jobs.parts import Parts, fill_parts
     from .model import Model
     from .modeling.cube import Cube
     from .solution import Solution
@@ -22,6 +23,8 @@ _HOMES = {
     "Cube": "modeling.cube",
     "FDImputer": "categorical",
     "Model": "model",
+    "Parts": "jobs.parts",
+    "fill_parts": "jobs.parts",
     "Range": "bounds.queries",
     "Solution": "solution",
     "audit": "auditing",
@@ -39,11 +42,13 @@ __all__ = [
     "FDImputer",
     "InputError",
     "Model",
+    "Parts",
     "Range",
     "Solution",
     "SolverError",
     "audit",
     "backtest",
+    "fill_parts",
     "find_dependencies",
     "read_cube",
     "solvers",

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import counted
+from ..errors import InputError, counted, listing
 from . import options
-from .config import Settings, effort_of, inputs, job, picked, sources, time_left
+from .config import Settings, effort_of, inputs, job, job_of, picked, sources, time_left
 from .options import EFFORT, FILE, OUTPUT, PATH, READING, RECONCILE, SOLVER, SOURCE, Flag, choice
 from .output import Exit, Terminal, describe_ranges, echo, tidy_on_interrupt, with_flags
-from .queries import read_query
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,18 +30,31 @@ RESULT = [
     Flag("--no-bounds", "Write the estimates alone.", is_flag=True),
     Flag("--report", "Also write a page to read in a browser.", "FILE.html", type=PATH),
 ]
+PARTS = [
+    Flag("--part-rows", "With a folder as -o: the size of a part.", "N", type=click.IntRange(1)),
+    Flag("--workers", "How many parts at once. [default: all cores]", "N", type=click.IntRange(1)),
+]
 ENDS = ["lower", "upper", "tight"]
 SHOWN = 5  # violated totals
 CONDITIONAL = "Exact totals were bent, so the ranges are conditional, not guaranteed."
 
 
-@job({**READING, "Solving": [*ESTIMATE, *EFFORT], "Output": [*OUTPUT, *RESULT]})
+@job({**READING, "Solving": [*ESTIMATE, *EFFORT], "Output": [*OUTPUT, *RESULT, *PARTS]})
 def fill(settings: Settings) -> None:
-    """Estimate every hidden figure, beside its guaranteed range."""
+    """Estimate every hidden figure, beside its guaranteed range.
+
+    With a folder as -o, the table is filled in independent parts, each written as a Parquet file
+    when it is done. Run the command again to finish a job that was stopped.
+    """
     from ..cube.filling import listed_rows
+    from ..jobs.job import adjusted, with_ranges
     from ..modeling.cube import data_of
 
-    terminal, report = Terminal(settings), settings.get("report")
+    terminal, report = Terminal(settings, folders=True), settings.get("report")
+    if terminal.folder is not None:
+        return _fill_folder(settings, terminal)
+    if misplaced := picked(settings, "part_rows", "workers"):
+        raise InputError(f"{min(misplaced)}= is for a job in parts. Name a folder with output=.")
     bounded = not settings.get("no_bounds")
     if report is not None:
         from ..report.page import check_report_path
@@ -53,35 +65,56 @@ def fill(settings: Settings) -> None:
         data = data_of(model.cube)
         terminal.check_size(len(listed_rows(data)[0]), data.frame.shape[1] + 1 + 3 * bounded)
         with terminal.doing("Estimating"):
-            how = picked(settings, "method", "prior", "normalize", "scale", "reconcile")
+            how = picked(settings, *(str(flag.name) for flag in ESTIMATE))
             solution = model.solve(**how, **effort, time_limit=time_left(settings, at_least=0.5))
         terminal.say(_describe(solution))
         table = solution.table
         # Each step keeps what those before it gave, even if it fails itself.
         try:
             if bounded:
-                effort = {**_for_ranges(effort), "time_limit": time_left(settings)}
-                table = solution.with_bounds(**effort, progress=terminal.progress)
+                effort["time_limit"] = time_left(settings)
+                table = with_ranges(solution, **effort, progress=terminal.progress)
                 terminal.say(describe_ranges(table))
                 if solution.conditional:
                     terminal.say(CONDITIONAL)
         finally:
-            moved = {model.cube.measure} if settings.get("adjusted") else set()
-            terminal.write(table.assign(**{name: solution.adjusted[name] for name in moved}))
+            terminal.write(adjusted(solution, table) if settings.get("adjusted") else table)
     if report is not None:
         with terminal.doing("Drawing the report"), tidy_on_interrupt():
             solution.report(report, bounds=bounded and table)
         terminal.say(f"Wrote the report to {report}.")
 
 
-def _for_ranges(effort: Settings) -> Settings:
-    """The ranges are a side problem: a solver chosen for the estimate need not solve LPs."""
-    from ..solving.engine import Engine
-    from ..solving.program import Kind
+def _fill_folder(settings: Settings, terminal: Terminal) -> None:
+    from ..jobs.parts import fill_parts
 
-    chosen = Engine.of(effort.get("backend", "auto"), effort.get("solver"), None, None)
-    able = chosen.for_side(Kind.LINEAR)
-    return {**effort, "backend": able.backend, "solver": able.solver}
+    if whole := picked(settings, "report", "draws"):
+        raise InputError(f"{min(whole)}= needs the table in one piece. Give output= a file.")
+    solve = picked(settings, *(str(flag.name) for flag in ESTIMATE), "time_limit")
+    with effort_of(settings) as effort, tidy_on_interrupt():
+        done = fill_parts(
+            sources(settings),
+            settings["output"],
+            executor=effort.pop("executor", None),
+            solve=solve | effort,
+            bounds=not settings.get("no_bounds"),
+            adjust=bool(settings.get("adjusted")),
+            progress=terminal.progress,
+            **picked(settings, "totals", "totals_column", "constraints", "part_rows", "workers"),
+            **job_of(settings).options,
+        )
+    terminal.say_notes(done.notes)
+    if done.unplaced:
+        terminal.say(f"Left out {done.column} {listing(done.unplaced)}: in no part.")
+    parts: dict[str, list[str]] = {}
+    for failure in done.failures:
+        parts.setdefault(failure.message, []).append(failure.part)
+    for message, names in parts.items():
+        where = f" in {done.column} {listing(names)}" if done.column else ""
+        echo(f"Error{where}: {with_flags(message)}")
+    terminal.say(f"{done!r}.")
+    codes = {"input": Exit.BAD_INPUT, "conflict": Exit.CONFLICT, "solver": Exit.SOLVER_FAILED}
+    sys.exit(max((codes[failure.kind] for failure in done.failures), default=0))
 
 
 def _describe(solution: Solution) -> str:
@@ -92,6 +125,8 @@ def _describe(solution: Solution) -> str:
     filled = counted(solution.table.iloc[:, len(solution.cube.frame.columns)].sum(), "figure")
     prior = f" from the {info.prior} prior" if info.prior else ""
     lines = [f"Filled {filled} by {info.method}{prior} on {info.backend}/{info.solver}."]
+    if info.out_of_time:
+        lines.append("The time limit came before a better prior was learned.")
     if len(solution.labels):
         lines.append(f"Chose labels for {counted(len(solution.labels), 'record')}.")
     if info.untouched:
@@ -119,6 +154,8 @@ QUESTION = [
 @job({**READING, "The question": QUESTION, "Solving": EFFORT, "Output": OUTPUT})
 def bounds(settings: Settings) -> None:
     """The guaranteed range of every hidden figure, or of a query."""
+
+    from ..jobs.queries import read_query
 
     terminal = Terminal(settings)
     texts = settings.get("query") or (["sum()"] if "by" in settings else [])

@@ -1,6 +1,5 @@
 """A command's settings, from flags and a TOML file, and the model and solvers that they name."""
 
-import os
 import sys
 import time
 from collections import Counter
@@ -16,7 +15,7 @@ from ..errors import InputError, suggestion
 from .options import PATH, Flag
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..jobs.job import Job
 
 CONNECT_SECONDS = 10
 
@@ -25,7 +24,7 @@ type Settings = dict[str, Any]
 type Sections = Mapping[str, Sequence[click.Parameter]]
 
 
-class Job(click.Command):
+class JobCommand(click.Command):
     """Calls its function with the settings that were given, and no defaults."""
 
     def __init__(self, run: Callable[[Settings], None], sections: Sections) -> None:
@@ -51,7 +50,9 @@ class Job(click.Command):
         from ..tables.options import layered
 
         if "config" in given:
-            given = layered(self._saved(ctx, given["config"]), given)
+            saved = self._saved(ctx, given["config"])
+            rules = [*saved.get("constraints", ()), *given.get("constraints", ())]
+            given = layered(saved, given, {"constraints": rules})
         if "source" in ctx.params and not given.get("source"):
             raise click.UsageError("Name a file to read, or - for standard input.", ctx)
         self.run({**given, "started": started})
@@ -85,9 +86,9 @@ class Job(click.Command):
         return saved
 
 
-def job(sections: Sections) -> Callable[[Callable[[Settings], None]], Job]:
+def job(sections: Sections) -> Callable[[Callable[[Settings], None]], JobCommand]:
     """Make a command of a function, with flags under the headings of its help."""
-    return lambda run: Job(run, sections)
+    return lambda run: JobCommand(run, sections)
 
 
 def picked(settings: Settings, *names: str) -> Settings:
@@ -123,6 +124,8 @@ def _from_toml(ctx: click.Context, param: click.Parameter, value: Any, folder: P
             return {dim: path if path.is_file() else value[dim] for dim, path in beside.items()}
         return value
     several = param.multiple or param.nargs == -1
+    if param.name == "constraints":
+        return listed
     if param.name == "columns" and not isinstance(value, str):
         return value
     if any(isinstance(one, dict | list) for one in (listed if several else [value])):
@@ -142,22 +145,10 @@ def sources(settings: Settings) -> list[Any]:
 
 def inputs(settings: Settings) -> list[Path]:
     """Every path that may be read: the sources, and any file that an option or a preset names."""
-    from ..tables.presets import find_preset
+    from ..jobs.job import named_files
 
-    preset = find_preset(settings.get("preset"))
-    named = [{**settings, "output": None, "report": None}, preset.options, preset.measures]
-    folders = {Path(), Path(str(settings.get("preset"))).parent}
-    paths = [folder / text for text in _texts(named) for folder in folders]
     given = [Path("/dev/stdin") if str(p) == "-" else p for p in settings.get("source", ())]
-    return [*given, *filter(os.path.isfile, paths)]
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str | Path):
-        yield str(value)
-    elif isinstance(value, Mapping | list | tuple):
-        for inner in value.values() if isinstance(value, Mapping) else value:
-            yield from _texts(inner)
+    return [*given, *named_files({**settings, "output": None, "report": None})]
 
 
 def time_left(settings: Settings, at_least: float = 0.0) -> float | None:
@@ -167,21 +158,16 @@ def time_left(settings: Settings, at_least: float = 0.0) -> float | None:
     return float(max(limit - (time.monotonic() - settings["started"]), at_least * limit))
 
 
-def read_model(settings: Settings, numeric: Any = None) -> Model:
-    """The table and its outside totals. ``numeric`` is a setting that may name a column."""
-    from ..model import Model
-    from ..tables import read_cube
+def job_of(settings: Settings, numeric: Any = None) -> Job:
+    """The table's options and totals. ``numeric`` is a setting that may name a column."""
+    from ..jobs.job import Job
     from ..tables.options import option_names
-    from ..tables.totals_file import read_totals
 
     options = picked(settings, "preset", *option_names())
     if isinstance(numeric, str):
         options["numbers"] = [*options.get("numbers", ()), numeric]
-    model = Model(read_cube(sources(settings), **options))
-    for path in settings.get("totals", ()):
-        for totals in read_totals(path, model.cube, options, settings.get("totals_column")):
-            model.add(totals.constraint, **totals.settings)
-    return model
+    stated = picked(settings, "totals", "totals_column", "constraints")
+    return Job(options, **stated)
 
 
 @contextmanager

@@ -248,6 +248,7 @@ HIERARCHY = [
     ),
     Flag("--totals", "A file of further totals.", "FILE", type=PATH, multiple=True),
     Flag("--totals-column", "Its column of totals, if it has other figures too.", "NAME"),
+    Flag("--constraint constraints", 'Such as sum(year="2020") <= 90.', "TEXT", multiple=True),
 ]
 LAYOUT = [
     Flag("--across", "The dimensions that run across the columns.", "A,B", names),

@@ -10,12 +10,13 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from enum import IntEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..errors import ConflictError, ConstraintCubeError, SolverError, counted
-from .config import Settings, inputs, read_model
+from .config import Settings, inputs, job_of, sources
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,14 +107,17 @@ def to_stdout(content: bytes) -> None:
 class Terminal:
     """Where one command's results go. It refuses a bad destination before any work is done."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, folders: bool = False) -> None:
         from ..tables.writing import check_destination
 
         self._output, self._format = settings.get("output"), settings.get("format", "csv")
         if str(self._output) == "-":
             self._output = None
         self._settings, self._quiet = settings, bool(settings.get("quiet"))
-        if self._output is not None:
+        self.folder: Path | None = None
+        if folders and self._output and (self._output.is_dir() or not self._output.suffix):
+            self.folder = self._output
+        elif self._output is not None:
             check_destination(self._output, inputs(settings))
 
     @property
@@ -144,7 +148,9 @@ class Terminal:
     def read_model(self, numeric: Any = None) -> Model:
         """Read the table and its totals. ``numeric`` is a setting that may name a column."""
         with self.doing("Reading"):
-            model = read_model(self._settings, numeric)
+            job = job_of(self._settings, numeric)
+            reader = job.reader()
+            model = job.model(reader.cube(list(reader.tables(sources(self._settings)))))
         self.say_notes(model.cube.notes)
         return model
 

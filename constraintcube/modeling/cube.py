@@ -10,6 +10,7 @@ import pandas as pd
 from ..cube.data import CubeData
 from ..cube.inputs import long_form
 from ..display.cubes import cube_html, cube_text
+from ..errors import InputError
 from ..linear.arrays import with_data
 from .aggregates import aggregate, extreme
 from .expression import Extreme, Linear
@@ -98,6 +99,16 @@ class Cube:
             unlabeled=unlabeled,
         )
         self.dims, self.measure = self._data.dims, measure
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """The names of the measures."""
+        return (self.measure,)
+
+    def __getitem__(self, measure: str) -> Cube:
+        if measure != self.measure:
+            raise InputError(f"The cube has no measure {measure!r}.")
+        return self
 
     @classmethod
     def from_array(

@@ -11,7 +11,9 @@ QUIET = 1.0  # seconds before a bar appears unasked
 class Progress:
     """Counts finished goals. ``progress=None`` shows a bar on a terminal, once a run is long."""
 
-    def __init__(self, total: int = 0, progress: bool | None = False, title: str = "Ranges") -> None:
+    def __init__(
+        self, total: int = 0, progress: bool | None = False, title: str = "Ranges"
+    ) -> None:
         self._total, self._done, self._stop = total, 0, threading.Event()
         self._lock, self._title = threading.Lock(), title
         self._bar: Any = None

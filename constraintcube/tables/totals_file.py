@@ -33,13 +33,18 @@ class FileTotals(NamedTuple):
 
 
 def read_totals(
-    source: Any, cube: Cube, options: Mapping[str, Any], column: str | None = None
+    source: Any,
+    cube: Cube,
+    options: Mapping[str, Any],
+    column: str | None = None,
+    part_of: str | None = None,
 ) -> Iterator[FileTotals]:
     """Each row totals the cells that have its labels; a label left blank or out means all.
 
     ``options`` are those with which the cube was read. Marks, filters and the way that text and
     numbers are written carry over. So does rounding, as a tolerance, unless the totals show that
     they were not rounded so. ``column`` picks the totals from among other columns of figures.
+    If the cube has only ``part_of`` a dimension, the rows for its other labels are passed over.
     """
     where = options.get("where") or {}
     marks, measure = meanings_of(options.get("marks")), column or cube.measure
@@ -53,6 +58,12 @@ def read_totals(
         for key, wanted in where.items():
             if (name := tested_column(key)) in table.frame:
                 table = table.keep(matching(table, {key: wanted}, strict=name == key))
+        for name, axis in data_of(cube).axes.items():
+            if axis.dimension == part_of and name in table.frame:
+                labels = as_labels(table.frame[name])
+                table = table.keep(np.append(axis.find(labels.categories) >= 0, True)[labels.codes])
+        if not len(table.frame):
+            continue
         style = NumberFormat(options.get("decimal"), table.delimiter, data_of(cube).integer)
         marked = read_measure(table, measure, None, marks, style)
         if marked.inapplicable is not None:

@@ -25,6 +25,8 @@ from ..errors import InputError
 from .text import text_of
 
 FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".json", ".parquet", ".xlsx")
+SCRATCH = ".constraintcube-"  # how the names of scratch folders begin
+_RECORD = b"constraintcube"
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767
 _TIMES = {
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
@@ -64,7 +66,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """A scratch path that takes the place of ``path`` if the block succeeds."""
     target = path.resolve()
     try:
-        with tempfile.TemporaryDirectory(prefix=".constraintcube-", dir=target.parent) as folder:
+        with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=target.parent) as folder:
             yield (scratch := Path(folder) / path.name)
             if target.exists():
                 shutil.copymode(target, scratch)
@@ -89,18 +91,38 @@ def write_stream(
 ) -> None:
     """Write to an open binary file as ``kind``: "csv", "tsv", "json" or "parquet"."""
     if kind == "parquet":
-        plain = {name: _single_typed(column) for name, column in frame.items()}
-        pd.DataFrame(plain).to_parquet(stream, index=False)
+        write_parquet(frame, stream)
     elif kind == "json":
         _write_json(frame, stream)
     else:
         _write_text(frame, stream, "\t" if kind == "tsv" else None, style or TextStyle())
 
 
+def write_parquet(frame: pd.DataFrame, stream: IO[bytes], record: Any = None) -> None:
+    """Write Parquet. ``record`` is stored with it as JSON, for ``read_record``."""
+    import pyarrow.parquet
+
+    plain = pd.DataFrame({name: _single_typed(column) for name, column in frame.items()})
+    table = pa.Table.from_pandas(plain, preserve_index=False)
+    own = {} if record is None else {_RECORD: json.dumps(record)}
+    pyarrow.parquet.write_table(table.replace_schema_metadata(table.schema.metadata | own), stream)
+
+
+def read_record(path: Path) -> Any:
+    """The record that ``write_parquet`` stored in a file; None for any other file."""
+    import pyarrow.parquet
+
+    try:
+        return json.loads(pyarrow.parquet.read_schema(path).metadata[_RECORD])
+    except OSError, ValueError, TypeError, KeyError:
+        return None
+
+
 def _single_typed(column: pd.Series[Any]) -> pd.Series[Any]:
     """Labels as plain text, and a workbook's mixed cells too."""
     if column.dtype == "category":
-        column = column.astype(column.cat.categories.dtype if column.notna().all() else object)
+        labels = column.cat.categories.dtype
+        column = column.astype(labels if labels == "str" or column.notna().all() else object)
     if column.dtype == object and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
         return column.map(_as_text)
     return column

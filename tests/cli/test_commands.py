@@ -333,3 +333,15 @@ def test_a_published_integer_past_floats_is_kept_beside_a_fractional_estimate(ru
     run(f"fill in.parquet {line} -o out.parquet")
     figures = pq.read_table("out.parquet")["n"].to_pylist()
     assert (float(figures[0]), figures[4]) == (pytest.approx(1.5), 2**60 + 1)
+
+
+def test_a_folder_is_filled_in_parts_and_a_conflict_is_named(run):
+    Path("t.csv").write_text("g,k,n\nx,a,\nx,b,2\nx,T,5\ny,a,\ny,b,9\ny,T,5\nz,a,\nz,b,1\nz,T,7\n")
+    line = "fill t.csv --dims g,k --measure n --total-label k=T -o out --part-rows 3 --workers 1"
+    result = run(line, code=3)
+    assert "Error in g y: " in result.stderr
+    assert "2 figures filled in 6 rows: 2 files in out; 1 failure." in result.stderr
+    assert pd.read_parquet("out").query("imputed")["n"].tolist() == [3, 6]
+    assert "2 from an earlier run" in run(line, code=3).stderr
+    assert "--report needs the table in one piece" in run(f"{line} --report r.html", code=2).stderr
+    assert "--part-rows is for a job in parts" in run(line.replace("out", "o.csv"), code=2).stderr

@@ -153,3 +153,33 @@ def test_totals_with_priorities_and_weights(run, sales):
 def test_a_mistake_in_a_file_of_totals(run, sales, text, flags, message):
     Path("totals.csv").write_text(text)
     assert message in run(f"fill {sales} --totals totals.csv {flags}", code=2).stderr
+
+
+def test_constraints_in_a_file_and_as_flags_all_hold(run, example):
+    Path("job.toml").write_text(
+        """constraints = [
+            'sum(airline="Delta", airport="EWR") >= 20',
+            { rule = 'sum(airline="Delta", by="airport") == {"EWR": 30}', priority = "weak" },
+        ]"""
+    )
+    flag = """--constraint '0 <= flights.sum(airline="Delta", airport="EWR") <= 90'"""
+    first = run(f"fill {example} --config job.toml {flag}").table().loc[0]
+    assert first[["flights", "lower", "upper"]].tolist() == pytest.approx([30, 20, 90])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("'sum()'", "needs one of ==, <= and >="),
+        ("'sum() < 5'", "needs one of ==, <= and >="),
+        ("'1 == 1'", "Cannot read the constraint"),
+        ("'flihgts <= 5'", "no measure 'flihgts'. Did you mean 'flights'"),
+        ("""'sum(airline="Delat") <= 5'""", "Did you mean 'Delta'"),
+        ("""'sum(airline="Delta", airline="United") <= 5'""", "selected twice"),
+        ("'sum().evaluate() <= 5'", "Cannot read the constraint"),
+        ("{ rule = 'sum() <= 5', priorty = 1 }", "any of name, tolerance, priority and weight"),
+    ],
+)
+def test_a_mistake_in_a_constraint(run, example, text, message):
+    Path("job.toml").write_text(f"constraints = [{text}]")
+    assert message in run(f"fill {example} --config job.toml", code=2).stderr

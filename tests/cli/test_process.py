@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 COMMAND = [sys.executable, "-m", "constraintcube"]
@@ -51,6 +52,12 @@ def test_a_dask_cluster_does_the_work_and_gives_the_same_answer(run, example):
     with distributed.LocalCluster(n_workers=1, processes=False, **options) as cluster:
         spread = run(f"fill {example} --scheduler {cluster.scheduler_address}")
         assert sum(worker.state.executed_count for worker in cluster.workers.values())
+        before = sum(worker.state.executed_count for worker in cluster.workers.values())
+        run(f"fill {example} --scheduler {cluster.scheduler_address} -o parts")
+        assert sum(worker.state.executed_count for worker in cluster.workers.values()) == before + 1
+    assert pd.read_parquet("parts")["flights"].tolist() == pytest.approx(
+        spread.table()["flights"].tolist()
+    )
     assert spread.stdout == run(f"fill {example}").stdout
 
 
