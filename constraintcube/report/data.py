@@ -1,5 +1,7 @@
 """What plots and reports show, as plain data: a crosstab, and one entry for each row."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,16 +12,18 @@ import numpy as np
 import pandas as pd
 
 from ..cube.data import CubeData
+from ..cube.dimension import Axis
 from ..cube.filling import listed_rows
 from ..cube.labels import factorize, is_dated, show
 from ..errors import InputError
 from ..linear.arrays import Floats, Ints, Mask
 from ..modeling.aggregates import sum_of
 from ..modeling.expression import Linear
-from .wording import is_pinned, selected, shortened
+from .wording import abridged, is_pinned, selected, shortened
 
 MOST_DATES = 2_000  # along one side of a heat map: more than it has pixels
 WIDTHS = (0.1, 0.5, 1.0, 2.0)  # of a range, against its estimate
+_TITLE = re.compile(r"(?i)title|name|label|descr")
 SAMPLE = 500  # rows that rule most columns out cheaply
 DISTINCT = 0.6  # a subtotal with one child shares its name, so names are fewer than codes
 
@@ -59,7 +63,7 @@ def crosstab(
     cells = np.where(missing, cells, printed)  # a rounded figure may have moved; show it as printed
     keys = _keys(cube, rows, columns, where)
     # Each side is cut to its largest labels first, since the full cross may be far too large.
-    sides = [_side(sum_of(cube, where, [key]), cells, most) for key in keys]
+    sides = [_side(cube, sum_of(cube, where, [key]), cells, most) for key in keys]
     total = sum_of(cube, where, [shown for _, _, shown in sides])
     sums, groups = total.evaluate(cells), total.groups
     pairs = [
@@ -101,7 +105,9 @@ def _keys(cube: CubeData, rows: Any, columns: Any, where: Mapping[Any, Any] | No
     return [key for key in keys if key is not None]
 
 
-def _side(margin: Linear, cells: Floats, most: int | None) -> tuple[Side, Ints, dict[str, Any]]:
+def _side(
+    cube: CubeData, margin: Linear, cells: Floats, most: int | None
+) -> tuple[Side, Ints, dict[str, Any]]:
     """The labels shown on one side: as text, as ascending codes, and as a key for ``by=``."""
     (axis,), (codes,) = margin.groups.axes, margin.groups.codes
     if dated := is_dated(axis.labels):  # time with gaps in it would mislead
@@ -110,7 +116,7 @@ def _side(margin: Linear, cells: Floats, most: int | None) -> tuple[Side, Ints, 
         kept = np.sort(codes[np.argsort(-margin.evaluate(np.abs(cells)), kind="stable")[:most]])
     labels = list(axis.take(kept))
     rule = "latest" if dated else "largest"
-    side = Side(str(axis.name), [shortened(label) for label in labels], len(codes), rule)
+    side = Side(str(axis.name), tick_labels(cube, axis, kept), len(codes), rule)
     return side, kept, {axis.name: labels}
 
 
@@ -222,11 +228,11 @@ class Findings:
 
 
 def captions(cube: CubeData, at: int) -> list[str]:
-    """For each node of a dimension: its name, if a column holds one, and its levels."""
+    """For each node of a dimension: its title, if a column holds one, and its levels."""
     dimension = cube.dimensions[at]
     parts: list[list[str]] = [[] for _ in range(dimension.count)]
-    for node, name in _names(cube, cube.codes[at][cube.figures.of_row]).items():
-        parts[node].append(name)
+    for node, title in _titles(cube, at).items():
+        parts[node].append(title)
     for level in dimension.levels:
         labels = [show(label) for label in level.labels]
         for leaf in np.flatnonzero(level.of_leaf >= 0).tolist():
@@ -234,15 +240,31 @@ def captions(cube: CubeData, at: int) -> list[str]:
     return [", ".join(words) for words in parts]
 
 
-def _names(cube: CubeData, nodes: Ints) -> dict[int, str]:
-    """The first column of words that has one value for each node, and tells most nodes apart."""
-    frame, distinct = cube.frame, len(np.unique(nodes))
-    # Every column follows from a lone dimension, and an unlabeled record has no node.
-    if len(cube.dims) == 1 or (cube.figures.of_row < 0).any():
+def tick_labels(cube: CubeData, axis: Axis, codes: Ints) -> list[str]:
+    """Short names for some codes: titles where the table has them, with the code if two agree."""
+    titles = _titles(cube, cube.dims.index(axis.name)) if axis.name in cube.dims else {}
+    labels = dict(zip(codes.tolist(), map(shortened, axis.take(codes)), strict=True))
+    names = {code: titles[code] for code in labels if code in titles}
+    if len({title.partition(", ")[2] for title in names.values()}) == 1 < len(names):
+        names = {code: title.partition(", ")[0] for code, title in names.items()}  # ", Delaware"
+    names = {code: abridged(title) for code, title in names.items()}
+    uses = Counter(names.values())
+    names = {code: name + f" ({labels[code]})" * (uses[name] > 1) for code, name in names.items()}
+    return [names.get(code, labels[code]) for code in codes.tolist()]
+
+
+def _titles(cube: CubeData, at: int) -> dict[int, str]:
+    """From the first column of words that has one value for each node, and tells most apart."""
+    if (cube.figures.of_row < 0).any():  # an unlabeled record has no node
         return {}
-    for name, column in frame.items():
+    nodes = cube.codes[at][cube.figures.of_row]
+    distinct = np.count_nonzero(np.bincount(nodes))
+    for name, column in cube.frame.items():
         is_text = column.dtype == "category" or pd.api.types.is_string_dtype(column.dtype)
         if name in cube.axes or name == cube.measure or not is_text:
+            continue
+        # If no node has two rows, every column follows from it, and only a heading can tell.
+        if distinct == len(nodes) and not _TITLE.search(str(name)):
             continue
         sample = column.iloc[:SAMPLE].astype("str")
         if not (sample.str.contains(r"[A-Za-z]{2}|[^\x00-\x7f]").any() and _follows(sample, nodes)):
@@ -250,8 +272,18 @@ def _names(cube: CubeData, nodes: Ints) -> dict[int, str]:
         column = column.astype("str")
         if _follows(column, nodes) and column.nunique() >= max(2, DISTINCT * distinct):
             named = pd.Series(column.array, index=nodes).dropna()
-            return dict(named[~named.index.duplicated()].items())  # type: ignore[arg-type]
+            named = named[~named.index.duplicated()]
+            labels = map(show, cube.dimensions[at].take(named.index.to_numpy()))
+            titles = map(_without_code, named, labels, strict=True)
+            return dict(zip(named.index, titles, strict=True))
     return {}
+
+
+def _without_code(title: str, code: str) -> str:
+    """``NAICS 311615 Poultry processing`` without the code, and the word that introduces it."""
+    words = title.split()
+    begins = code in words[:1] or (code in words[1:2] and words[0].isupper())
+    return (" ".join(words[words.index(code) + 1 :]) if begins else "") or title
 
 
 def _follows(column: pd.Series[str], nodes: Ints) -> bool:

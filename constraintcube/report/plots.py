@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import compress
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -15,8 +15,8 @@ import numpy as np
 from ..cube.data import CubeData
 from ..errors import InputError, counted
 from ..linear.arrays import Floats, Ints, Mask
-from .data import Crosstab, Side
-from .wording import compact, printable, selected, shortened, span
+from .data import Crosstab, Side, tick_labels
+from .wording import compact, printable, selected, span
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -276,8 +276,13 @@ class RangeChart:
             words = span(float(low), float(high))
             ax.text(1.01, row, words, transform=place, va="center", color=INK, fontsize=8.5)
 
-    @property
+    @cached_property
     def _labels(self) -> list[str]:
-        varied = [dimension.size > 1 for dimension in self.cube.dimensions]
-        rows = self.cube.label_rows(self.figures)
-        return [" · ".join(map(shortened, list(compress(row, varied)) or row)) for row in rows]
+        """Each cell by the labels that tell it from the others."""
+        cube, figures = self.cube, self.figures
+        keys = [
+            (one, codes[figures]) for one, codes in zip(cube.dimensions, cube.codes, strict=True)
+        ]
+        keys = [(one, codes) for one, codes in keys if one.size > 1] or keys
+        columns = [tick_labels(cube, dimension, codes) for dimension, codes in keys]
+        return [" · ".join(row) for row in zip(*columns, strict=True)]

@@ -8,6 +8,7 @@ from ..cube.labels import number, show
 from ..modeling.selection import describe_selection
 
 LONGEST = 28  # characters of a label
+LONGEST_TITLE = 34
 _PREFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 
 
@@ -46,6 +47,12 @@ def shortened(label: object) -> str:
     text = printable(show(label))
     half = LONGEST // 2
     return text if len(text) <= LONGEST else f"{text[:half]}…{text[1 - half :]}"
+
+
+def abridged(title: str) -> str:
+    """A title on one line, with its end cut if it is long."""
+    text = " ".join(printable(title).split())
+    return text if len(text) <= LONGEST_TITLE else f"{text[: LONGEST_TITLE - 1].rstrip()}…"
 
 
 def printable(text: object) -> str:

@@ -161,3 +161,23 @@ def test_ranges_in_words_are_rounded_outward():
         "unbounded",
         "exactly 4",
     ]
+
+
+def test_axes_are_labelled_by_title_where_the_table_has_them():
+    frame = pd.DataFrame(
+        {
+            "area": ["001"] * 3 + ["003"] * 3,
+            "area_title": ["Kent County, Delaware"] * 3 + ["Sussex County, Delaware"] * 3,
+            "naics": ["311", "312", "313"] * 2,
+            "industry": ["NAICS 311 Food", "NAICS 312 Other", "NAICS 313 Other"] * 2,
+            "jobs": [np.nan, 2, 3, 4, np.nan, 6],
+        }
+    )
+    cube = cc.Cube(frame, ["area", "naics"], "jobs")
+    solution = cc.Model(cube).add(cube.sum(by="area") == {"001": 15, "003": 11}).solve()
+    texts = lambda labels: [label.get_text() for label in labels]  # noqa: E731
+    ax = solution.plot("naics", "area")
+    assert texts(ax.get_yticklabels()) == ["Food", "Other (312)", "Other (313)"]
+    assert texts(ax.get_xticklabels()) == ["Kent County", "Sussex County"]
+    ax = solution.plot(kind="ranges")
+    assert texts(ax.get_yticklabels()) == ["Kent County · Food", "Sussex County · Other"]
