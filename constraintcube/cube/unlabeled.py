@@ -113,8 +113,8 @@ def gather_unlabeled(
     keys, alone = grid.keys([nodes[~lost] for nodes in codes]), duplicates is None
     usable = ~(np.isin(found.keys, keys) & alone)
     patterns = int(found.pattern.max()) + 1
-    if (homeless := ~mask_of(found.owner[usable], patterns)[found.pattern]).any():
-        named = name_rows(frame[lost], homeless)
+    if (unplaceable := ~mask_of(found.owner[usable], patterns)[found.pattern]).any():
+        named = name_rows(frame[lost], unplaceable)
         raise InputError(
             f"Every cell that {named} could belong to has a row already. Pass duplicates='sum' "
             "if a record may add to a cell, or labels= if a label has no row at all."

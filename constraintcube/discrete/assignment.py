@@ -7,22 +7,22 @@ import numpy as np
 
 from ..linear.arrays import Floats, Ints, Mask, mask_of, matrix_of
 from ..solving.engine import Engine
-from .local_search import market_of, swap_until_met
+from .local_search import move_set, swap_until_met
 from .milp import MilpResult, solve_milp, solve_once
 from .mixed_integer import MixedIntegerSet
 from .records import RecordClasses
-from .search import held_to, in_turn, point_of, share
+from .search import with_cost_limit, lexicographic, point_of, share
 
 SMALL = 200  # options; up to here the whole program is solved at once
 LIKELY = 1e-2  # the odds against a lot's likeliest option down to which others are tried first
 GROWTH = 4  # of the options in play, from one try to the next
 ALLOWANCE = 0.03  # by how much more than the relaxation a second try may miss the totals
 SPLIT = 40  # options that the LP splits, from which an integer program is seldom quick
-DOUBT = 3.0  # labels expected to be wrong for each cell, likewise
+UNCERTAINTY = 3.0  # labels expected to be wrong for each cell, likewise
 
 
 @dataclass(frozen=True, eq=False)
-class Preferences:
+class AssignmentCosts:
     """A block's columns that count records, and what is known of their options.
 
     Attributes:
@@ -36,29 +36,29 @@ class Preferences:
     """
 
     columns: Ints
-    options: Ints
+    candidates: Ints
     rows: Ints
     totals: Ints
-    room: float
-    lots: RecordClasses
-    chances: Floats
-    raked: Floats
+    width: float
+    classes: RecordClasses
+    probabilities: Floats
+    tilted: Floats
     covered: Mask
 
-    def odds(self, chances: Floats) -> Floats:
+    def odds(self, probabilities: Floats) -> Floats:
         """Each of the block's options against the best of its lot."""
-        return (chances / self.lots.best(chances))[self.options].clip(1e-300)
+        return (probabilities / self.classes.best(probabilities))[self.candidates].clip(1e-300)
 
 
 def assign(
-    space: MixedIntegerSet, wanted: Preferences, levels: list[Floats], engine: Engine
+    space: MixedIntegerSet, costs: AssignmentCosts, levels: list[Floats], engine: Engine
 ) -> Floats:
     """A point of the block. ``levels`` are the costs of residuals, which come before likelihood."""
-    cost = np.zeros(len(space.whole))
-    cost[wanted.columns] = -np.log(wanted.odds(wanted.chances))
-    costs = [*levels, cost]
-    if len(wanted.columns) <= SMALL:
-        return point_of(in_turn(space, costs, engine))
+    cost = np.zeros(len(space.integer))
+    cost[costs.columns] = -np.log(costs.odds(costs.probabilities))
+    objectives = [*levels, cost]
+    if len(costs.columns) <= SMALL:
+        return point_of(lexicographic(space, objectives, engine))
 
     # No assignment misses the totals by less than the relaxation does, so aim for that first.
     levels, found = [level for level in levels if level.any()], []
@@ -66,121 +66,130 @@ def assign(
         aimed = space
         for level in levels:
             if (least := solve_once(_relaxed(aimed), level, engine).point) is not None:
-                aimed = held_to(aimed, level, float(level @ least) * (1 + allowance))
-        point, rounded = _likely_first(aimed, wanted, cost, share(engine, 0.2 if levels else 0.8))
+                aimed = with_cost_limit(aimed, level, float(level @ least) * (1 + allowance))
+        point, rounded = _likely_first(aimed, costs, cost, share(engine, 0.2 if levels else 0.8))
         if point is not None and not allowance:
             return point
-        counts = rounded if point is None else point[wanted.columns]
+        counts = rounded if point is None else point[costs.columns]
         if levels and counts is not None:
             found.append(
-                in_turn(space.limited(wanted.columns, counts, counts), costs, engine).point
+                lexicographic(
+                    space.limited(costs.columns, counts, counts), objectives, engine
+                ).point
             )
     points = [point for point in found if point is not None]
-    last = in_turn(space, costs, share(engine, 0.1) if points else engine)
+    last = lexicographic(space, objectives, share(engine, 0.1) if points else engine)
     if last.point is not None or not points:
         points.append(point_of(last))
-    return min(points, key=lambda point: [round(float(cost @ point), 6) for cost in costs])
+    return min(points, key=lambda point: [round(float(cost @ point), 6) for cost in objectives])
 
 
 def _likely_first(
-    space: MixedIntegerSet, wanted: Preferences, cost: Floats, engine: Engine
+    space: MixedIntegerSet, costs: AssignmentCosts, cost: Floats, engine: Engine
 ) -> tuple[Floats | None, Floats | None]:
     """A point, if ever wider sets of options soon give one, and the last LP's counts rounded."""
-    rounded, swapped = None, bool((wanted.rows < 0).all())
-    for narrow in _narrowed(space, wanted):
+    rounded, swapped = None, bool((costs.rows < 0).all())
+    for narrow in _narrowed(space, costs):
         relaxed = solve_once(_relaxed(narrow), cost, engine).point
         if relaxed is None:
             continue
-        counts = relaxed[wanted.columns]
-        rounded = _rounded(counts, wanted)
-        outcome = solve_milp(space.limited(wanted.columns, rounded, rounded), cost, engine)
-        if outcome.point is None and not swapped and _tangled(wanted, counts):
-            outcome, swapped = _swapped(space, wanted, rounded, cost, engine), True
-        if outcome.point is None:
-            outcome = solve_milp(narrow, cost, share(engine, 0.05))
-        if outcome.point is None and not swapped and not outcome.finished:
-            outcome, swapped = _swapped(space, wanted, rounded, cost, engine), True
-        if outcome.point is not None:
-            return outcome.point, rounded
+        counts = relaxed[costs.columns]
+        rounded = _rounded(counts, costs)
+        result = solve_milp(space.limited(costs.columns, rounded, rounded), cost, engine)
+        if result.point is None and not swapped and _is_subset_sum(costs, counts):
+            result, swapped = _swapped(space, costs, rounded, cost, engine), True
+        if result.point is None:
+            result = solve_milp(narrow, cost, share(engine, 0.05))
+        if result.point is None and not swapped and not result.finished:
+            result, swapped = _swapped(space, costs, rounded, cost, engine), True
+        if result.point is not None:
+            return result.point, rounded
     return None, rounded
 
 
-def _narrowed(space: MixedIntegerSet, wanted: Preferences) -> Iterator[MixedIntegerSet]:
+def _narrowed(space: MixedIntegerSet, costs: AssignmentCosts) -> Iterator[MixedIntegerSet]:
     """The block with only each record's likeliest cell, then with more and more options."""
-    own = wanted.odds(wanted.chances)
-    yield space.limited(wanted.columns[own < 1], upper=0)
-    odds = np.maximum(own, wanted.odds(wanted.raked))
-    order, favourites = np.argsort(-odds, kind="stable"), int(np.sum(odds == 1))
+    own = costs.odds(costs.probabilities)
+    yield space.limited(costs.columns[own < 1], upper=0)
+    odds = np.maximum(own, costs.odds(costs.tilted))
+    order, likeliest = np.argsort(-odds, kind="stable"), int(np.sum(odds == 1))
     count = int(np.count_nonzero(odds >= LIKELY))
-    if (steered := _near_expected(space, wanted)) is not space:
-        yield steered.limited(wanted.columns[order[count:]], upper=0)
+    if (steered := _near_expected(space, costs)) is not space:
+        yield steered.limited(costs.columns[order[count:]], upper=0)
     while True:
-        yield space.limited(wanted.columns[order[count:]], upper=0)
+        yield space.limited(costs.columns[order[count:]], upper=0)
         if count >= len(odds):
             return
-        count = favourites + GROWTH * max(count - favourites, SMALL // 2)
+        count = likeliest + GROWTH * max(count - likeliest, SMALL // 2)
 
 
-def _near_expected(space: MixedIntegerSet, wanted: Preferences) -> MixedIntegerSet:
+def _near_expected(space: MixedIntegerSet, costs: AssignmentCosts) -> MixedIntegerSet:
     """The block with the cells that are in much doubt held near their expected values.
 
     The likeliest assignment is not a typical one: where a label has 60% it gives that label to
     every record, and lets the cells take up the error as far as the totals allow.
     """
-    lots, lot = wanted.lots, wanted.lots.lot[wanted.options]
-    value = np.where(lots.lower == lots.upper, lots.lower, 0.0)[lot]
-    cell = np.unique(lots.cell[wanted.options], return_inverse=True)[1]
-    chance, count = wanted.raked[wanted.options], lots.count[lot]
+    classes, owner = costs.classes, costs.classes.owner[costs.candidates]
+    value = np.where(classes.lower == classes.upper, classes.lower, 0.0)[owner]
+    cell = np.unique(classes.cell[costs.candidates], return_inverse=True)[1]
+    probability, count = costs.tilted[costs.candidates], classes.count[owner]
     typical = np.average(np.abs(value), weights=count)
-    doubtful = np.bincount(cell, count * value**2 * chance * (1 - chance)) > typical**2
-    doubtful &= mask_of(cell[wanted.covered[wanted.options]], len(doubtful))
-    if not doubtful.any():
+    uncertain = np.bincount(cell, count * value**2 * probability * (1 - probability)) > typical**2
+    uncertain &= mask_of(cell[costs.covered[costs.candidates]], len(uncertain))
+    if not uncertain.any():
         return space
-    intake = matrix_of(cell, wanted.columns, value, (len(doubtful), len(space.whole)))[doubtful]
-    expected = np.bincount(cell, count * value * chance)[doubtful]
+    intake = matrix_of(cell, costs.columns, value, (len(uncertain), len(space.integer)))[uncertain]
+    expected = np.bincount(cell, count * value * probability)[uncertain]
     rows = intake, expected - typical, expected + typical
     return replace(space, polytope=space.polytope.with_rows(*rows))
 
 
 def _relaxed(space: MixedIntegerSet) -> MixedIntegerSet:
-    return replace(space, whole=np.zeros(len(space.whole), dtype=bool))
+    return replace(space, integer=np.zeros(len(space.integer), dtype=bool))
 
 
-def _tangled(wanted: Preferences, counts: Floats) -> bool:
+def _is_subset_sum(costs: AssignmentCosts, counts: Floats) -> bool:
     """Whether an integer program is likely to be slow, given its LP's counts.
 
     It is not if all the records have one measure, as in a count: that LP is nearly whole. Nor
     is it if every total has room for much of a record.
     """
-    lots, chance = wanted.lots, wanted.raked[wanted.options]
-    lot = lots.lot[wanted.options]
-    if wanted.room > np.abs(lots.lower[lot[wanted.rows >= 0]]).mean() / 2:
+    classes, probability = costs.classes, costs.tilted[costs.candidates]
+    owner = classes.owner[costs.candidates]
+    if costs.width > np.abs(classes.lower[owner[costs.rows >= 0]]).mean() / 2:
         return False
     split = np.count_nonzero(np.abs(counts - np.rint(counts)) > 1e-6)
-    doubt = lots.count[lot] @ (chance * (1 - chance)) / len(np.unique(lots.cell[wanted.options]))
-    return bool((lots.lower[lot] != lots.lower[lot[0]]).any() and (split > SPLIT or doubt > DOUBT))
+    uncertainty = (
+        classes.count[owner]
+        @ (probability * (1 - probability))
+        / len(np.unique(classes.cell[costs.candidates]))
+    )
+    return bool(
+        (classes.lower[owner] != classes.lower[owner[0]]).any()
+        and (split > SPLIT or uncertainty > UNCERTAINTY)
+    )
 
 
-def _rounded(counts: Floats, wanted: Preferences) -> Floats:
+def _rounded(counts: Floats, costs: AssignmentCosts) -> Floats:
     """Whole counts with the same sum for each lot: the largest remainders go up."""
-    lot = wanted.lots.lot[wanted.options]
+    owner = costs.classes.owner[costs.candidates]
     floor = np.floor(counts + 1e-9)
-    spare = np.rint(np.bincount(lot, counts - floor))[lot]
-    rank = np.argsort(np.lexsort((floor - counts, lot))) - np.searchsorted(lot, lot)
+    spare = np.rint(np.bincount(owner, counts - floor))[owner]
+    rank = np.argsort(np.lexsort((floor - counts, owner))) - np.searchsorted(owner, owner)
     return floor + (rank < spare)
 
 
 def _swapped(
-    space: MixedIntegerSet, wanted: Preferences, rounded: Floats, cost: Floats, engine: Engine
+    space: MixedIntegerSet, costs: AssignmentCosts, rounded: Floats, cost: Floats, engine: Engine
 ) -> MilpResult:
-    free, prices = wanted.rows >= 0, -np.log(wanted.odds(wanted.raked)).clip(-50)
-    market = market_of(
-        wanted.lots, wanted.options[free], wanted.columns[free], prices[free], wanted.rows[free]
+    free, prices = costs.rows >= 0, -np.log(costs.odds(costs.tilted)).clip(-50)
+    moves = move_set(
+        costs.classes, costs.candidates[free], costs.columns[free], prices[free], costs.rows[free]
     )
-    space = space.limited(wanted.columns[~free], rounded[~free], rounded[~free])
+    space = space.limited(costs.columns[~free], rounded[~free], rounded[~free])
     counts = swap_until_met(
-        space, market, rounded[free], wanted.totals, wanted.room, share(engine, 0.7)
+        space, moves, rounded[free], costs.totals, costs.width, share(engine, 0.7)
     )
     if counts is None:
         return MilpResult(None, np.inf, False)
-    return solve_milp(space.limited(market.columns, counts, counts), cost, engine)
+    return solve_milp(space.limited(moves.columns, counts, counts), cost, engine)

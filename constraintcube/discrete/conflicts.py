@@ -54,38 +54,40 @@ def _line(term: Term) -> str:
     return with_limits(term.title if term.labels else f"({term.name})", term.lower, term.upper)
 
 
-def integer_conflict_error(question: DiscreteProblem, engine: Engine) -> ConflictError:
+def integer_conflict_error(discrete: DiscreteProblem, engine: Engine) -> ConflictError:
     """The error for a question that has no answer, with as few constraints as time allows."""
-    problem, system, every = question.problem, question.system, question.alternatives
+    problem, system, disjunctions = discrete.problem, discrete.system, discrete.alternatives
     engine = replace(engine.default(), deadline=time.time() + TIME_LIMIT)
     totals = np.arange(system.cells, problem.starts[len(problem.given)])
     totals = totals[system.has_limits(totals)]
-    needed = np.append(totals, every.figures[np.unique(every.group, return_index=True)[1]])
+    needed = np.append(
+        totals, disjunctions.figures[np.unique(disjunctions.group, return_index=True)[1]]
+    )
     # A deletion filter: drop ever smaller runs of constraints while the rest stay impossible.
     step = len(needed)
     while step and engine.time_left > 0:
         for run in np.array_split(needed, max(len(needed) // step, 1)):
-            if engine.time_left > 0 and _impossible(fewer := question.freed(run), engine):
-                question, needed = fewer, needed[~np.isin(needed, run)]
+            if engine.time_left > 0 and _impossible(fewer := discrete.freed(run), engine):
+                discrete, needed = fewer, needed[~np.isin(needed, run)]
         step //= 2
-    impasse = IntegerConflict(_terms(question, needed), _records(question, needed))
+    conflict = IntegerConflict(_terms(discrete, needed), _records(discrete, needed))
     advice = "Correct the figures, give them a tolerance, or let them bend with reconcile=True."
     if not len(needed):
         advice = "Pass duplicates='sum' if records may share a cell."
-    return ConflictError(f"The constraints cannot all hold: {impasse}\n{advice}", [impasse])
+    return ConflictError(f"The constraints cannot all hold: {conflict}\n{advice}", [conflict])
 
 
-def _impossible(question: DiscreteProblem, engine: Engine) -> bool:
+def _impossible(discrete: DiscreteProblem, engine: Engine) -> bool:
     engine = replace(engine, deadline=time.time() + engine.time_left / 4)
     try:
-        space = formulate(question, engine).space
+        space = formulate(discrete, engine).space
     except Infeasible:
         return True
-    return solve_milp(space, np.zeros(len(space.whole)), engine).impossible
+    return solve_milp(space, np.zeros(len(space.integer)), engine).impossible
 
 
-def _terms(question: DiscreteProblem, figures: Ints) -> tuple[Term, ...]:
-    problem, system = question.problem, question.system
+def _terms(discrete: DiscreteProblem, figures: Ints) -> tuple[Term, ...]:
+    problem, system = discrete.problem, discrete.system
     lower, upper = (end[figures] + problem.offsets[figures] for end in (system.lower, system.upper))
     kinds = np.where(figures < problem.variables.count, "subtotal", "constraint").tolist()
     rows = zip(kinds, *problem.names(figures), lower, upper, figures.tolist(), strict=True)
@@ -95,12 +97,12 @@ def _terms(question: DiscreteProblem, figures: Ints) -> tuple[Term, ...]:
     )
 
 
-def _records(question: DiscreteProblem, figures: Ints) -> tuple[object, ...]:
-    cube, system = question.problem.variables.cubes[0], question.system
+def _records(discrete: DiscreteProblem, figures: Ints) -> tuple[object, ...]:
+    cube, system = discrete.problem.variables.cubes[0], discrete.system
     if (unlabeled := cube.unlabeled) is None:
         return ()
     rows = unlabeled.rows
     if len(figures):
-        cells = system.cells_under(np.append(figures, question.alternatives.figures)).indices
+        cells = system.cells_under(np.append(figures, discrete.alternatives.figures)).indices
         rows = rows[(unlabeled.reach @ mask_of(cells, system.cells) > 0)[unlabeled.pattern]]
     return tuple(cube.frame.index[rows].tolist())

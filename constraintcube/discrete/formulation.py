@@ -52,7 +52,7 @@ class DiscreteProblem:
     problem: Problem
     system: System
     alternatives: Disjunctions
-    lots: RecordClasses | None
+    classes: RecordClasses | None
 
     @property
     def size(self) -> float:
@@ -65,10 +65,12 @@ class DiscreteProblem:
 
     def freed(self, figures: Ints) -> DiscreteProblem:
         """The question without some totals, and without the groups of some alternatives."""
-        every = self.alternatives
-        dropped = mask_of(every.group[np.isin(every.figures, figures)], every.groups)
-        kept = every[~dropped[every.group]]
-        return DiscreteProblem(self.problem, self.system.freed(figures), kept, self.lots)
+        disjunctions = self.alternatives
+        dropped = mask_of(
+            disjunctions.group[np.isin(disjunctions.figures, figures)], disjunctions.groups
+        )
+        kept = disjunctions[~dropped[disjunctions.group]]
+        return DiscreteProblem(self.problem, self.system.freed(figures), kept, self.classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,13 +79,13 @@ class Formulation:
 
     space: MixedIntegerSet
     plain: int  # how many rows come before those of the choices
-    taken: Ints  # n, for each option
-    brought: Ints  # y, for each option; -1 where the measure is known
+    count_columns: Ints  # n, for each option
+    amount_columns: Ints  # y, for each option; -1 where the measure is known
     own: Ints  # for each cell; -1 where no record can come
-    adding: Ints  # the row that adds up each cell; -1 likewise
-    excused: Ints  # for each alternative
+    cell_rows: Ints  # the row that adds up each cell; -1 likewise
+    waived: Ints  # for each alternative
     unlimited: Ints  # the figures of the alternatives that have no M
-    bending: list[Floats]  # for each level that bends, the cost of its residuals
+    elastic: list[Floats]  # for each level that bends, the cost of its residuals
 
     def blocks(self, size: int = 1) -> list[Part]:
         """The independent parts that the choices reach, without the columns that are fixed."""
@@ -95,11 +97,11 @@ class Formulation:
 
 
 def formulate(
-    question: DiscreteProblem,
+    discrete: DiscreteProblem,
     engine: Engine,
     *,
     ranges: Ranges | None = None,
-    bending: Sequence[int] = (),
+    elastic: Sequence[int] = (),
     cap: float = np.inf,
 ) -> Formulation:
     """State a question as a polytope with switches. Raises ``Infeasible`` if its relaxation is.
@@ -111,8 +113,8 @@ def formulate(
         bending: The levels whose totals may be missed.
         cap: An M for amounts that have none. It loses points, so it is for estimates only.
     """
-    system = question.system
-    soft = np.isin(system.level[system.cells :], bending)
+    system = discrete.system
+    soft = np.isin(system.level[system.cells :], elastic)
     if ranges is None:
         base = system.sparse_form(repeats=False).polytope
         ranges = ranges_of(system.freed(system.totals_where(soft)))
@@ -120,24 +122,34 @@ def formulate(
         base = ranges.whole.rows(ranges.essential)
     # A conflict that is linear has a proof, so it is looked for first.
     ranges.of_columns(np.empty(0, dtype=int), RangeOptions(engine, refine=False))
-    writer = _Writer(question, base, ranges, engine, cap)
-    writer.bend_totals(base, soft)
-    taken, brought, own, adding = writer.add_records()
-    excused, unlimited = writer.add_alternatives(soft)
-    variables = question.problem.variables
+    milp = MilpBuilder(discrete, base, ranges, engine, cap)
+    milp.add_elastic_columns(base, soft)
+    count_columns, amount_columns, own, cell_rows = milp.add_records()
+    waived, unlimited = milp.add_alternatives(soft)
+    variables = discrete.problem.variables
     for cube in variables.cubes:
         if cube.integer and not fractional(cube.printed[~np.isnan(cube.printed)]).any():
             cells = np.arange(system.cells)[variables.cells_of(cube)]
-            amounts = np.concatenate([cells, brought, own])
-            writer.builder.make_whole(amounts[amounts >= 0])
-    space = writer.builder.finish()
-    residuals, totals = (np.concatenate(part) for part in zip(*writer.residuals, strict=True))
+            amounts = np.concatenate([cells, amount_columns, own])
+            milp.builder.make_integer(amounts[amounts >= 0])
+    space = milp.builder.finish()
+    residuals, totals = (np.concatenate(part) for part in zip(*milp.residuals, strict=True))
     totals = totals + system.cells
     costs = [
-        sums_by(residuals, system.weight[totals] * (system.level[totals] == at), len(space.whole))
-        for at in bending
+        sums_by(residuals, system.weight[totals] * (system.level[totals] == at), len(space.integer))
+        for at in elastic
     ]
-    return Formulation(space, base.shape[0], taken, brought, own, adding, excused, unlimited, costs)
+    return Formulation(
+        space,
+        base.shape[0],
+        count_columns,
+        amount_columns,
+        own,
+        cell_rows,
+        waived,
+        unlimited,
+        costs,
+    )
 
 
 def refuse_unlimited(problem: Problem, formulation: Formulation) -> None:
@@ -159,18 +171,18 @@ def refuse_unlimited(problem: Problem, formulation: Formulation) -> None:
     )
 
 
-class _Writer:
+class MilpBuilder:
     def __init__(
-        self, question: DiscreteProblem, base: Polytope, ranges: Ranges, engine: Engine, cap: float
+        self, discrete: DiscreteProblem, base: Polytope, ranges: Ranges, engine: Engine, cap: float
     ) -> None:
-        self.question, self.cap = question, cap
-        self.builder = Builder(base, LARGEST_M * question.size)
+        self.discrete, self.cap = discrete, cap
+        self.builder = Builder(base, LARGEST_M * discrete.size)
         self.ranges, self.engine = ranges, engine
         self.residuals = [(np.empty(0, int), np.empty(0, int))]  # columns, and their totals
 
-    def bend_totals(self, base: Polytope, soft: Mask) -> None:
+    def add_elastic_columns(self, base: Polytope, soft: Mask) -> None:
         """A total that may bend is a part within its interval, plus one residual less another."""
-        system = self.question.system
+        system = self.discrete.system
         figures = system.totals_where(soft)
         figures = figures[system.has_limits(figures)]
         for sign in (1, -1) if len(figures) else ():
@@ -180,81 +192,94 @@ class _Writer:
             self.residuals.append((columns, figures - system.cells))
 
     def add_records(self) -> tuple[Ints, Ints, Ints, Ints]:
-        builder, lots, cube = (
+        builder, classes, cube = (
             self.builder,
-            self.question.lots,
-            self.question.problem.variables.cubes[0],
+            self.discrete.classes,
+            self.discrete.problem.variables.cubes[0],
         )
-        own, unlabeled = np.full(self.question.system.cells, -1), cube.unlabeled
-        if lots is None or unlabeled is None:
+        own, unlabeled = np.full(self.discrete.system.cells, -1), cube.unlabeled
+        if classes is None or unlabeled is None:
             return own[:0], own[:0], own, own
-        cells, count = unlabeled.cells, lots.count[lots.lot]
-        lower, upper = lots.lower[lots.lot], lots.upper[lots.lot]
-        taken = builder.switches(len(count), 0.0, 1.0 if unlabeled.alone else count)
-        builder.put(builder.rows(len(lots.count), lots.count, lots.count)[lots.lot], taken)
+        cells, count = unlabeled.cells, classes.count[classes.owner]
+        lower, upper = classes.lower[classes.owner], classes.upper[classes.owner]
+        count_columns = builder.indicators(len(count), 0.0, 1.0 if unlabeled.alone else count)
+        builder.put(
+            builder.rows(len(classes.count), classes.count, classes.count)[classes.owner],
+            count_columns,
+        )
 
         own[cells] = builder.columns(len(cells), *(end[cells] for end in unlabeled.base))
-        adding = self._rows_for(cells, 0.0, 0.0)
-        builder.put(adding[cells], cells, -1.0)
-        builder.put(adding[cells], own[cells])
-        known, brought = lower == upper, np.full(len(count), -1)
-        builder.put(adding[lots.cell[known]], taken[known], lower[known])
-        low, high = self._within_cells(lots.cell[~known], lower[~known], upper[~known])
+        cell_rows = self._rows_for(cells, 0.0, 0.0)
+        builder.put(cell_rows[cells], cells, -1.0)
+        builder.put(cell_rows[cells], own[cells])
+        known, amount_columns = lower == upper, np.full(len(count), -1)
+        builder.put(cell_rows[classes.cell[known]], count_columns[known], lower[known])
+        low, high = self._within_cells(classes.cell[~known], lower[~known], upper[~known])
         ends = low.clip(max=0) * count[~known], high.clip(0) * count[~known]
-        brought[~known] = builder.columns(len(low), *ends)
-        builder.put(adding[lots.cell[~known]], brought[~known])
-        builder.link(taken[~known], brought[~known], low, high)
+        amount_columns[~known] = builder.columns(len(low), *ends)
+        builder.put(cell_rows[classes.cell[~known]], amount_columns[~known])
+        builder.link(count_columns[~known], amount_columns[~known], low, high)
 
         if unlabeled.alone:
-            builder.put(self._rows_for(cells, -np.inf, 1.0)[lots.cell], taken)
+            builder.put(self._rows_for(cells, -np.inf, 1.0)[classes.cell], count_columns)
         vacant = np.flatnonzero(unlabeled.vacant & (unlabeled.base[0] < unlabeled.base[1]))
-        empty = builder.switches(len(vacant), 0.0, 1.0)
-        room = sums_by(lots.cell, count, len(own))[vacant].clip(
+        empty = builder.indicators(len(vacant), 0.0, 1.0)
+        room = sums_by(classes.cell, count, len(own))[vacant].clip(
             max=1 if unlabeled.alone else np.inf
         )
         for limits, factor in (((1.0, np.inf), 1.0), ((-np.inf, room), room)):
             rows = self._rows_for(vacant, *limits)
             builder.put(rows[vacant], empty, factor)
-            here = rows[lots.cell] >= 0
-            builder.put(rows[lots.cell[here]], taken[here])
+            here = rows[classes.cell] >= 0
+            builder.put(rows[classes.cell[here]], count_columns[here])
         stated = unlabeled.own[vacant]
         builder.link(empty, own[vacant], *self._within_cells(vacant, stated.lower, stated.upper))
-        return taken, brought, own, adding
+        return count_columns, amount_columns, own, cell_rows
 
     def add_alternatives(self, soft: Mask) -> tuple[Ints, Ints]:
-        builder, every, system = self.builder, self.question.alternatives, self.question.system
-        totals, group, count = every.figures - system.cells, every.group, every.groups
-        if not every:
+        builder, disjunctions, system = (
+            self.builder,
+            self.discrete.alternatives,
+            self.discrete.system,
+        )
+        totals, group, count = (
+            disjunctions.figures - system.cells,
+            disjunctions.group,
+            disjunctions.groups,
+        )
+        if not disjunctions:
             return totals, totals
-        terms = scaled_rows(system.parts[totals], every.sign / system.divisor[totals])
-        least, sure = self._floors(terms)
+        terms = scaled_rows(system.parts[totals], disjunctions.sign / system.divisor[totals])
+        least, sure = self._lower_bounds(terms)
         most = -self.ranges.floors(-terms, RangeOptions(self.engine, refine=False))[0]
         # An alternative is out if it cannot hold, or if an earlier or other one always does.
-        live = soft[totals] | (most >= every.limit - system.error[totals])
-        always = np.flatnonzero(least >= every.stated)
+        live = soft[totals] | (most >= disjunctions.limit - system.error[totals])
+        always = np.flatnonzero(least >= disjunctions.stated)
         live &= ~mask_of(group[always], count)[group]
         live[always[np.unique(group[always], return_index=True)[1]]] = True
         rivals = np.bincount(group[live], minlength=count)[group] > 1
-        excused = builder.switches(len(every), ~live, ~live | rivals)
+        waived = builder.indicators(len(disjunctions), ~live, ~live | rivals)
         sizes = np.bincount(group) - 1
-        builder.put(builder.rows(count, sizes, sizes)[group], excused)
+        builder.put(builder.rows(count, sizes, sizes)[group], waived)
 
-        rows = builder.rows(int(live.sum()), every.limit[live], np.inf, system.error[totals[live]])
+        rows = builder.rows(
+            int(live.sum()), disjunctions.limit[live], np.inf, system.error[totals[live]]
+        )
         builder.put_matrix(rows, terms[live])
-        reach = (every.limit - least)[live].clip(0)
+        reach = (disjunctions.limit - least)[live].clip(0)
         reach = np.where(np.isinf(reach), self.cap, reach)
         short = builder.columns(len(rows), 0.0, reach)
         builder.put(rows, short)
-        builder.link(excused[live], short, np.zeros(len(short)), reach)
+        builder.link(waived[live], short, np.zeros(len(short)), reach)
         bent = soft[totals[live]]
         residuals = builder.columns(int(bent.sum()), 0.0, np.inf)
         builder.put(rows[bent], residuals)
         self.residuals.append((residuals, totals[live][bent]))
-        return excused, every.figures[live & rivals & np.isinf(least) & sure]
+        return waived, disjunctions.figures[live & rivals & np.isinf(least) & sure]
 
     def _rows_for(self, cells: Ints, lower: float, upper: float | Floats) -> Ints:
         """A new row for each of some cells, by cell; -1 for the others."""
-        rows = np.full(self.question.system.cells, -1)
+        rows = np.full(self.discrete.system.cells, -1)
         rows[cells] = self.builder.rows(len(cells), lower, upper)
         return rows
 
@@ -262,19 +287,19 @@ class _Writer:
         """The limits of parts of cells, narrowed to the room that the cells' ranges leave."""
         if not len(cells):
             return lower, upper
-        opened, ends = self.question.problem.variables.limits, []
+        opened, ends = self.discrete.problem.variables.limits, []
         distinct, which = np.unique(cells, return_inverse=True)
         for sign, limit, rest in ((1, lower, opened.upper), (-1, upper, opened.lower)):
-            matrix = selection_matrix(distinct, self.question.system.count, sign)
+            matrix = selection_matrix(distinct, self.discrete.system.count, sign)
             wanted = mask_of(which[np.isinf(limit)], len(distinct))
-            room = add_down(self._floors(matrix, wanted)[0][which], -sign * rest[cells])
+            room = add_down(self._lower_bounds(matrix, wanted)[0][which], -sign * rest[cells])
             end = np.maximum(sign * limit, room.clip(max=0))
             ends.append(sign * np.where(np.isinf(end), -self.cap, end))
         return ends[0], ends[1]
 
-    def _floors(self, matrix: Matrix, wanted: Mask | bool = True) -> tuple[Floats, Mask]:
+    def _lower_bounds(self, matrix: Matrix, wanted: Mask | bool = True) -> tuple[Floats, Mask]:
         """A quick lower bound for each row, and an LP's where that is endless and ``wanted``."""
-        floor, sure = self.ranges.floors(matrix, RangeOptions(self.engine, refine=False))
-        if (again := np.isinf(floor) & wanted).any():
-            floor[again], sure[again] = self.ranges.floors(matrix[again], RangeOptions(self.engine))
-        return floor, sure
+        bound, sure = self.ranges.floors(matrix, RangeOptions(self.engine, refine=False))
+        if (again := np.isinf(bound) & wanted).any():
+            bound[again], sure[again] = self.ranges.floors(matrix[again], RangeOptions(self.engine))
+        return bound, sure

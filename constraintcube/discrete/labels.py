@@ -8,13 +8,19 @@ from ..linear.arrays import Floats, Ints, entries_of, mask_of
 from ..modeling.problem import Problem, compile_problem
 from ..modeling.variables import Variables
 from ..solving.engine import Engine
-from .assignment import Preferences, assign
+from .assignment import AssignmentCosts, assign
 from .formulation import DiscreteProblem, Formulation
 from .milp import solve_milp
 from .mixed_integer import Part
-from .probabilities import Check, find_demands, likelihoods, listed_chances, rake
+from .probabilities import (
+    Check,
+    count_constraints,
+    likelihoods,
+    exact_probabilities,
+    tilt_probabilities,
+)
 from .records import RecordClasses, assigned, find_record_classes
-from .search import OutOfTime, by_blocks, decide, share, timeout_error
+from .search import OutOfTime, by_blocks, choose, share, timeout_error
 
 CHECKED = 5_000  # columns, up to which a solver helps to work out the confidence
 CHECK_TIME = 10.0  # seconds, of which it takes a part
@@ -26,52 +32,62 @@ def choose_labels(problem: Problem, engine: Engine, *, reconcile: bool) -> tuple
     Gives the problem with those labels, and the chance that each record's are right.
     """
     system = problem.system
-    lots, chances = _lots_with_chances(problem)
-    demands = find_demands(problem, lots)
-    raked = rake(chances, lots, demands)
-    covered = mask_of(demands.matrix.indices, len(chances))
+    classes, probabilities = _classes_with_probabilities(problem)
+    constraints = count_constraints(problem, classes)
+    tilted = tilt_probabilities(probabilities, classes, constraints)
+    covered = mask_of(constraints.matrix.indices, len(probabilities))
     unlabeled = problem.cube.unlabeled
     assert unlabeled is not None
-    choosy = unlabeled.alone | unlabeled.vacant & (unlabeled.base[0] < unlabeled.base[1])
-    swappable = (lots.lower == lots.upper)[lots.lot] & (
-        lots.total(choosy[lots.cell].astype(float)) == 0
+    counted = unlabeled.alone | unlabeled.vacant & (unlabeled.base[0] < unlabeled.base[1])
+    swappable = (classes.lower == classes.upper)[classes.owner] & (
+        classes.total(counted[classes.cell].astype(float)) == 0
     )
 
-    def strategy(formulation: Formulation, engine: Engine) -> Floats:
-        option = np.full(len(formulation.space.whole), -1)
-        option[formulation.taken] = np.arange(len(chances))
+    def search(formulation: Formulation, engine: Engine) -> Floats:
+        candidate = np.full(len(formulation.space.integer), -1)
+        candidate[formulation.count_columns] = np.arange(len(probabilities))
 
         def solve(part: Part, engine: Engine) -> Floats:
-            taken = np.flatnonzero(option[part.columns] >= 0)
-            options = option[part.columns[taken]]
-            rows = np.searchsorted(part.rows, formulation.adding[lots.cell[options]])
-            rows[~swappable[options]] = -1
+            count_columns = np.flatnonzero(candidate[part.columns] >= 0)
+            candidates = candidate[part.columns[count_columns]]
+            rows = np.searchsorted(part.rows, formulation.cell_rows[classes.cell[candidates]])
+            rows[~swappable[candidates]] = -1
             totals = np.arange(*np.searchsorted(part.columns, [system.cells, system.count]))
-            wanted = Preferences(
-                taken, options, rows, totals, demands.room, lots, chances, raked, covered
+            costs = AssignmentCosts(
+                count_columns,
+                candidates,
+                rows,
+                totals,
+                constraints.width,
+                classes,
+                probabilities,
+                tilted,
+                covered,
             )
-            levels = [each[part.columns] for each in formulation.bending]
-            return assign(part.space, wanted, levels, engine)
+            levels = [each[part.columns] for each in formulation.elastic]
+            return assign(part.space, costs, levels, engine)
 
         return by_blocks(formulation, solve, engine)
 
     try:
-        question = DiscreteProblem(problem, system, problem.alternatives, lots)
-        formulation, point = decide(question, strategy, engine, reconcile=reconcile)
+        discrete = DiscreteProblem(problem, system, problem.alternatives, classes)
+        formulation, point = choose(discrete, search, engine, reconcile=reconcile)
     except OutOfTime:
         raise timeout_error("labelling") from None
-    counts = np.rint(point[formulation.taken])
-    if (met := demands.admitting(counts)) is not demands:
-        raked = rake(chances, lots, met)
-    options = lots.options_of(counts)
+    counts = np.rint(point[formulation.count_columns])
+    if (met := constraints.admitting(counts)) is not constraints:
+        tilted = tilt_probabilities(probabilities, classes, met)
+    candidates = classes.candidates_of(counts)
     labelled = compile_problem(
-        Variables((assigned(problem.cube, lots.cell[options]),)), problem.given
+        Variables((assigned(problem.cube, classes.cell[candidates]),)), problem.given
     )
     # The labels were chosen within these errors, so the totals must be judged within them.
     error = np.maximum(labelled.system.error, system.error[: len(labelled.system.error)])
     labelled = replace(labelled, system=replace(labelled.system, error=error))
     check = _checker(problem, formulation, counts, engine)
-    return labelled, listed_chances(chances, raked, lots, met, check)[options].clip(0, 1)
+    return labelled, exact_probabilities(probabilities, tilted, classes, met, check)[
+        candidates
+    ].clip(0, 1)
 
 
 def _checker(
@@ -81,25 +97,27 @@ def _checker(
     space, unlabeled = formulation.space, problem.cube.unlabeled
     assert unlabeled is not None
     known = all((each.lower == each.upper).all() for each in (unlabeled.amounts, unlabeled.own))
-    if (known and not problem.alternatives) or formulation.bending or len(space.whole) > CHECKED:
+    if (known and not problem.alternatives) or formulation.elastic or len(space.integer) > CHECKED:
         return None
-    hurried = share(engine.within(CHECK_TIME), 0.3)
+    limited = share(engine.within(CHECK_TIME), 0.3)
 
-    def check(options: Ints, others: Floats) -> bool:
+    def check(candidates: Ints, others: Floats) -> bool:
         changed = counts.copy()
-        changed[options] = others
-        trial = space.limited(formulation.taken, changed, changed)
-        return not solve_milp(trial, np.zeros(len(space.whole)), hurried).impossible
+        changed[candidates] = others
+        trial = space.limited(formulation.count_columns, changed, changed)
+        return not solve_milp(trial, np.zeros(len(space.integer)), limited).impossible
 
     return check
 
 
-def _lots_with_chances(problem: Problem) -> tuple[RecordClasses, Floats]:
+def _classes_with_probabilities(problem: Problem) -> tuple[RecordClasses, Floats]:
     """Lots of records that also have the same chances, and the chance of each option."""
     unlabeled = problem.cube.unlabeled
     assert unlabeled is not None
-    chances, starts = likelihoods(problem.cube, unlabeled)
+    probabilities, starts = likelihoods(problem.cube, unlabeled)
     place = entries_of(unlabeled.reach, unlabeled.pattern)[0]
     probe = np.random.default_rng(0).random(unlabeled.reach.nnz)[place]
-    lots = find_record_classes(unlabeled, np.add.reduceat(np.log(chances) * probe, starts))
-    return lots, chances[(starts[lots.first] - lots.starts)[lots.lot] + np.arange(len(lots.lot))]
+    classes = find_record_classes(unlabeled, np.add.reduceat(np.log(probabilities) * probe, starts))
+    return classes, probabilities[
+        (starts[classes.first] - classes.starts)[classes.owner] + np.arange(len(classes.owner))
+    ]

@@ -20,7 +20,7 @@ from .mixed_integer import MixedIntegerSet
 
 TOLERANCE = 2e-6  # in the solver's units: twice the gap at which it calls an answer optimal
 LARGEST_STEP = 2.0**10  # the most that one switch moves a row, in the solver's units
-LARGEST_WHOLE = 2.0**30  # amounts past this are not kept whole
+LARGEST_INTEGER = 2.0**30  # amounts past this are not kept whole
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,12 @@ class MilpResult:
 def unit_of(space: MixedIntegerSet) -> float:
     """What 1 stands for in the solver, in the columns that are not whole."""
     polytope = space.polytope
-    step = polytope.sizes.data[space.switch[polytope.matrix.indices]].max(initial=0)
+    step = polytope.sizes.data[space.indicator[polytope.matrix.indices]].max(initial=0)
     size = max(step, finite_size(polytope.row_lower, polytope.row_upper).max(initial=0) / 2**20)
-    if (space.whole & ~space.switch).any() and size <= LARGEST_WHOLE:
+    if (space.integer & ~space.indicator).any() and size <= LARGEST_INTEGER:
         return 1.0
     # The rows that count switches have entries of 1, and say nothing of the amounts' size.
-    amounts = finite_size(polytope.lower, polytope.upper)[~space.switch].max(initial=0)
+    amounts = finite_size(polytope.lower, polytope.upper)[~space.indicator].max(initial=0)
     return float(power_of_two(amounts if 0 < amounts < 1 else max(size / LARGEST_STEP, 1.0)))
 
 
@@ -55,8 +55,8 @@ def solve_milp(space: MixedIntegerSet, cost: Floats, engine: Engine) -> MilpResu
     slack = TOLERANCE / 2 * np.abs(cost).max(initial=0)
     branches: list[tuple[float, Iterator[MixedIntegerSet]]] = [(-np.inf, iter([space]))]
     while branches:
-        floor, nodes = branches[-1]
-        if floor >= value - slack or (node := next(nodes, None)) is None:
+        bound, nodes = branches[-1]
+        if bound >= value - slack or (node := next(nodes, None)) is None:
             branches.pop()
             continue
         if engine.time_left <= 0:
@@ -66,16 +66,16 @@ def solve_milp(space: MixedIntegerSet, cost: Floats, engine: Engine) -> MilpResu
             continue
         if result.status in (Status.UNBOUNDED, Status.FAILED):
             links, polytope = node.open_links(), node.polytope
-            endless = np.isinf(polytope.upper - polytope.lower)[links[:, 1]]
-            if endless.any():
-                branches.append((floor, _either(node, links[endless][0])))
+            unbounded = np.isinf(polytope.upper - polytope.lower)[links[:, 1]]
+            if unbounded.any():
+                branches.append((bound, _either(node, links[unbounded][0])))
                 continue
             some = (
                 solve_milp(node, 0 * cost, engine)
                 if cost.any()
                 else MilpResult(None, np.inf, False)
             )
-            relaxed = replace(node, whole=np.zeros(len(cost), dtype=bool))
+            relaxed = replace(node, integer=np.zeros(len(cost), dtype=bool))
             # If there is a point at all, the relaxation's rays are the problem's own.
             if some.point is not None and (
                 solve_once(relaxed, cost, engine).status is Status.UNBOUNDED
@@ -102,12 +102,12 @@ def solve_once(space: MixedIntegerSet, cost: Floats, engine: Engine) -> Result:
     if not len(columns):
         return Result(Status.OPTIMAL, point)
     unit = unit_of(small)
-    whole = small.whole & (small.switch | (unit == 1))
-    scales = np.where(small.switch, 1.0, unit)
+    integer = small.integer & (small.indicator | (unit == 1))
+    scales = np.where(small.indicator, 1.0, unit)
     polytope = _scaled(polytope.rows(np.diff(polytope.matrix.indptr) > 0), scales, unit)
-    program = Program(polytope, cost[columns] * scales, integer=whole if whole.any() else None)
+    program = Program(polytope, cost[columns] * scales, integer=integer if integer.any() else None)
     result = engine.for_side(program.kind).open(program).attempt(time_limit=engine.time_left)
-    if result.point is None or (result.status is not Status.OPTIMAL and not whole.any()):
+    if result.point is None or (result.status is not Status.OPTIMAL and not integer.any()):
         return Result(result.status)
     point[columns] = result.point * scales
     return Result(result.status, point)
@@ -127,7 +127,7 @@ def _scaled(polytope: Polytope, scales: Floats, unit: float) -> Polytope:
 def _branches(node: MixedIntegerSet, point: Floats) -> Iterator[MixedIntegerSet] | None:
     """Parts of a node that leave out a false answer and nothing else; None if it is true."""
     polytope, links = node.polytope, node.open_links()
-    free = np.flatnonzero(node.switch & (polytope.lower < polytope.upper))
+    free = np.flatnonzero(node.indicator & (polytope.lower < polytope.upper))
     if not len(free):
         return None
     leak = np.abs(point[links[:, 1]]) * (point[links[:, 0]] == 0)

@@ -30,8 +30,8 @@ class MixedIntegerSet:
     """
 
     polytope: Polytope
-    whole: Mask
-    switch: Mask
+    integer: Mask
+    indicator: Mask
     links: Ints  # one row for each: the switch, then the amount
 
     def with_bounds(self, lower: Floats, upper: Floats) -> MixedIntegerSet:
@@ -53,8 +53,8 @@ class MixedIntegerSet:
     def open_links(self) -> Ints:
         """The links that the limits do not already settle."""
         lower, upper = self.polytope.lower, self.polytope.upper
-        switch, amount = self.links.T
-        return self.links[(lower[switch] == 0) & (lower[amount] < upper[amount])]  # type: ignore[no-any-return]
+        indicator, amount = self.links.T
+        return self.links[(lower[indicator] == 0) & (lower[amount] < upper[amount])]  # type: ignore[no-any-return]
 
     def unfixed(self) -> tuple[MixedIntegerSet, Ints]:
         """What is left without the fixed columns, and which columns those are."""
@@ -85,11 +85,11 @@ class MixedIntegerSet:
         return parts
 
     def _on(self, polytope: Polytope, columns: Ints) -> MixedIntegerSet:
-        place = np.full(len(self.whole), -1)
+        place = np.full(len(self.integer), -1)
         place[columns] = np.arange(len(columns))
         links = place[self.open_links()]
         links = links[(links >= 0).all(axis=1)]
-        return MixedIntegerSet(polytope, self.whole[columns], self.switch[columns], links)
+        return MixedIntegerSet(polytope, self.integer[columns], self.indicator[columns], links)
 
 
 class Part(NamedTuple):
@@ -127,19 +127,19 @@ class Builder:
         self.width += count
         return np.arange(self.width - count, self.width)
 
-    def switches(self, count: int, lower: Any, upper: Any) -> Ints:
+    def indicators(self, count: int, lower: Any, upper: Any) -> Ints:
         """New whole columns that make a choice."""
         self._switches.append(columns := self.columns(count, lower, upper))
         return columns
 
-    def make_whole(self, columns: Ints) -> None:
+    def make_integer(self, columns: Ints) -> None:
         """Let some columns take whole values only."""
         self._whole.append(columns)
 
     def rows(self, count: int, lower: Any, upper: Any, error: Any = 0.0) -> Ints:
         """New rows, empty so far."""
-        low, high, doubt = (np.full(count, each, float) for each in (lower, upper, error))
-        self._rows.append((low, high, doubt))
+        low, high, errors = (np.full(count, each, float) for each in (lower, upper, error))
+        self._rows.append((low, high, errors))
         self.height += count
         return np.arange(self.height - count, self.height)
 
@@ -152,17 +152,17 @@ class Builder:
         across = matrix.indices if columns is None else columns[matrix.indices]
         self.put(rows[entry_rows(matrix)], across, matrix.data)
 
-    def link(self, switches: Ints, amounts: Ints, lower: Floats, upper: Floats) -> None:
+    def link(self, indicators: Ints, amounts: Ints, lower: Floats, upper: Floats) -> None:
         """Say that ``lower * switch <= amount <= upper * switch``, where infinity times 0 is 0."""
-        self._links.append(np.stack([switches, amounts], axis=1))
-        binary = np.concatenate([most for _, most in self._columns])[switches] <= 1
+        self._links.append(np.stack([indicators, amounts], axis=1))
+        binary = np.concatenate([most for _, most in self._columns])[indicators] <= 1
         for factor, sign, limits in ((lower, -1, (0.0, np.inf)), (upper, 1, (-np.inf, 0.0))):
             # A zero is the column's own limit, and so is M once a binary switch is on.
             needed = np.isfinite(factor) & (factor != 0)
             needed &= ~(binary & (sign * factor > self.largest_m))
             rows = self.rows(int(needed.sum()), *limits)
             self.put(rows, amounts[needed])
-            self.put(rows, switches[needed], -factor[needed])
+            self.put(rows, indicators[needed], -factor[needed])
 
     def finish(self) -> MixedIntegerSet:
         """All that was added."""
@@ -174,9 +174,9 @@ class Builder:
         matrix = matrix_of(rows, columns, values, (self.height, self.width))
         matrix.eliminate_zeros()
         (low, high, error), (lower, upper) = joined(self._rows), joined(self._columns)
-        switch = mask_of(np.concatenate(self._switches), self.width)
-        whole = switch | mask_of(np.concatenate(self._whole), self.width)
+        indicator = mask_of(np.concatenate(self._switches), self.width)
+        integer = indicator | mask_of(np.concatenate(self._whole), self.width)
         polytope = Polytope(matrix, low, high, lower, upper, error)
-        return MixedIntegerSet(polytope, whole, switch, np.concatenate(self._links)).with_bounds(
-            lower, upper
-        )
+        return MixedIntegerSet(
+            polytope, integer, indicator, np.concatenate(self._links)
+        ).with_bounds(lower, upper)

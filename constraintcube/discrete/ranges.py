@@ -43,9 +43,9 @@ class MilpRanges(Ranges):
     choice the LP's floor stands until an integer program has proved a higher one.
     """
 
-    def __init__(self, polytope: Polytope, essential: Mask, question: DiscreteProblem) -> None:
+    def __init__(self, polytope: Polytope, essential: Mask, discrete: DiscreteProblem) -> None:
         super().__init__(polytope, essential)
-        self.relaxed, self._question = LinearRanges(polytope, essential), question
+        self.relaxed, self._question = LinearRanges(polytope, essential), discrete
         self._formulation: Formulation | None = None
         self._margin = True  # whether to allow for the solver's tolerance
 
@@ -59,7 +59,7 @@ class MilpRanges(Ranges):
             except IntegerInfeasible:
                 raise integer_conflict_error(self._question, engine) from None
             self._blocks = [_Block(part.space, part.columns) for part in parts]
-            self._block_of = np.full(len(found.space.whole), len(parts))  # the last is the rest
+            self._block_of = np.full(len(found.space.integer), len(parts))  # the last is the rest
             for at, part in enumerate(parts):
                 self._block_of[part.columns] = at
             self._formulation = found
@@ -77,34 +77,36 @@ class MilpRanges(Ranges):
         bare._margin = False
         return bare
 
-    def floors(self, matrix: Matrix, effort: RangeOptions) -> tuple[Floats, Mask]:
-        return self.raised(matrix, np.full(matrix.shape[0], -np.inf), effort)
+    def floors(self, matrix: Matrix, options: RangeOptions) -> tuple[Floats, Mask]:
+        return self.tightened(matrix, np.full(matrix.shape[0], -np.inf), options)
 
-    def raised(self, matrix: Matrix, known: Floats, effort: RangeOptions) -> tuple[Floats, Mask]:
+    def tightened(
+        self, matrix: Matrix, known: Floats, options: RangeOptions
+    ) -> tuple[Floats, Mask]:
         """Floors, given some that are ``known``, of goals that may use auxiliary columns."""
-        space, count = self.formulation(effort.engine).space.polytope, matrix.shape[0]
+        space, count = self.formulation(options.engine).space.polytope, matrix.shape[0]
         rest, width = len(self._blocks), self.whole.shape[1]
         split = SplitObjectives.of(matrix, self._block_of)
         pieces, owner, block = split.matrix, split.owner, split.block
         pieces.sum_duplicates()
-        floor, tight = least(pieces, space.lower, space.upper), block == rest
+        bound, tight = least(pieces, space.lower, space.upper), block == rest
         plain = ~mask_of(entry_rows(pieces)[pieces.indices >= width], len(owner))
-        floor[plain], tight[plain] = self.relaxed.floors(pad_columns(pieces[plain], width), effort)
+        bound[plain], tight[plain] = self.relaxed.floors(pad_columns(pieces[plain], width), options)
         only = np.bincount(owner, minlength=count)[owner] == 1
-        floor[only] = np.maximum(floor[only], known[owner[only]])
+        bound[only] = np.maximum(bound[only], known[owner[only]])
         tight &= block == rest
 
         # Other solvers stop short of the optimum by default, which would void the guarantee.
-        engine = effort.engine.default().within(TIME_LIMIT)
-        waiting = [at for at in np.flatnonzero(block < rest).tolist() if effort.refine]
-        if effort.refine:
+        engine = options.engine.default().within(TIME_LIMIT)
+        waiting = [at for at in np.flatnonzero(block < rest).tolist() if options.refine]
+        if options.refine:
             self._check(engine)
         for done, at in enumerate(waiting):
             share = _share(engine, len(waiting) - done)
-            floor[at], tight[at] = self._blocks[block[at]].floor(
-                pieces, at, floor[at], share, margin=self._margin
+            bound[at], tight[at] = self._blocks[block[at]].bound(
+                pieces, at, bound[at], share, margin=self._margin
             )
-        total, tight = split.joined(floor, tight)
+        total, tight = split.joined(bound, tight)
         return np.maximum(total, known), tight
 
     def _check(self, engine: Engine) -> None:
@@ -114,11 +116,11 @@ class MilpRanges(Ranges):
             share = _share(engine, len(unchecked) - done + 1)
             if (allowed := share.time_left) < 1.5 * block.failed_in:
                 continue
-            outcome = solve_milp(block.space, np.zeros(len(block.columns)), share)
-            if outcome.impossible:
+            result = solve_milp(block.space, np.zeros(len(block.columns)), share)
+            if result.impossible:
                 raise integer_conflict_error(self._question, engine)
-            if outcome.point is not None:
-                block.points.append(outcome.point)
+            if result.point is not None:
+                block.points.append(result.point)
             else:
                 block.failed_in = allowed
 
@@ -138,45 +140,48 @@ class _Block:
         self._found: dict[tuple[bytes, bytes, bool], tuple[float, bool]] = {}
         polytope = space.polytope
         unit, error = unit_of(space), float(polytope.error.sum())
-        self._doubt = TOLERANCE * unit + error  # how far an optimum may be off
+        self._error = TOLERANCE * unit + error  # how far an optimum may be off
         self._near = 2 * (TOLERANCE * min(unit, 1.0) + error)  # and still be called tight
         limits = np.append(polytope.row_lower, polytope.row_upper)
         self._on_grid = not (polytope.error.any() or off_grid(limits).any())
 
-    def floor(
-        self, goals: Matrix, at: int, floor: float, engine: Engine, *, margin: bool
+    def bound(
+        self, objectives: Matrix, at: int, bound: float, engine: Engine, *, margin: bool
     ) -> tuple[float, bool]:
         """The floor of one of the goals, raised if time allows, and whether a point reaches it."""
-        span = slice(*goals.indptr[at : at + 2])
-        places, factors = np.searchsorted(self.columns, goals.indices[span]), goals.data[span]
+        span = slice(*objectives.indptr[at : at + 2])
+        places, factors = (
+            np.searchsorted(self.columns, objectives.indices[span]),
+            objectives.data[span],
+        )
         key = places.tobytes(), factors.tobytes(), margin
         if key in self._found:
-            return max(floor, self._found[key][0]), self._found[key][1]
+            return max(bound, self._found[key][0]), self._found[key][1]
         if not self.points:
-            return floor, False
+            return bound, False
         largest, finished = float(np.abs(factors).max()), True
 
         def reaches(value: float) -> bool:
-            return value <= floor or value - floor <= REACHED * abs(value) + self._near * largest
+            return value <= bound or value - bound <= REACHED * abs(value) + self._near * largest
 
         best = min(float(point[places] @ factors) for point in self.points)
         if not reaches(best):
             cost = np.zeros(len(self.columns))
             cost[places] = factors
-            outcome = solve_milp(self.space, cost, engine)
-            best, finished = min(best, outcome.value), outcome.finished
-            if outcome.point is not None:
-                self.points = [outcome.point, *self.points[: KEPT - 1]]
-            if finished and outcome.point is not None:
+            result = solve_milp(self.space, cost, engine)
+            best, finished = min(best, result.value), result.finished
+            if result.point is not None:
+                self.points = [result.point, *self.points[: KEPT - 1]]
+            if finished and result.point is not None:
                 exact = self._on_grid and not fractional(factors).any()
-                doubt = self._doubt * largest + 1e-13 * abs(best)
-                floor = max(floor, _safe(best, doubt, exact=exact, margin=margin))
+                error = self._error * largest + 1e-13 * abs(best)
+                bound = max(bound, _safe(best, error, exact=exact, margin=margin))
         if finished:
-            self._found[key] = floor, reaches(best)
-        return floor, reaches(best)
+            self._found[key] = bound, reaches(best)
+        return bound, reaches(best)
 
 
-def _safe(value: float, doubt: float, *, exact: bool, margin: bool) -> float:
+def _safe(value: float, error: float, *, exact: bool, margin: bool) -> float:
     """A floor from an integer program's optimum, which has no certificate and a tolerance.
 
     Where the data lie on the grid of eighths, a value that is all but on it is taken to be so.
@@ -184,6 +189,6 @@ def _safe(value: float, doubt: float, *, exact: bool, margin: bool) -> float:
     if np.isinf(value):
         return value
     nearest = round(value * GRAIN) / GRAIN
-    if abs(value - nearest) <= doubt < 1 / (4 * GRAIN) and (exact or not (margin or nearest)):
+    if abs(value - nearest) <= error < 1 / (4 * GRAIN) and (exact or not (margin or nearest)):
         return nearest
-    return float(add_down(np.array(value), np.array(-doubt))) if margin else value
+    return float(add_down(np.array(value), np.array(-error))) if margin else value

@@ -27,24 +27,24 @@ class RecordClasses:
     count: Floats
     lower: Floats  # of the measure of one of its records
     upper: Floats
-    lot: Ints  # of each option
+    owner: Ints  # of each option
     cell: Ints
     starts: Ints  # the first option of each lot
 
     def total(self, values: Floats) -> Floats:
         """For each option, the sum of a value over its lot's options."""
-        return np.add.reduceat(values, self.starts)[self.lot]
+        return np.add.reduceat(values, self.starts)[self.owner]
 
     def best(self, values: Floats) -> Floats:
         """For each option, the largest value among its lot's options."""
-        return np.maximum.reduceat(values, self.starts)[self.lot]
+        return np.maximum.reduceat(values, self.starts)[self.owner]
 
-    def options_of(self, counts: Floats) -> Ints:
+    def candidates_of(self, counts: Floats) -> Ints:
         """The option of each record, given how many records take each. Earlier go to earlier."""
-        taken = np.empty(len(self.of_record), dtype=int)
-        in_turn = np.repeat(np.arange(len(counts)), np.rint(counts).astype(int))
-        taken[np.argsort(self.of_record, kind="stable")] = in_turn
-        return taken
+        chosen = np.empty(len(self.of_record), dtype=int)
+        ordered = np.repeat(np.arange(len(counts)), np.rint(counts).astype(int))
+        chosen[np.argsort(self.of_record, kind="stable")] = ordered
+        return chosen
 
 
 def find_record_classes(unlabeled: Unlabeled, apart: Any = 0) -> RecordClasses:

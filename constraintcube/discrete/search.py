@@ -18,33 +18,33 @@ from .milp import TOLERANCE, MilpResult, solve_milp, unit_of
 from .mixed_integer import MixedIntegerSet, Part
 
 TIME_LIMIT = 60.0  # seconds, unless the user gives another
-GENEROUS = 16  # times the largest figure
-PACK = 100  # columns; below this an integer program's overhead outweighs its work
+TRIAL_M = 16  # times the largest figure
+BATCH = 100  # columns; below this an integer program's overhead outweighs its work
 
 # Given a formulation, a strategy gives a point of it, or raises IntegerInfeasible or OutOfTime.
-type Strategy = Callable[[Formulation, Engine], Floats]
+type Search = Callable[[Formulation, Engine], Floats]
 
 
 class OutOfTime(Exception):
     """No choice was found in the time allowed, though there may be one."""
 
 
-def decide(
-    question: DiscreteProblem, strategy: Strategy, engine: Engine, *, reconcile: bool
+def choose(
+    discrete: DiscreteProblem, search: Search, engine: Engine, *, reconcile: bool
 ) -> tuple[Formulation, Floats]:
     """A point that meets every constraint if there is one, and else bends those that may."""
-    system, engine = question.system, engine.within(TIME_LIMIT)
+    system, engine = discrete.system, engine.within(TIME_LIMIT)
     used = system.has_limits()
-    used[question.alternatives.figures] = True
+    used[discrete.alternatives.figures] = True
     levels = np.unique(system.level[used])
-    bending = levels[levels > (REQUIRED if reconcile else EXACT)].tolist()
-    with suppress(*(Infeasible, IntegerInfeasible, OutOfTime) if bending else (IntegerInfeasible,)):
-        return _attempt(question, strategy, share(engine, 0.4 if bending else 0.9), [])
-    if bending:
+    elastic = levels[levels > (REQUIRED if reconcile else EXACT)].tolist()
+    with suppress(*(Infeasible, IntegerInfeasible, OutOfTime) if elastic else (IntegerInfeasible,)):
+        return _attempt(discrete, search, share(engine, 0.4 if elastic else 0.9), [])
+    if elastic:
         with suppress(IntegerInfeasible):
-            return _attempt(question, strategy, share(engine, 0.9), bending)
+            return _attempt(discrete, search, share(engine, 0.9), elastic)
     raise integer_conflict_error(
-        question.freed(np.flatnonzero(np.isin(system.level, bending))), engine
+        discrete.freed(np.flatnonzero(np.isin(system.level, elastic))), engine
     )
 
 
@@ -62,18 +62,18 @@ def timeout_error(what: str) -> SolverError:
 
 
 def _attempt(
-    question: DiscreteProblem, strategy: Strategy, engine: Engine, bending: list[int]
+    discrete: DiscreteProblem, search: Search, engine: Engine, elastic: list[int]
 ) -> tuple[Formulation, Floats]:
     """An estimate needs only some point, so amounts with no limit get a generous one at first."""
-    cap = GENEROUS * question.size
-    capped = formulate(question, engine, bending=bending, cap=cap)
+    cap = TRIAL_M * discrete.size
+    capped = formulate(discrete, engine, elastic=elastic, cap=cap)
     try:
-        return capped, strategy(capped, engine)
+        return capped, search(capped, engine)
     except IntegerInfeasible:
-        exact = formulate(question, engine, bending=bending)
+        exact = formulate(discrete, engine, elastic=elastic)
         if np.array_equal(*(each.space.polytope.matrix.indptr for each in (capped, exact))):
             raise
-    return exact, strategy(exact, engine)
+    return exact, search(exact, engine)
 
 
 def by_blocks(
@@ -81,13 +81,13 @@ def by_blocks(
 ) -> Floats:
     """A point of a formulation from one of each block."""
     point = formulation.space.polytope.lower.copy()
-    blocks = formulation.blocks(PACK)
+    blocks = formulation.blocks(BATCH)
     for done, part in enumerate(blocks):
         point[part.columns] = solve(part, share(engine, 1 / min(len(blocks) - done, 2)))
     return point
 
 
-def in_turn(space: MixedIntegerSet, costs: list[Floats], engine: Engine) -> MilpResult:
+def lexicographic(space: MixedIntegerSet, costs: list[Floats], engine: Engine) -> MilpResult:
     """Minimise each cost among the points that are best for those before it.
 
     Once time runs out the last point found stands.
@@ -95,14 +95,14 @@ def in_turn(space: MixedIntegerSet, costs: list[Floats], engine: Engine) -> Milp
     best = MilpResult(None, np.inf, False)
     wanted = [cost for cost in costs[:-1] if cost.any()] + costs[-1:]
     for at, cost in enumerate(wanted):
-        outcome = solve_milp(space, cost, share(engine, 1 / min(len(wanted) - at, 2)))
-        if outcome.point is None:
-            return best if at else outcome
-        best, space = outcome, held_to(space, cost, outcome.value)
+        result = solve_milp(space, cost, share(engine, 1 / min(len(wanted) - at, 2)))
+        if result.point is None:
+            return best if at else result
+        best, space = result, with_cost_limit(space, cost, result.value)
     return best
 
 
-def held_to(space: MixedIntegerSet, cost: Floats, value: float) -> MixedIntegerSet:
+def with_cost_limit(space: MixedIntegerSet, cost: Floats, value: float) -> MixedIntegerSet:
     """The points whose cost is no more than a solver found it could be."""
     columns = np.flatnonzero(cost)
     row = matrix_of(0 * columns, columns, cost[columns], (1, len(cost)))
@@ -111,8 +111,8 @@ def held_to(space: MixedIntegerSet, cost: Floats, value: float) -> MixedIntegerS
     return replace(space, polytope=polytope)
 
 
-def point_of(outcome: MilpResult) -> Floats:
+def point_of(result: MilpResult) -> Floats:
     """The outcome's point, or the reason that it has none."""
-    if outcome.point is None:
-        raise IntegerInfeasible if outcome.finished else OutOfTime
-    return outcome.point
+    if result.point is None:
+        raise IntegerInfeasible if result.finished else OutOfTime
+    return result.point

@@ -32,8 +32,8 @@ class DiscreteStrategy(Strategy):
 
     @cached_property
     def ranges(self) -> RangeSolver:
-        system, every = self.problem.system.hard(), self.problem.alternatives
-        exact = every[every.levels(system) <= EXACT]
+        system, disjunctions = self.problem.system.hard(), self.problem.alternatives
+        exact = disjunctions[disjunctions.levels(system) <= EXACT]
         if self.problem.pooled or exact:
             return MilpRangeSolver(self.problem, system, exact)
         return RangeSolver(self.problem, system)
@@ -81,7 +81,7 @@ class DiscreteStrategy(Strategy):
         if not isinstance(solver, MilpRangeSolver):
             return relaxed
         implied = solver.system.has_limits(slice(problem.starts[len(problem.given)], None)).sum()
-        count = relaxed.constraints - int(implied) + solver.question.alternatives.groups
+        count = relaxed.constraints - int(implied) + solver.discrete.alternatives.groups
         relaxed = replace(relaxed, constraints=count)
         if relaxed.conflicts:
             return relaxed
@@ -122,14 +122,21 @@ class DiscreteStrategy(Strategy):
 
     def conditional_ranges(self, cells: Floats, violated: Mask) -> RangeSolver:
         """A disjunction that the cells violate has its limit lowered to what they reach."""
-        system, every = self.problem.system, self.problem.alternatives
-        values, fixed = system.values(cells), np.setdiff1d(np.flatnonzero(violated), every.figures)
+        system, disjunctions = self.problem.system, self.problem.alternatives
+        values, fixed = (
+            system.values(cells),
+            np.setdiff1d(np.flatnonzero(violated), disjunctions.figures),
+        )
         if len(fixed):
             system = system.limited(fixed, values[fixed], values[fixed]).admitting(values)
-        missed = np.full(every.groups, np.inf)
-        np.minimum.at(missed, every.group, every.limit - every.sign * values[every.figures])
-        limit = every.limit - missed.clip(0)[every.group] * (1 + 1e-9)
-        return MilpRangeSolver(self.problem, system, replace(every, limit=limit))
+        missed = np.full(disjunctions.groups, np.inf)
+        np.minimum.at(
+            missed,
+            disjunctions.group,
+            disjunctions.limit - disjunctions.sign * values[disjunctions.figures],
+        )
+        limit = disjunctions.limit - missed.clip(0)[disjunctions.group] * (1 + 1e-9)
+        return MilpRangeSolver(self.problem, system, replace(disjunctions, limit=limit))
 
     def row_ranges(self, ranges: RangeSolver, shown: Problem, options: RangeOptions) -> Intervals:
         """With unlabeled records a row is only part of its cell, under any labelling."""

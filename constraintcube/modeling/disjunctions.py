@@ -66,7 +66,7 @@ def set_aside(system: System, sets: list[tuple[int, Ints]]) -> tuple[System, Dis
     figures = np.concatenate([first + np.arange(starts[-1]) for first, starts in sets])
     sizes = np.concatenate([np.diff(starts) for _, starts in sets])
     rising = np.isfinite(system.lower[figures])
-    every = Disjunctions(
+    disjunctions = Disjunctions(
         figures,
         np.repeat(np.arange(len(sizes)), sizes),
         np.where(rising, 1.0, -1.0),
@@ -75,7 +75,7 @@ def set_aside(system: System, sets: list[tuple[int, Ints]]) -> tuple[System, Dis
     )
     unbounded = [np.full(len(figures), np.inf)] * 2
     free = _restated(system, figures, [-end for end in unbounded], unbounded)
-    return free, every[np.isfinite(every.limit)]
+    return free, disjunctions[np.isfinite(disjunctions.limit)]
 
 
 def _restated(system: System, figures: Ints, lower: list[Floats], upper: list[Floats]) -> System:

@@ -45,12 +45,12 @@ def _statement(
 ) -> AddedConstraint:
     """A set of cells holds every record that can go nowhere else, and may hold any in reach."""
     common = (members @ unlabeled.reach.T).tocsr()
-    surely = common.data == np.diff(unlabeled.reach.indptr)[common.indices]
+    contained = common.data == np.diff(unlabeled.reach.indptr)[common.indices]
     rows = entry_rows(common)
 
     def most(base: Floats, each: Floats) -> Floats:
         inside, perhaps = unlabeled.by_pattern(each), unlabeled.by_pattern(each.clip(0))
-        gains = np.where(surely, inside[common.indices], perhaps[common.indices])
+        gains = np.where(contained, inside[common.indices], perhaps[common.indices])
         return members @ base + np.bincount(rows, gains, groups.size)  # type: ignore[no-any-return]
 
     lower = 0.0 - most(-unlabeled.base[0], -unlabeled.amounts.lower)
