@@ -36,7 +36,10 @@ from .limits import CellLimits
 
 @dataclass(frozen=True, eq=False)
 class Unlabeled:
-    """The records that have a blank label, and the cells without them."""
+    """The records that have a blank label, and the cells without them.
+
+    Records that could belong to the same cells share a *pattern*.
+    """
 
     rows: Ints  # the place of each record in the table
     pattern: Ints  # of each record
@@ -66,6 +69,11 @@ class Unlabeled:
             np.where(self.vacant, lower.clip(max=0), lower),
             np.where(self.vacant, upper.clip(min=0), upper),
         )
+
+    @property
+    def emptiable(self) -> Mask:
+        """The vacant cells that hold what ``absent=`` says, not zero, while they have no record."""
+        return self.vacant & (self.base[0] < self.base[1])
 
     def by_pattern(self, values: Any) -> Floats:
         """The sum of a value of each record, for each pattern."""
@@ -109,11 +117,11 @@ def gather_unlabeled(
     """
     blank = np.stack(codes, axis=1) < 0
     lost: Mask = blank.sum(axis=1) > 0
-    found = find_candidates(frame[lost], grid, [nodes[lost] for nodes in codes])
+    pattern, owner, open_keys = _candidates(frame[lost], grid, [nodes[lost] for nodes in codes])
     keys, alone = grid.keys([nodes[~lost] for nodes in codes]), duplicates is None
-    usable = ~(np.isin(found.keys, keys) & alone)
-    patterns = int(found.pattern.max()) + 1
-    if (unplaceable := ~mask_of(found.owner[usable], patterns)[found.pattern]).any():
+    usable = ~(np.isin(open_keys, keys) & alone)
+    patterns = int(pattern.max()) + 1
+    if (unplaceable := ~mask_of(owner[usable], patterns)[pattern]).any():
         named = name_rows(frame[lost], unplaceable)
         raise InputError(
             f"Every cell that {named} could belong to has a row already. Pass duplicates='sum' "
@@ -130,18 +138,14 @@ def gather_unlabeled(
         absent=absent,
         duplicates=duplicates,
         limits=limits,
-        spare=np.unique(found.keys[usable]),
+        spare=np.unique(open_keys[usable]),
     )
-    cells = KeyIndex(figures.sums.keys[: figures.cells], grid.size)(found.keys[usable])
-    reach = matrix_of(found.owner[usable], cells, 1.0, (patterns, figures.cells))
-    vacant = (mask_of(cells, figures.count) & ~mask_of(figures.of_row, figures.count))[
-        : figures.cells
-    ]
-    example = np.unique(found.pattern, return_index=True)[1]
+    cells = KeyIndex(figures.sums.keys[: figures.cells], grid.size)(open_keys[usable])
+    reach = matrix_of(owner[usable], cells, 1.0, (patterns, figures.cells))
+    vacant = mask_of(np.setdiff1d(cells, figures.of_row), figures.cells)
+    example = np.unique(pattern, return_index=True)[1]
     places, own = np.flatnonzero(lost), figures.intervals
-    unlabeled = Unlabeled(
-        places, found.pattern, reach, blank[places[example]], rows, own, vacant, alone
-    )
+    unlabeled = Unlabeled(places, pattern, reach, blank[places[example]], rows, own, vacant, alone)
     of_row = np.full(len(frame), -1)
     of_row[~lost] = figures.of_row
     return replace(figures, intervals=_opened(unlabeled), of_row=of_row), unlabeled
@@ -164,20 +168,11 @@ def _opened(unlabeled: Unlabeled) -> CellLimits:
     return CellLimits(printed, lower, upper)
 
 
-# The finest combinations that a record with blank labels could belong to.
+def _candidates(frame: pd.DataFrame, grid: Grid, codes: list[Ints]) -> tuple[Ints, Ints, Ints]:
+    """Each record's pattern, and the pairs of a pattern and the key of a combination open to it.
 
-
-@dataclass(frozen=True)
-class Candidates:
-    """Records that could belong to the same combinations share a *pattern*."""
-
-    pattern: Ints  # of each record
-    owner: Ints  # the pattern of each key, rising
-    keys: Ints
-
-
-def find_candidates(frame: pd.DataFrame, grid: Grid, codes: list[Ints]) -> Candidates:
-    """``frame`` holds only the records, and ``codes`` their nodes: -1 where a label is blank."""
+    ``frame`` holds only the records, and ``codes`` their nodes: -1 where a label is blank.
+    """
     sets = [_leaf_sets(frame, *pair) for pair in zip(grid.dimensions, codes, strict=True)]
     chosen = np.stack([of_record for of_record, _ in sets], axis=1)
     distinct, pattern = np.unique(chosen, axis=0, return_inverse=True)
@@ -189,7 +184,7 @@ def find_candidates(frame: pd.DataFrame, grid: Grid, codes: list[Ints]) -> Candi
         entries, counts = entries_of(leaves, distinct[owner, at])
         steps = leaves.indices[entries].astype(np.int64) * grid.strides[at]
         owner, keys = np.repeat(owner, counts), np.repeat(keys, counts) + steps
-    return Candidates(pattern, owner, keys)
+    return pattern, owner, keys
 
 
 def _leaf_sets(frame: pd.DataFrame, dimension: Dimension, nodes: Ints) -> tuple[Ints, Matrix]:

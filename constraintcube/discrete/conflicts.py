@@ -1,9 +1,7 @@
-"""Why no choice meets the constraints, when a mixture of choices would."""
+"""Find a small set of constraints that no integer choice meets, though the LP relaxation does."""
 
-import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
-from math import nan
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from ..errors import ConflictError, listing
 from ..linear.arrays import Ints, mask_of
 from ..linear.propagation import Infeasible
 from ..solving.engine import Engine
-from .formulation import DiscreteProblem, formulate
+from .formulation import DiscreteProblem, Formulation
 from .milp import solve_milp
 
 TIME_LIMIT = 5.0  # seconds spent on making the set of constraints small
@@ -28,14 +26,14 @@ class IntegerConflict:
 
     terms: tuple[Term, ...]
     records: tuple[object, ...]
-    gap: float = nan
+    gap: float = np.nan
 
     @property
     def constraints(self) -> list[Term]:
         """The added totals and the table's subtotals that take part."""
         return list(self.terms)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         rows = f"row{'s' * (len(self.records) > 1)} {listing(self.records)}"
         if not self.terms:
             return f"there are too few cells with no row for {rows} to have one each"
@@ -45,45 +43,36 @@ class IntegerConflict:
             lines[SHOWN:] = [f"and {len(lines) - SHOWN:,} more"]
         return "\n  ".join([heading, *lines])
 
-    __repr__ = __str__
-
 
 def _line(term: Term) -> str:
-    if np.isinf(term.lower) and np.isinf(term.upper):  # an extreme, whose name says all
+    if np.isinf(term.lower) and np.isinf(term.upper):  # an extreme, whose name states it in full
         return term.title
     return with_limits(term.title if term.labels else f"({term.name})", term.lower, term.upper)
 
 
 def integer_conflict_error(discrete: DiscreteProblem, engine: Engine) -> ConflictError:
-    """The error for a question that has no answer, with as few constraints as time allows."""
-    problem, system, disjunctions = discrete.problem, discrete.system, discrete.alternatives
-    engine = replace(engine.default(), deadline=time.time() + TIME_LIMIT)
-    totals = np.arange(system.cells, problem.starts[len(problem.given)])
-    totals = totals[system.has_limits(totals)]
-    needed = np.append(
-        totals, disjunctions.figures[np.unique(disjunctions.group, return_index=True)[1]]
-    )
-    # A deletion filter: drop ever smaller runs of constraints while the rest stay impossible.
+    """The error for an infeasible problem, with as few constraints as time allows."""
+    engine, either = engine.default().unhurried().within(TIME_LIMIT), discrete.alternatives
+    needed = np.append(discrete.totals, either.figures[np.diff(either.group, prepend=-1) > 0])
+    # A deletion filter: drop ever smaller runs of constraints while the rest stay infeasible.
     step = len(needed)
     while step and engine.time_left > 0:
         for run in np.array_split(needed, max(len(needed) // step, 1)):
-            if engine.time_left > 0 and _impossible(fewer := discrete.freed(run), engine):
+            if engine.time_left > 0 and _infeasible(fewer := discrete.freed(run), engine):
                 discrete, needed = fewer, needed[~np.isin(needed, run)]
         step //= 2
     conflict = IntegerConflict(_terms(discrete, needed), _records(discrete, needed))
-    advice = "Correct the figures, give them a tolerance, or let them bend with reconcile=True."
+    advice = "Correct the figures, give them a tolerance, or relax them with reconcile=True."
     if not len(needed):
         advice = "Pass duplicates='sum' if records may share a cell."
     return ConflictError(f"The constraints cannot all hold: {conflict}\n{advice}", [conflict])
 
 
-def _impossible(discrete: DiscreteProblem, engine: Engine) -> bool:
-    engine = replace(engine, deadline=time.time() + engine.time_left / 4)
+def _infeasible(discrete: DiscreteProblem, engine: Engine) -> bool:
     try:
-        space = formulate(discrete, engine).space
+        return solve_milp(Formulation(discrete, engine).space, None, engine.share(0.25)).infeasible
     except Infeasible:
         return True
-    return solve_milp(space, np.zeros(len(space.integer)), engine).impossible
 
 
 def _terms(discrete: DiscreteProblem, figures: Ints) -> tuple[Term, ...]:

@@ -1,123 +1,110 @@
-"""Give each unlabeled record the cell that is likeliest among those the totals allow."""
+"""Give each unlabeled record the likeliest cell that the totals allow, and fill in its labels."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ..linear.arrays import Floats, Ints, entries_of, mask_of
+from ..cube.data import CubeData
+from ..cube.labels import factorize
+from ..cube.limits import CellLimits, merge_repeats
+from ..cube.unlabeled import Unlabeled
+from ..linear.arrays import Floats, Ints, inverse, mask_of
 from ..modeling.problem import Problem, compile_problem
 from ..modeling.variables import Variables
 from ..solving.engine import Engine
-from .assignment import AssignmentCosts, assign
+from .assignment import assign
 from .formulation import DiscreteProblem, Formulation
 from .milp import solve_milp
-from .mixed_integer import Part
-from .probabilities import (
-    Check,
-    count_constraints,
-    likelihoods,
-    exact_probabilities,
-    tilt_probabilities,
-)
-from .records import RecordClasses, assigned, find_record_classes
-from .search import OutOfTime, by_blocks, choose, share, timeout_error
+from .predictions import predict_classes
+from .probabilities import CountConstraints, exact_probabilities, tilt_probabilities
+from .search import choose
 
 CHECKED = 5_000  # columns, up to which a solver helps to work out the confidence
 CHECK_TIME = 10.0  # seconds, of which it takes a part
 
 
 def choose_labels(problem: Problem, engine: Engine, *, reconcile: bool) -> tuple[Problem, Floats]:
-    """Maximise the product of the records' chances, subject to the constraints.
+    """Maximise the product of the records' prior probabilities, subject to the constraints.
 
-    Gives the problem with those labels, and the chance that each record's are right.
+    Returns the problem with those labels, and the probability that each record's are right.
     """
-    system = problem.system
-    classes, probabilities = _classes_with_probabilities(problem)
-    constraints = count_constraints(problem, classes)
-    tilted = tilt_probabilities(probabilities, classes, constraints)
-    covered = mask_of(constraints.matrix.indices, len(probabilities))
-    unlabeled = problem.cube.unlabeled
+    cube, unlabeled = problem.cube, problem.cube.unlabeled
     assert unlabeled is not None
-    counted = unlabeled.alone | unlabeled.vacant & (unlabeled.base[0] < unlabeled.base[1])
-    swappable = (classes.lower == classes.upper)[classes.owner] & (
-        classes.total(counted[classes.cell].astype(float)) == 0
-    )
-
-    def search(formulation: Formulation, engine: Engine) -> Floats:
-        candidate = np.full(len(formulation.space.integer), -1)
-        candidate[formulation.count_columns] = np.arange(len(probabilities))
-
-        def solve(part: Part, engine: Engine) -> Floats:
-            count_columns = np.flatnonzero(candidate[part.columns] >= 0)
-            candidates = candidate[part.columns[count_columns]]
-            rows = np.searchsorted(part.rows, formulation.cell_rows[classes.cell[candidates]])
-            rows[~swappable[candidates]] = -1
-            totals = np.arange(*np.searchsorted(part.columns, [system.cells, system.count]))
-            costs = AssignmentCosts(
-                count_columns,
-                candidates,
-                rows,
-                totals,
-                constraints.width,
-                classes,
-                probabilities,
-                tilted,
-                covered,
-            )
-            levels = [each[part.columns] for each in formulation.elastic]
-            return assign(part.space, costs, levels, engine)
-
-        return by_blocks(formulation, solve, engine)
-
-    try:
-        discrete = DiscreteProblem(problem, system, problem.alternatives, classes)
-        formulation, point = choose(discrete, search, engine, reconcile=reconcile)
-    except OutOfTime:
-        raise timeout_error("labelling") from None
-    counts = np.rint(point[formulation.count_columns])
+    classes, prior = predict_classes(cube, unlabeled)
+    discrete = DiscreteProblem(problem, problem.system, problem.alternatives, classes)
+    constraints = CountConstraints.of(discrete, classes)
+    tilted = tilt_probabilities(prior, constraints)
+    solve = partial(assign, constraints, prior, tilted)
+    milp, point = choose(discrete, solve, engine, "labelling", reconcile=reconcile)
+    counts = np.rint(point[milp.counts])
     if (met := constraints.admitting(counts)) is not constraints:
-        tilted = tilt_probabilities(probabilities, classes, met)
-    candidates = classes.candidates_of(counts)
-    labelled = compile_problem(
-        Variables((assigned(problem.cube, classes.cell[candidates]),)), problem.given
-    )
+        tilted = tilt_probabilities(prior, met)
+    rank = inverse(np.argsort(classes.of_record, kind="stable"))
+    chosen = np.repeat(np.arange(len(counts)), counts.astype(int))[rank]
+    labelled = _assigned(cube, unlabeled, classes.cell[chosen])
+    result = compile_problem(Variables((labelled,)), problem.given)
     # The labels were chosen within these errors, so the totals must be judged within them.
-    error = np.maximum(labelled.system.error, system.error[: len(labelled.system.error)])
-    labelled = replace(labelled, system=replace(labelled.system, error=error))
-    check = _checker(problem, formulation, counts, engine)
-    return labelled, exact_probabilities(probabilities, tilted, classes, met, check)[
-        candidates
-    ].clip(0, 1)
+    error = np.maximum(result.system.error, problem.system.error[: len(result.system.error)])
+    result = replace(result, system=replace(result.system, error=error))
 
-
-def _checker(
-    problem: Problem, formulation: Formulation, counts: Floats, engine: Engine
-) -> Check | None:
-    """A test of other labels for some records, if unknown amounts call for one and it is quick."""
-    space, unlabeled = formulation.space, problem.cube.unlabeled
-    assert unlabeled is not None
+    # Unknown amounts and disjunctions tie totals together in ways that only a solver can check.
     known = all((each.lower == each.upper).all() for each in (unlabeled.amounts, unlabeled.own))
-    if (known and not problem.alternatives) or formulation.elastic or len(space.integer) > CHECKED:
-        return None
-    limited = share(engine.within(CHECK_TIME), 0.3)
-
-    def check(candidates: Ints, others: Floats) -> bool:
-        changed = counts.copy()
-        changed[candidates] = others
-        trial = space.limited(formulation.count_columns, changed, changed)
-        return not solve_milp(trial, np.zeros(len(space.integer)), limited).impossible
-
-    return check
+    skip = (known and not problem.alternatives) or milp.penalties or milp.space.width > CHECKED
+    check = None if skip else partial(_feasible, milp, counts, engine.within(CHECK_TIME).share(0.3))
+    return result, exact_probabilities(prior, tilted, met, check)[chosen].clip(0, 1)
 
 
-def _classes_with_probabilities(problem: Problem) -> tuple[RecordClasses, Floats]:
-    """Lots of records that also have the same chances, and the chance of each option."""
-    unlabeled = problem.cube.unlabeled
-    assert unlabeled is not None
-    probabilities, starts = likelihoods(problem.cube, unlabeled)
-    place = entries_of(unlabeled.reach, unlabeled.pattern)[0]
-    probe = np.random.default_rng(0).random(unlabeled.reach.nnz)[place]
-    classes = find_record_classes(unlabeled, np.add.reduceat(np.log(probabilities) * probe, starts))
-    return classes, probabilities[
-        (starts[classes.first] - classes.starts)[classes.owner] + np.arange(len(classes.owner))
-    ]
+def _feasible(milp: Formulation, counts: Floats, engine: Engine, some: Ints, new: Floats) -> bool:
+    """Whether an assignment may still be feasible once some candidates have new counts."""
+    counts = counts.copy()
+    counts[some] = new
+    return not solve_milp(milp.space.fixed(milp.counts, counts), None, engine).infeasible
+
+
+def _assigned(cube: CubeData, unlabeled: Unlabeled, cells: Ints) -> CubeData:
+    """The ordinary cube with each record in the given cell. Figures keep their numbers."""
+    figures, own, of_row = cube.figures, unlabeled.own, cube.figures.of_row.copy()
+    of_row[unlabeled.rows] = cells
+    merged, _ = merge_repeats(unlabeled.table, of_row, figures.count, "sum")
+    has_row = mask_of(of_row, figures.count)
+    intervals = CellLimits(
+        np.where(has_row, merged.printed, own.printed),
+        np.where(has_row, merged.lower, own.lower),
+        np.where(has_row, merged.upper, own.upper),
+    )
+    added = figures.added[~has_row[figures.added]]
+    figures = replace(figures, intervals=intervals, of_row=of_row, added=added)
+    return cube.relabelled(_labelled_frame(cube, unlabeled.rows, cells), figures)
+
+
+def _labelled_frame(cube: CubeData, rows: Ints, cells: Ints) -> pd.DataFrame:
+    """The table with the records' blank labels filled in, and the levels above them."""
+    frame = cube.frame
+    for dimension, codes in zip(cube.dimensions, cube.codes, strict=True):
+        for axis in (dimension, *dimension.levels):
+            if axis.name not in frame:
+                continue
+            chosen = axis.of_leaf[codes[cells]]
+            wanted = (factorize(frame[axis.name].iloc[rows])[0] < 0) & (chosen >= 0)
+            if wanted.any():
+                labels = axis.labels[chosen[wanted]]
+                frame[axis.name] = _with_labels(frame[axis.name], rows[wanted], labels)
+    return frame
+
+
+def _with_labels(column: pd.Series[Any], rows: Ints, labels: pd.Index[Any]) -> Any:
+    """The column's values with some replaced, in its own dtype wherever that can hold them."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        fresh = labels.unique().difference(column.dtype.categories, sort=False)
+        column = column.cat.add_categories(fresh)
+    filled = column.copy()
+    try:
+        filled.iloc[rows] = labels.to_numpy()
+    except TypeError, ValueError:  # an empty column's dtype is an accident of reading it
+        filled = column.astype(object)
+        filled.iloc[rows] = labels.astype(object).to_numpy()
+        filled = filled.infer_objects()
+    return filled.array

@@ -1,8 +1,8 @@
-"""Minimise over a polytope with switches, trusting no answer that is whole only by tolerance.
+"""Minimise over a mixed-integer set, accepting no point that is feasible only by tolerance.
 
-One integer program nearly always settles it. But a switch of 1e-7 lets a large amount through,
-and an amount with no limit has no row to stop it. An answer that fails once its switches are
-rounded is therefore branched away, and the branches are solved in turn.
+One call of the MILP solver nearly always suffices. But an indicator of 1e-7 lets a large amount
+through, and an amount with no big-M has no row to stop it. A point that fails once its
+indicators are rounded is therefore cut off by branching, and the branches are solved in turn.
 """
 
 from collections.abc import Iterator
@@ -10,101 +10,98 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..linear.arrays import Floats, Ints, finite_size, scaled_rows, with_data
+from ..linear.arrays import Floats, Ints, finite_size, with_data
 from ..linear.exactness import power_of_two
-from ..linear.polytope import Polytope
+from ..linear.tolerances import MILP_GAP, MILP_UNSEEN
 from ..solving.engine import Engine
 from ..solving.feasibility import is_witness
 from ..solving.program import Program, Result, Status
 from .mixed_integer import MixedIntegerSet
 
-TOLERANCE = 2e-6  # in the solver's units: twice the gap at which it calls an answer optimal
-LARGEST_STEP = 2.0**10  # the most that one switch moves a row, in the solver's units
-LARGEST_INTEGER = 2.0**30  # amounts past this are not kept whole
+LARGEST_STEP = 2.0**10  # the most that one indicator moves a row, in the solver's units
+LARGEST_INTEGER = 2.0**30  # amounts past this are treated as continuous
 
 
 @dataclass(frozen=True)
 class MilpResult:
     """The best point found, if any, and its value. ``finished`` says that none is better."""
 
-    point: Floats | None
-    value: float
-    finished: bool
+    point: Floats | None = None
+    value: float = np.inf
+    finished: bool = False
 
     @property
-    def impossible(self) -> bool:
+    def infeasible(self) -> bool:
         """Whether there is proved to be no point."""
         return self.finished and self.point is None
 
 
 def unit_of(space: MixedIntegerSet) -> float:
-    """What 1 stands for in the solver, in the columns that are not whole."""
+    """The scale of the columns that are not indicators: what 1 stands for in the solver."""
     polytope = space.polytope
     step = polytope.sizes.data[space.indicator[polytope.matrix.indices]].max(initial=0)
     size = max(step, finite_size(polytope.row_lower, polytope.row_upper).max(initial=0) / 2**20)
     if (space.integer & ~space.indicator).any() and size <= LARGEST_INTEGER:
         return 1.0
-    # The rows that count switches have entries of 1, and say nothing of the amounts' size.
+    # The rows that count indicators have entries of 1, and say nothing of the amounts' size.
     amounts = finite_size(polytope.lower, polytope.upper)[~space.indicator].max(initial=0)
     return float(power_of_two(amounts if 0 < amounts < 1 else max(size / LARGEST_STEP, 1.0)))
 
 
-def solve_milp(space: MixedIntegerSet, cost: Floats, engine: Engine) -> MilpResult:
-    """The least cost, as far as the engine's time allows. Its value is -inf if it has none."""
+def solve_milp(space: MixedIntegerSet, cost: Floats | None, engine: Engine) -> MilpResult:
+    """Minimise a cost, or find any point, in the engine's time. The value is -inf if unbounded."""
+    cost = np.zeros(space.width) if cost is None else cost
     best, value, finished = None, np.inf, True
-    slack = TOLERANCE / 2 * np.abs(cost).max(initial=0)
+    gap = MILP_GAP / 2 * np.abs(cost).max(initial=0)
     branches: list[tuple[float, Iterator[MixedIntegerSet]]] = [(-np.inf, iter([space]))]
     while branches:
         bound, nodes = branches[-1]
-        if bound >= value - slack or (node := next(nodes, None)) is None:
+        if bound >= value - gap or (node := next(nodes, None)) is None:
             branches.pop()
             continue
         if engine.time_left <= 0:
             return MilpResult(best, value, False)
         result = solve_once(node, cost, engine)
-        if result.status is Status.INFEASIBLE:
-            continue
         if result.status in (Status.UNBOUNDED, Status.FAILED):
-            links, polytope = node.open_links(), node.polytope
-            unbounded = np.isinf(polytope.upper - polytope.lower)[links[:, 1]]
-            if unbounded.any():
-                branches.append((bound, _either(node, links[unbounded][0])))
+            links, widths = node.open_links(), node.polytope.upper - node.polytope.lower
+            if len(links := links[np.isinf(widths[links[:, 1]])]):
+                branches.append((bound, _either(node, links[0])))
                 continue
-            some = (
-                solve_milp(node, 0 * cost, engine)
-                if cost.any()
-                else MilpResult(None, np.inf, False)
-            )
-            relaxed = replace(node, integer=np.zeros(len(cost), dtype=bool))
+            some = solve_milp(node, None, engine) if cost.any() else MilpResult()
             # If there is a point at all, the relaxation's rays are the problem's own.
             if some.point is not None and (
-                solve_once(relaxed, cost, engine).status is Status.UNBOUNDED
+                solve_once(node.relaxed(), cost, engine).status is Status.UNBOUNDED
             ):
                 return MilpResult(some.point, -np.inf, True)
-            finished &= some.impossible
+            finished &= some.infeasible
             continue
-        finished &= result.status is Status.OPTIMAL
+        finished &= result.status in (Status.OPTIMAL, Status.INFEASIBLE)
         if result.point is None or (reached := float(cost @ result.point)) >= value:
             continue
-        if (further := _branches(node, result.point)) is None:
-            best, value = result.point, reached
-        else:
+        if (further := _branches(node, result.point)) is not None:
             branches.append((reached, further))
+        else:
+            best, value = result.point, reached
     return MilpResult(best, value, finished)
 
 
 def solve_once(space: MixedIntegerSet, cost: Floats, engine: Engine) -> Result:
-    """A solver's own answer, with no branching and no check."""
-    small, columns = space.unfixed()
-    polytope, point = small.polytope, space.polytope.lower.copy()
+    """The solver's own answer, with no branching and no check."""
+    free, columns = space.unfixed()
+    polytope, point = free.polytope, space.polytope.lower.copy()
     if polytope.breaks_empty_row() or (polytope.lower > polytope.upper).any():
         return Result(Status.INFEASIBLE)
     if not len(columns):
         return Result(Status.OPTIMAL, point)
-    unit = unit_of(small)
-    integer = small.integer & (small.indicator | (unit == 1))
-    scales = np.where(small.indicator, 1.0, unit)
-    polytope = _scaled(polytope.rows(np.diff(polytope.matrix.indptr) > 0), scales, unit)
+    unit = unit_of(free)
+    integer = free.integer & (free.indicator | (unit == 1))
+    scales = np.where(free.indicator, 1.0, unit)
+    # Errors that the solver cannot see would only turn its equations into narrow ranges.
+    polytope = replace(polytope, error=polytope.error * (polytope.error > MILP_UNSEEN * unit))
+    polytope = polytope.with_roundoff().rows(np.diff(polytope.matrix.indptr) > 0)
+    matrix = with_data(polytope.matrix, polytope.matrix.data * scales[polytope.matrix.indices])
+    polytope = replace(polytope, matrix=matrix)  # the engine scales the rows
+    polytope = polytope.with_bounds(polytope.lower / scales, polytope.upper / scales)
     program = Program(polytope, cost[columns] * scales, integer=integer if integer.any() else None)
     result = engine.for_side(program.kind).open(program).attempt(time_limit=engine.time_left)
     if result.point is None or (result.status is not Status.OPTIMAL and not integer.any()):
@@ -113,25 +110,14 @@ def solve_once(space: MixedIntegerSet, cost: Floats, engine: Engine) -> Result:
     return Result(result.status, point)
 
 
-def _scaled(polytope: Polytope, scales: Floats, unit: float) -> Polytope:
-    # Errors that a solver cannot see would only turn its equations into narrow ranges.
-    wide = replace(polytope, error=polytope.error * (polytope.error > 1e-8 * unit)).with_roundoff()
-    if unit == 1:
-        return wide
-    matrix = with_data(wide.matrix, wide.matrix.data * scales[wide.matrix.indices])
-    down = 1 / power_of_two(abs(matrix).max(axis=1).toarray()) if matrix.nnz else np.ones(0)
-    rows = scaled_rows(matrix, down), wide.row_lower * down, wide.row_upper * down
-    return Polytope(*rows, wide.lower / scales, wide.upper / scales, wide.error)
-
-
 def _branches(node: MixedIntegerSet, point: Floats) -> Iterator[MixedIntegerSet] | None:
-    """Parts of a node that leave out a false answer and nothing else; None if it is true."""
+    """Branches that cut off a false point and nothing else; None if no branching is needed."""
     polytope, links = node.polytope, node.open_links()
     free = np.flatnonzero(node.indicator & (polytope.lower < polytope.upper))
     if not len(free):
         return None
     leak = np.abs(point[links[:, 1]]) * (point[links[:, 0]] == 0)
-    if leak.max(initial=0) > TOLERANCE * unit_of(node):
+    if leak.max(initial=0) > MILP_GAP * unit_of(node):
         return _either(node, links[np.argmax(leak)])
     closed = point.copy()
     closed[links[leak > 0, 1]] = 0
@@ -144,8 +130,8 @@ def _either(node: MixedIntegerSet, link: Ints) -> Iterator[MixedIntegerSet]:
 
 
 def _around(node: MixedIntegerSet, free: Ints, point: Floats) -> Iterator[MixedIntegerSet]:
-    """This very choice with its switches fixed, then the choices that fall short of it."""
-    yield node.limited(free, point[free], point[free])
+    """The point's own indicators fixed, then each choice that has less of some indicator."""
+    yield node.fixed(free, point[free])
     for column in free[point[free] > node.polytope.lower[free]]:
         yield node.limited(column, upper=point[column] - 1)
         node = node.limited(column, lower=point[column])

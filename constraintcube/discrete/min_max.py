@@ -1,82 +1,57 @@
-"""Choose the cell that reaches each extreme: the nearest to it in the relaxed estimate."""
+"""Choose the cell that attains each extreme: the nearest to it in the relaxed estimate."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from ..linear.arrays import Floats, Ints, finite_size, inverse
+from ..linear.arrays import Floats, finite_size, inverse
 from ..linear.propagation import Infeasible
 from ..modeling.disjunctions import NO_DISJUNCTIONS
 from ..modeling.problem import Problem
 from ..solving.engine import Engine
-from .formulation import DiscreteProblem, Formulation, formulate, refuse_unlimited
+from .formulation import DiscreteProblem, Formulation
+from .milp import MilpResult
 from .mixed_integer import Part
-from .search import OutOfTime, by_blocks, choose, lexicographic, point_of, timeout_error
+from .search import choose, lexicographic
 
 
 def require_limits(problem: Problem, engine: Engine) -> None:
-    """Refuse a choice of cell for which the exact constraints give no big-M."""
-    system, disjunctions = problem.system, problem.alternatives
-    with suppress(Infeasible):  # a conflict is reported, or reconciled, in its turn
+    """Refuse a disjunction for which the exact constraints give no big-M."""
+    system = problem.system
+    with suppress(Infeasible):  # a conflict is reported, or reconciled, later
+        discrete = DiscreteProblem(problem, system, problem.alternatives)
         soft = np.unique(system.level[system.level > 0]).tolist()
-        discrete = DiscreteProblem(problem, system, disjunctions, None)
-        refuse_unlimited(problem, formulate(discrete, engine, elastic=soft))
+        Formulation(discrete, engine, elastic=soft).require_big_m()
 
 
-def choose_extremes(
-    problem: Problem, relaxed: Callable[[Problem], Floats], engine: Engine, *, reconcile: bool
-) -> Problem:
-    """The ordinary problem in which one alternative of each group holds.
+def choose_extremes(problem: Problem, cells: Floats, engine: Engine, *, reconcile: bool) -> Problem:
+    """The continuous problem in which one alternative of each disjunction holds.
 
-    ``relaxed`` gives the cells of the estimate that leaves the alternatives out.
+    ``cells`` is the estimate that leaves the disjunctions out.
     """
-    system, disjunctions = problem.system, problem.alternatives
-    plain = replace(problem, alternatives=NO_DISJUNCTIONS)
-    gaps = disjunctions.shortfalls(system.values(relaxed(plain)))
-    size = finite_size(disjunctions.stated, gaps).max() or 1.0
+    system, either, group = problem.system, problem.alternatives, problem.alternatives.group
+    gaps = (either.stated - either.sign * system.values(cells)[either.figures]).clip(0)
+    size = finite_size(either.stated, gaps).max() or 1.0
     # Ties go to the cell that is first by its labels, so that row order changes nothing.
-    terms = system.parts[disjunctions.figures - system.cells]
-    keys = problem.variables.ranks.astype(float)
-    order = np.lexsort((abs(terms[:, : system.cells]) @ (keys + 1), disjunctions.group))
-    rank = inverse(order) - np.searchsorted(disjunctions.group, disjunctions.group)
-    costs = (
-        np.round(gaps / size, 7) * 1e4
-        + 1e-3 * rank / np.bincount(disjunctions.group)[disjunctions.group]
-    )
+    terms = abs(system.parts[either.figures - system.cells][:, : system.cells])
+    order = np.lexsort((terms @ (problem.variables.ranks + 1.0), group))
+    rank = inverse(order) - np.searchsorted(group, group)
+    costs = np.round(gaps / size, 7) * 1e4 + 1e-3 * rank / np.bincount(group)[group]
 
-    def search(formulation: Formulation, engine: Engine) -> Floats:
-        cost = np.zeros(len(formulation.space.integer))
-        cost[formulation.waived] = -costs
+    def solve(milp: Formulation, part: Part, penalties: list[Floats], engine: Engine) -> MilpResult:
+        space, here = part.space, np.flatnonzero(part.space.indicator)
+        which, cost = np.searchsorted(milp.waived, part.columns[here]), np.zeros(space.width)
+        cost[here] = -costs[which]
+        if not penalties:  # the cheapest alternative of each is the optimum, if that is feasible
+            order = np.lexsort((costs[which], group[which]))
+            waived = np.diff(group[which[order]], prepend=-1) == 0
+            greedy = lexicographic(space.fixed(here[order], 1.0 * waived), [cost], engine)
+            if greedy.point is not None:
+                return greedy
+        return lexicographic(space, [*penalties, cost], engine)
 
-        def solve(part: Part, engine: Engine) -> Floats:
-            space, _, columns = part
-            levels = [each[columns] for each in formulation.elastic]
-            indicators = np.flatnonzero(space.indicator)
-            if not levels:  # the cheapest of every group is the optimum, if it is possible
-                cheapest = _cheapest(formulation, costs, disjunctions.group)[columns[indicators]]
-                result = lexicographic(
-                    space.limited(indicators, cheapest, cheapest), [cost[columns]], engine
-                )
-                if result.point is not None:
-                    return result.point
-            return point_of(lexicographic(space, [*levels, cost[columns]], engine))
-
-        return by_blocks(formulation, solve, engine)
-
-    try:
-        discrete = DiscreteProblem(problem, system, disjunctions, None)
-        formulation, point = choose(discrete, search, engine, reconcile=reconcile)
-    except OutOfTime:
-        raise timeout_error("choice of cells for the extremes") from None
-    return replace(plain, system=disjunctions[point[formulation.waived] < 0.5].imposed(system))
-
-
-def _cheapest(formulation: Formulation, costs: Floats, group: Ints) -> Floats:
-    """A value for each column: 0 for the cheapest alternative that each group has left."""
-    out = formulation.space.polytope.lower[formulation.waived] > 0
-    order = np.lexsort((costs, out, group))
-    cheapest = np.ones(len(formulation.space.integer))
-    cheapest[formulation.waived[order[np.diff(group[order], prepend=-1) > 0]]] = 0
-    return cheapest
+    discrete, what = DiscreteProblem(problem, system, either), "choice of cells for the extremes"
+    milp, point = choose(discrete, solve, engine, what, reconcile=reconcile)
+    system = either[point[milp.waived] < 0.5].imposed(system)
+    return replace(problem, system=system, alternatives=NO_DISJUNCTIONS)

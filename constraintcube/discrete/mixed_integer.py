@@ -1,91 +1,87 @@
-"""A polytope with discrete choices in it."""
+"""The feasible set of a mixed-integer program (MILP) with indicator constraints."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..linear.arrays import (
-    Floats,
-    Ints,
-    Mask,
-    Matrix,
-    entry_rows,
-    mask_of,
-    matrix_of,
-    selection_matrix,
-    stacked,
-)
-from ..linear.blocks import find_blocks
+from ..linear.arrays import Floats, Ints, Mask, entry_rows, mask_of, matrix_of, stacked
+from ..linear.blocks import batch_blocks, find_blocks
 from ..linear.polytope import Polytope
+
+
+class IntegerInfeasible(Exception):
+    """No integer point meets the constraints, though the LP relaxation may."""
 
 
 @dataclass(frozen=True)
 class MixedIntegerSet:
-    """The points of a polytope that are whole where they must be, and that respect the *links*.
+    """The points of a polytope that are integer where required and that respect the links.
 
-    A link is a switch and an amount, and says that the amount is zero if the switch is. Where
-    the amount has a limit M, rows say so too; where it has none, only branching can. Switches
-    are whole and never negative, and no choice of them is above another in every switch.
+    A *link* is an indicator constraint: an amount is zero if its indicator is. Where the amount
+    has a big-M, rows say so too; where it has none, only branching can. Indicators are
+    non-negative integers, and no feasible choice of them dominates another.
     """
 
     polytope: Polytope
     integer: Mask
     indicator: Mask
-    links: Ints  # one row for each: the switch, then the amount
+    links: Ints  # one row for each: the indicator, then the amount
 
-    def with_bounds(self, lower: Floats, upper: Floats) -> MixedIntegerSet:
-        """The same with other limits, and with the amounts of closed switches at zero."""
-        off = self.links[upper[self.links[:, 0]] == 0, 1]
-        if len(off):
-            lower, upper = lower.copy(), upper.copy()
-            lower[off] = upper[off] = 0
-        return replace(self, polytope=self.polytope.with_bounds(lower, upper))
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.integer)
+
+    def relaxed(self) -> MixedIntegerSet:
+        """The LP relaxation."""
+        return replace(self, integer=np.zeros(self.width, dtype=bool))
 
     def limited(self, columns: Any, lower: Any = None, upper: Any = None) -> MixedIntegerSet:
-        """The same with other limits on some columns."""
-        ends = [self.polytope.lower.copy(), self.polytope.upper.copy()]
+        """Set the bounds of some columns. Amounts whose indicator is then zero become zero."""
+        ends = np.stack([self.polytope.lower, self.polytope.upper])
         for end, value in zip(ends, (lower, upper), strict=True):
             if value is not None:
                 end[columns] = value
-        return self.with_bounds(*ends)
+        ends[:, self.links[ends[1, self.links[:, 0]] == 0, 1]] = 0
+        return replace(self, polytope=self.polytope.with_bounds(*ends))
+
+    def fixed(self, columns: Ints, values: Floats) -> MixedIntegerSet:
+        """Fix some columns."""
+        return self.limited(columns, values, values)
 
     def open_links(self) -> Ints:
-        """The links that the limits do not already settle."""
+        """The links that the bounds do not already decide."""
         lower, upper = self.polytope.lower, self.polytope.upper
         indicator, amount = self.links.T
-        return self.links[(lower[indicator] == 0) & (lower[amount] < upper[amount])]  # type: ignore[no-any-return]
+        return self.links.compress((lower[indicator] == 0) & (lower[amount] < upper[amount]), 0)
 
     def unfixed(self) -> tuple[MixedIntegerSet, Ints]:
-        """What is left without the fixed columns, and which columns those are."""
-        polytope = self.polytope
-        fixed = polytope.lower == polytope.upper
+        """The set over the columns that are not fixed, and those columns."""
+        fixed = self.polytope.lower == self.polytope.upper
         columns = np.flatnonzero(~fixed)
-        return self._on(polytope.fixing(fixed, polytope.lower), columns), columns
+        return self._on(self.polytope.fixing(fixed, self.polytope.lower), columns), columns
 
-    def blocks(self, rows: Mask, size: int = 1) -> list[Part]:
-        """The independent parts that hold any of the given rows.
+    def blocks(self, first_row: int, size: int = 1) -> list[Part]:
+        """The independent blocks that have a row from ``first_row`` on, without fixed columns.
 
-        Those with fewer than ``size`` columns are packed together, to less than twice that.
+        Blocks of fewer than ``size`` columns are batched, to less than twice that.
         """
-        polytope, (height, width) = self.polytope, self.polytope.shape
-        ties = selection_matrix(self.links[:, 0], width) + selection_matrix(self.links[:, 1], width)
-        count, row_block, block = find_blocks(stacked([polytope.matrix, ties], width))
-        row_block = row_block[:height]
-        widths = np.bincount(block, minlength=count) * mask_of(row_block[rows], count)
-        small = widths * (widths < size)
-        pack = np.where(small > 0, count + (np.cumsum(small) - small) // size, np.arange(count))
-        pack[widths == 0] = -1
-        packs = np.unique(pack[pack >= 0])
-        parts = []
-        for down, across in zip(
-            _members(pack[row_block], packs), _members(pack[block], packs), strict=True
-        ):
-            parts.append(Part(self._on(polytope.rows(down).columns(across), across), down, across))
-        return parts
+        free, columns = self.unfixed()
+        polytope, (height, width) = free.polytope, free.polytope.shape
+        if polytope.breaks_empty_row():
+            raise IntegerInfeasible
+        ends = free.links.ravel()
+        ties = matrix_of(np.arange(len(ends)) // 2, ends, 1.0, (len(free.links), width))
+        count, rows, block = find_blocks(stacked([polytope.matrix, ties], width))
+        block = np.where(mask_of(rows[first_row:height], count)[block], block, -1)
+        return [
+            Part(free._on(batch.polytope, batch.columns), batch.rows, columns[batch.columns])
+            for batch in batch_blocks(polytope, rows[:height], block, size)
+        ]
 
     def _on(self, polytope: Polytope, columns: Ints) -> MixedIntegerSet:
-        place = np.full(len(self.integer), -1)
+        place = np.full(self.width, -1)
         place[columns] = np.arange(len(columns))
         links = place[self.open_links()]
         links = links[(links >= 0).all(axis=1)]
@@ -93,51 +89,37 @@ class MixedIntegerSet:
 
 
 class Part(NamedTuple):
-    """An independent part of a space, and where its rows and columns come from."""
+    """An independent part of a set, and the rows and columns that it has in the full set."""
 
     space: MixedIntegerSet
     rows: Ints
     columns: Ints
 
 
-def _members(owner: Ints, wanted: Ints) -> list[Ints]:
-    order = np.argsort(owner, kind="stable")
-    starts, ends = (np.searchsorted(owner[order], wanted, side) for side in ("left", "right"))
-    return [order[start:end] for start, end in zip(starts, ends, strict=True)]
-
-
-class Builder:
+class MilpBuilder:
     """Adds auxiliary columns and rows to a polytope. Scalars are broadcast.
 
-    A link whose M is past ``largest_m`` is left to branching: as a row it would drown the rest.
+    A link whose big-M is past ``largest_m`` is left to branching: as a row it would make the
+    program ill-conditioned.
     """
 
-    def __init__(self, base: Polytope, largest_m: float = np.inf) -> None:
+    def __init__(self, base: Polytope, largest_m: float) -> None:
         self.largest_m = largest_m
         self.height, self.width = base.shape
         self._entries = [(entry_rows(base.matrix), base.matrix.indices, base.matrix.data)]
         self._rows = [(base.row_lower, base.row_upper, base.error)]
-        self._columns = [(base.lower, base.upper)]
-        self._whole, self._switches = [np.empty(0, int)], [np.empty(0, int)]
+        self._columns = [(base.lower, base.upper, np.zeros(self.width, dtype=bool))]
         self._links = [np.empty((0, 2), int)]
 
-    def columns(self, count: int, lower: Any, upper: Any) -> Ints:
-        """New continuous columns."""
-        self._columns.append((np.full(count, lower, float), np.full(count, upper, float)))
+    def columns(self, count: int, lower: Any, upper: Any, *, indicator: bool = False) -> Ints:
+        """Add continuous columns, or indicators."""
+        ends = np.full(count, lower, float), np.full(count, upper, float)
+        self._columns.append((*ends, np.full(count, indicator)))
         self.width += count
         return np.arange(self.width - count, self.width)
 
-    def indicators(self, count: int, lower: Any, upper: Any) -> Ints:
-        """New whole columns that make a choice."""
-        self._switches.append(columns := self.columns(count, lower, upper))
-        return columns
-
-    def make_integer(self, columns: Ints) -> None:
-        """Let some columns take whole values only."""
-        self._whole.append(columns)
-
     def rows(self, count: int, lower: Any, upper: Any, error: Any = 0.0) -> Ints:
-        """New rows, empty so far."""
+        """Add empty rows."""
         low, high, errors = (np.full(count, each, float) for each in (lower, upper, error))
         self._rows.append((low, high, errors))
         self.height += count
@@ -147,36 +129,26 @@ class Builder:
         """Add entries."""
         self._entries.append((rows, columns, np.full(len(rows), values, float)))
 
-    def put_matrix(self, rows: Ints, matrix: Matrix, columns: Ints | None = None) -> None:
-        """Add a matrix's entries in the given rows, and columns if they are not the first."""
-        across = matrix.indices if columns is None else columns[matrix.indices]
-        self.put(rows[entry_rows(matrix)], across, matrix.data)
-
     def link(self, indicators: Ints, amounts: Ints, lower: Floats, upper: Floats) -> None:
-        """Say that ``lower * switch <= amount <= upper * switch``, where infinity times 0 is 0."""
+        """Require ``lower * indicator <= amount <= upper * indicator``, with inf * 0 = 0."""
         self._links.append(np.stack([indicators, amounts], axis=1))
-        binary = np.concatenate([most for _, most in self._columns])[indicators] <= 1
+        binary = np.concatenate([most for _, most, _ in self._columns])[indicators] <= 1
         for factor, sign, limits in ((lower, -1, (0.0, np.inf)), (upper, 1, (-np.inf, 0.0))):
-            # A zero is the column's own limit, and so is M once a binary switch is on.
+            # A zero is the column's own bound, and so is M once a binary indicator is 1.
             needed = np.isfinite(factor) & (factor != 0)
             needed &= ~(binary & (sign * factor > self.largest_m))
             rows = self.rows(int(needed.sum()), *limits)
             self.put(rows, amounts[needed])
             self.put(rows, indicators[needed], -factor[needed])
 
-    def finish(self) -> MixedIntegerSet:
-        """All that was added."""
-
-        def joined(parts: Any) -> list[Any]:
-            return [np.concatenate(part) for part in zip(*parts, strict=True)]
-
-        rows, columns, values = joined(self._entries)
+    def finish(self, integers: Ints) -> MixedIntegerSet:
+        """The set, in which the indicators and the given columns are integer."""
+        (rows, columns, values), (low, high, error), (lower, upper, indicator) = (
+            [np.concatenate(part) for part in zip(*parts, strict=True)]
+            for parts in (self._entries, self._rows, self._columns)
+        )
         matrix = matrix_of(rows, columns, values, (self.height, self.width))
         matrix.eliminate_zeros()
-        (low, high, error), (lower, upper) = joined(self._rows), joined(self._columns)
-        indicator = mask_of(np.concatenate(self._switches), self.width)
-        integer = indicator | mask_of(np.concatenate(self._whole), self.width)
         polytope = Polytope(matrix, low, high, lower, upper, error)
-        return MixedIntegerSet(
-            polytope, integer, indicator, np.concatenate(self._links)
-        ).with_bounds(lower, upper)
+        integer, links = indicator | mask_of(integers, self.width), np.concatenate(self._links)
+        return MixedIntegerSet(polytope, integer, indicator, links).limited([])

@@ -1,101 +1,63 @@
-"""Make the cheapest choice that meets the totals, or else misses them least, level by level."""
+"""Find the cheapest choice that meets the totals, or that violates them least, level by level."""
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from ..errors import SolverError
-from ..linear.arrays import Floats, matrix_of
+from ..linear.arrays import Floats, mask_of
 from ..linear.propagation import Infeasible
 from ..linear.system import EXACT, REQUIRED
+from ..linear.tolerances import MILP_GAP
 from ..solving.engine import Engine
 from .conflicts import integer_conflict_error
-from .formulation import DiscreteProblem, Formulation, IntegerInfeasible, formulate
-from .milp import TOLERANCE, MilpResult, solve_milp, unit_of
-from .mixed_integer import MixedIntegerSet, Part
+from .formulation import DiscreteProblem, Formulation
+from .milp import MilpResult, solve_milp, unit_of
+from .mixed_integer import IntegerInfeasible, MixedIntegerSet, Part
 
 TIME_LIMIT = 60.0  # seconds, unless the user gives another
-TRIAL_M = 16  # times the largest figure
-BATCH = 100  # columns; below this an integer program's overhead outweighs its work
+TRIAL_M = 16  # the first big-M for an amount that has none, as a multiple of the largest figure
+BATCH = 100  # columns; below this a MILP's overhead outweighs its work
 
-# Given a formulation, a strategy gives a point of it, or raises IntegerInfeasible or OutOfTime.
-type Search = Callable[[Formulation, Engine], Floats]
-
-
-class OutOfTime(Exception):
-    """No choice was found in the time allowed, though there may be one."""
+# Solves one block of a formulation, given the block's penalties for each elastic level.
+type BlockSolver = Callable[[Formulation, Part, list[Floats], Engine], MilpResult]
 
 
 def choose(
-    discrete: DiscreteProblem, search: Search, engine: Engine, *, reconcile: bool
+    discrete: DiscreteProblem, solve: BlockSolver, engine: Engine, what: str, *, reconcile: bool
 ) -> tuple[Formulation, Floats]:
-    """A point that meets every constraint if there is one, and else bends those that may."""
+    """A point that meets every constraint if there is one, and else violates those that may be.
+
+    ``what`` names the choice in the error for a search that runs out of time.
+    """
     system, engine = discrete.system, engine.within(TIME_LIMIT)
-    used = system.has_limits()
-    used[discrete.alternatives.figures] = True
-    levels = np.unique(system.level[used])
-    elastic = levels[levels > (REQUIRED if reconcile else EXACT)].tolist()
-    with suppress(*(Infeasible, IntegerInfeasible, OutOfTime) if elastic else (IntegerInfeasible,)):
-        return _attempt(discrete, search, share(engine, 0.4 if elastic else 0.9), [])
+    levels = system.level[
+        system.has_limits() | mask_of(discrete.alternatives.figures, system.count)
+    ]
+    elastic = np.unique(levels[levels > (REQUIRED if reconcile else EXACT)]).tolist()
     if elastic:
-        with suppress(IntegerInfeasible):
-            return _attempt(discrete, search, share(engine, 0.9), elastic)
-    raise integer_conflict_error(
-        discrete.freed(np.flatnonzero(np.isin(system.level, elastic))), engine
-    )
-
-
-def share(engine: Engine, part: float) -> Engine:
-    """An engine with a part of the time that is left."""
-    return replace(engine, deadline=time.time() + part * engine.time_left)
-
-
-def timeout_error(what: str) -> SolverError:
-    """The error for a search that neither found a choice nor ruled one out."""
-    return SolverError(
-        f"No {what} that meets the totals was found in time, though there may be one. Allow a "
-        "longer time_limit, give the totals a tolerance, or pass reconcile=True for the nearest."
-    )
-
-
-def _attempt(
-    discrete: DiscreteProblem, search: Search, engine: Engine, elastic: list[int]
-) -> tuple[Formulation, Floats]:
-    """An estimate needs only some point, so amounts with no limit get a generous one at first."""
-    cap = TRIAL_M * discrete.size
-    capped = formulate(discrete, engine, elastic=elastic, cap=cap)
+        with suppress(Infeasible, IntegerInfeasible, TimeoutError):
+            return _attempt(discrete, solve, engine.share(0.4), [])
     try:
-        return capped, search(capped, engine)
+        return _attempt(discrete, solve, engine.share(0.9), elastic)
     except IntegerInfeasible:
-        exact = formulate(discrete, engine, elastic=elastic)
-        if np.array_equal(*(each.space.polytope.matrix.indptr for each in (capped, exact))):
-            raise
-    return exact, search(exact, engine)
-
-
-def by_blocks(
-    formulation: Formulation, solve: Callable[[Part, Engine], Floats], engine: Engine
-) -> Floats:
-    """A point of a formulation from one of each block."""
-    point = formulation.space.polytope.lower.copy()
-    blocks = formulation.blocks(BATCH)
-    for done, part in enumerate(blocks):
-        point[part.columns] = solve(part, share(engine, 1 / min(len(blocks) - done, 2)))
-    return point
+        firm = discrete.freed(np.flatnonzero(np.isin(system.level, elastic)))
+        raise integer_conflict_error(firm, engine) from None
+    except TimeoutError:
+        raise SolverError(
+            f"No {what} that meets the totals was found in time, though there may be one. Allow a "
+            "longer time_limit, give the totals a tolerance, or pass reconcile=True."
+        ) from None
 
 
 def lexicographic(space: MixedIntegerSet, costs: list[Floats], engine: Engine) -> MilpResult:
-    """Minimise each cost among the points that are best for those before it.
-
-    Once time runs out the last point found stands.
-    """
-    best = MilpResult(None, np.inf, False)
-    wanted = [cost for cost in costs[:-1] if cost.any()] + costs[-1:]
-    for at, cost in enumerate(wanted):
-        result = solve_milp(space, cost, share(engine, 1 / min(len(wanted) - at, 2)))
+    """Minimise each cost among the optima of those before it. At the deadline, the last stands."""
+    best, costs = MilpResult(), [cost for cost in costs[:-1] if cost.any()] + costs[-1:]
+    for at, cost in enumerate(costs):
+        result = solve_milp(space, cost, engine.share(1 / min(len(costs) - at, 2)))
         if result.point is None:
             return best if at else result
         best, space = result, with_cost_limit(space, cost, result.value)
@@ -103,16 +65,32 @@ def lexicographic(space: MixedIntegerSet, costs: list[Floats], engine: Engine) -
 
 
 def with_cost_limit(space: MixedIntegerSet, cost: Floats, value: float) -> MixedIntegerSet:
-    """The points whose cost is no more than a solver found it could be."""
-    columns = np.flatnonzero(cost)
-    row = matrix_of(0 * columns, columns, cost[columns], (1, len(cost)))
-    most = value + TOLERANCE * unit_of(space) * np.abs(cost).max(initial=0)
-    polytope = space.polytope.with_rows(row, np.array([-np.inf]), np.array([most]))
-    return replace(space, polytope=polytope)
+    """The points whose cost is at most an optimal value, give or take the solver's gap."""
+    most = value + MILP_GAP * unit_of(space) * np.abs(cost).max(initial=0)
+    row = sparse.csr_array(cost[None, :]), np.array([-np.inf]), np.array([most])
+    return replace(space, polytope=space.polytope.with_rows(*row))
 
 
-def point_of(result: MilpResult) -> Floats:
-    """The outcome's point, or the reason that it has none."""
-    if result.point is None:
-        raise IntegerInfeasible if result.finished else OutOfTime
-    return result.point
+def _attempt(
+    discrete: DiscreteProblem, solve: BlockSolver, engine: Engine, elastic: list[int]
+) -> tuple[Formulation, Floats]:
+    """An estimate needs only some point, so amounts with no big-M get a trial one at first."""
+    capped = Formulation(discrete, engine, elastic=elastic, cap=TRIAL_M)
+    try:
+        return capped, _by_blocks(capped, solve, engine)
+    except IntegerInfeasible:
+        exact = Formulation(discrete, engine, elastic=elastic)
+        if np.array_equal(*(each.space.polytope.matrix.indptr for each in (capped, exact))):
+            raise
+    return exact, _by_blocks(exact, solve, engine)
+
+
+def _by_blocks(milp: Formulation, solve: BlockSolver, engine: Engine) -> Floats:
+    point, parts = milp.space.polytope.lower.copy(), milp.space.blocks(milp.first_row, BATCH)
+    for done, part in enumerate(parts):
+        penalties = [each[part.columns] for each in milp.penalties]
+        result = solve(milp, part, penalties, engine.share(1 / min(len(parts) - done, 2)))
+        if result.point is None:
+            raise IntegerInfeasible if result.finished else TimeoutError
+        point[part.columns] = result.point
+    return point

@@ -14,9 +14,10 @@ from ..conflicts.diagnosis import Diagnosis, diagnose
 from ..errors import ConflictError, InputError, SolverError
 from ..estimation.estimate import Estimate, check_backend, estimate_from, with_prior
 from ..estimation.options import SolveOptions
-from ..linear.arrays import Floats, Mask
+from ..linear.arrays import Floats, Mask, mask_of
 from ..linear.propagation import Infeasible
 from ..linear.system import EXACT
+from ..modeling.disjunctions import NO_DISJUNCTIONS
 from ..modeling.expression import Expression
 from ..modeling.problem import Problem
 from ..solving.engine import Engine
@@ -32,8 +33,8 @@ class DiscreteStrategy(Strategy):
 
     @cached_property
     def ranges(self) -> RangeSolver:
-        system, disjunctions = self.problem.system.hard(), self.problem.alternatives
-        exact = disjunctions[disjunctions.levels(system) <= EXACT]
+        system, either = self.problem.system.hard(), self.problem.alternatives
+        exact = either[system.level[either.figures] <= EXACT]
         if self.problem.pooled or exact:
             return MilpRangeSolver(self.problem, system, exact)
         return RangeSolver(self.problem, system)
@@ -49,17 +50,15 @@ class DiscreteStrategy(Strategy):
             with raising_conflicts(problem, engine, bending=reconcile):
                 problem, confidence = choose_labels(problem, engine, reconcile=reconcile)
         problem, supplied = with_prior(problem, options)
-
-        def relaxed(plain: Problem) -> Floats:
-            try:
-                return estimate_from(plain, options, supplied, engine).cells
-            except InputError:  # shares may have no scale until an extreme gives them one
-                squares = SolveOptions("least_squares", reconcile=options.reconcile)
-                return estimate_from(plain, squares, None, engine.for_side(Kind.SQUARES)).cells
-
         if problem.alternatives:
             with raising_conflicts(problem, engine, bending=reconcile):
-                problem = choose_extremes(problem, relaxed, engine, reconcile=reconcile)
+                relaxed = replace(problem, alternatives=NO_DISJUNCTIONS)
+                try:
+                    found = estimate_from(relaxed, options, supplied, engine)
+                except InputError:  # shares may have no scale until an extreme gives them one
+                    squares = SolveOptions("least_squares", reconcile=options.reconcile)
+                    found = estimate_from(relaxed, squares, None, engine.for_side(Kind.SQUARES))
+                problem = choose_extremes(problem, found.cells, engine, reconcile=reconcile)
         try:
             found = estimate_from(problem, options, supplied, engine)
         except Infeasible:
@@ -67,7 +66,7 @@ class DiscreteStrategy(Strategy):
                 "The labels or cells that were chosen meet the totals only within the solver's "
                 "tolerance, or clash with zeros in the prior. Give the totals a tolerance."
             ) from None
-        # Another choice might have let fewer figures be given up.
+        # Another choice might have let fewer figures be violated.
         searches = tuple(
             replace(each, proven=False, tied=None) if len(each.figures) else each
             for each in found.searches
@@ -85,16 +84,15 @@ class DiscreteStrategy(Strategy):
         relaxed = replace(relaxed, constraints=count)
         if relaxed.conflicts:
             return relaxed
+        missing = np.flatnonzero(problem.variables.missing)
         try:
-            found = solver.of_figures(
-                np.flatnonzero(problem.variables.missing), RangeOptions(engine)
-            )
+            found = solver.of_figures(missing, RangeOptions(engine))
         except ConflictError as error:
             if not error.conflicts:
                 raise
             return replace(relaxed, scenario="over", pinned=0, conflicts=error.conflicts)
-        pinned = solver.pinned(np.flatnonzero(self.problem.variables.missing), found)
-        if not (solver.ranges.possible and (pinned.all() or (found.tight & ~pinned).any())):
+        pinned = solver.pinned(missing, found)
+        if not (solver.ranges.feasible and (pinned.all() or (found.tight & ~pinned).any())):
             raise InputError(
                 "This model has too many choices to tell whether they leave one answer, many or "
                 "none. The totals do not conflict as linear constraints. Use solve to look for an "
@@ -122,21 +120,13 @@ class DiscreteStrategy(Strategy):
 
     def conditional_ranges(self, cells: Floats, violated: Mask) -> RangeSolver:
         """A disjunction that the cells violate has its limit lowered to what they reach."""
-        system, disjunctions = self.problem.system, self.problem.alternatives
-        values, fixed = (
-            system.values(cells),
-            np.setdiff1d(np.flatnonzero(violated), disjunctions.figures),
-        )
-        if len(fixed):
-            system = system.limited(fixed, values[fixed], values[fixed]).admitting(values)
-        missed = np.full(disjunctions.groups, np.inf)
-        np.minimum.at(
-            missed,
-            disjunctions.group,
-            disjunctions.limit - disjunctions.sign * values[disjunctions.figures],
-        )
-        limit = disjunctions.limit - missed.clip(0)[disjunctions.group] * (1 + 1e-9)
-        return MilpRangeSolver(self.problem, system, replace(disjunctions, limit=limit))
+        either, values = self.problem.alternatives, self.problem.system.values(cells)
+        fixed = mask_of(np.setdiff1d(np.flatnonzero(violated), either.figures), len(values))
+        system = super().conditional_ranges(cells, fixed).system
+        missed = np.full(either.groups, np.inf)
+        np.minimum.at(missed, either.group, either.limit - either.sign * values[either.figures])
+        limit = either.limit - missed.clip(0)[either.group] * (1 + 1e-9)
+        return MilpRangeSolver(self.problem, system, replace(either, limit=limit))
 
     def row_ranges(self, ranges: RangeSolver, shown: Problem, options: RangeOptions) -> Intervals:
         """With unlabeled records a row is only part of its cell, under any labelling."""

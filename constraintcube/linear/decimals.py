@@ -67,3 +67,13 @@ def last_place(values: Floats) -> Floats:
         whole = np.abs(np.rint(flat[left] * power) / power - flat[left]) <= 2 * EPS * flat[left]
         scale[left[whole]], left = power, left[~whole]
     return scale.reshape(values.shape)
+
+
+def common_step(values: Floats) -> float:
+    """The largest short decimal of which every value is a multiple; 0 if there is none."""
+    for digits in range(5):
+        scaled = values * 10.0**digits
+        whole = np.rint(scaled)
+        if np.abs(whole).max() < 2.0**40 and np.allclose(scaled, whole, rtol=1e-12, atol=0):
+            return float(np.gcd.reduce(whole.astype(np.int64)) / 10.0**digits)
+    return 0.0

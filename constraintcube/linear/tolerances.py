@@ -33,6 +33,14 @@ LP_DUAL_WHOLE = 1e-9  # a dual this near a whole number is tried as that number
 LP_COST_ZERO = 1e-11
 RECESSION_SLOPE = 1e-4  # the least fall, along a direction of unit size, that counts as unbounded
 
+# Mixed-integer programs.
+
+MILP_GAP = 2e-6  # in the solver's units: twice the gap at which it calls an answer optimal
+MILP_UNSEEN = 1e-8  # likewise: a tenth of its feasibility tolerance
+MILP_INTEGRALITY = 1e-6  # a count this near an integer is that integer to the solver
+MILP_RATIO_MARGIN = 1e-5  # a ratio's allowance for the gap, relative to its size
+SUM_ROUNDOFF = 1e-13  # what a sum of some hundreds of terms may lose, relative to their sizes
+
 # Estimates, and the solvers that find them.
 
 # What one round of polishing leaves of the largest residual: well within Newton's reach.

@@ -1,4 +1,4 @@
-"""Groups of totals of which at least one must reach its limit, as in ``max >= c``."""
+"""Disjunctions: groups of totals of which at least one must reach its limit, as in ``max >= c``."""
 
 from dataclasses import dataclass, replace
 
@@ -34,23 +34,11 @@ class Disjunctions:
         """How many groups there are."""
         return int(self.group.max(initial=-1)) + 1
 
-    def levels(self, system: System) -> Ints:
-        """The priority level of each alternative."""
-        return system.level[self.figures]
-
-    def shortfalls(self, values: Floats) -> Floats:
-        """How far each alternative is from what was stated, given every figure."""
-        return (self.stated - self.sign * values[self.figures]).clip(0)
-
     def imposed(self, system: System) -> System:
         """The system in which all of these alternatives hold."""
-        rising = self.sign > 0
-        return _restated(
-            system,
-            self.figures,
-            [np.where(rising, limit, -np.inf) for limit in (self.limit, self.stated)],
-            [np.where(rising, np.inf, -limit) for limit in (self.limit, self.stated)],
-        )
+        limits = np.stack([self.limit, self.stated])
+        ends = np.where(self.sign > 0, limits, -np.inf), np.where(self.sign > 0, np.inf, -limits)
+        return _restated(system, self.figures, *ends)
 
 
 NO_DISJUNCTIONS = Disjunctions(np.empty(0, int), np.empty(0, int), *np.empty((3, 0)))
@@ -73,13 +61,13 @@ def set_aside(system: System, sets: list[tuple[int, Ints]]) -> tuple[System, Dis
         np.where(rising, system.lower[figures], -system.upper[figures]),
         np.where(rising, system.stated_lower[figures], -system.stated_upper[figures]),
     )
-    unbounded = [np.full(len(figures), np.inf)] * 2
-    free = _restated(system, figures, [-end for end in unbounded], unbounded)
+    unbounded = np.full((2, len(figures)), np.inf)
+    free = _restated(system, figures, -unbounded, unbounded)
     return free, disjunctions[np.isfinite(disjunctions.limit)]
 
 
-def _restated(system: System, figures: Ints, lower: list[Floats], upper: list[Floats]) -> System:
-    """Other intervals for some figures: as they hold, and as they were stated."""
+def _restated(system: System, figures: Ints, lower: Floats, upper: Floats) -> System:
+    """Set some figures' intervals. Row 0 has the limits that hold, and row 1 those stated."""
     changed = system.limited(figures, lower[0], upper[0])
     if system.stated_lower is system.lower:
         return replace(changed, stated_lower=changed.lower, stated_upper=changed.upper)

@@ -98,6 +98,10 @@ class Engine:
         """This engine, with a limit on a search that the user left without one."""
         return self if self.deadline < np.inf else replace(self, deadline=time.time() + seconds)
 
+    def share(self, fraction: float) -> Engine:
+        """This engine with a fraction of the time that is left."""
+        return replace(self, deadline=time.time() + fraction * self.time_left)
+
     def unhurried(self) -> Engine:
         """This engine with no time limit."""
         return replace(self, deadline=np.inf)

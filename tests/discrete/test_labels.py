@@ -154,7 +154,7 @@ def test_an_impossible_total_is_named_with_the_rows():
     assert str(caught.value) == (
         "The constraints cannot all hold: no labelling of rows 3, 4 meets\n"
         "  (shop a) = 8\n"
-        "Correct the figures, give them a tolerance, or let them bend with reconcile=True."
+        "Correct the figures, give them a tolerance, or relax them with reconcile=True."
     )
     assert model.diagnose().to_frame()["name"].tolist() == ["shop a"]
     solution = model.solve(reconcile="fewest")
