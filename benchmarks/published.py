@@ -6,6 +6,7 @@ Texas with ranges that were computed independently.
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import constraintcube as cc
@@ -46,6 +47,28 @@ def cbp_nation(size_classes: bool = True, **options: Any) -> cc.Cube:
     """US employment by industry, legal form and size class in 2012."""
     preset = "cbp" if size_classes else "cbp-totals"
     return cc.read_cube(PUBLISHED / "cbp12us.txt.gz", preset=preset, **options)
+
+
+def cbp_counties(name: str = "cbp05pr_mun.csv.gz", **options: Any) -> cc.Cube:
+    """Puerto Rico's employment by municipality and industry."""
+    return cc.read_cube(PUBLISHED / name, preset="cbp", **options)
+
+
+def cbp_2017(**options: Any) -> cc.Cube:
+    """The same in 2017, when cells of fewer than three establishments have no row."""
+    return cbp_counties("cbp17pr_co.csv.gz", **options)
+
+
+def broken_class_limits() -> tuple[int, int]:
+    """How many of Puerto Rico's six-digit estimates are impossible, and how many there are."""
+    ends = {"1_4": (0, 4), "5_9": (5, 9), "10_19": (10, 19), "20_49": (20, 49), "50_99": (50, 99)}
+    ends |= {"100_249": (100, 249), "250_499": (250, 499), "500_999": (500, 999)}
+    ends |= {"1000": (1000, 10**9)}
+    table = cc.Model(cbp_counties()).solve().table
+    filled = table[table["imputed"] & table["naics"].str.isdecimal()]
+    counts = filled[[f"n{end}" for end in ends]].astype(int).to_numpy()
+    low, high = (counts @ np.array(list(ends.values()))).T
+    return int((~filled["emp"].between(low - 1e-6, high + 1e-6)).sum()), len(filled)
 
 
 def bea(**options: Any) -> cc.Cube:
@@ -120,7 +143,7 @@ def range_errors(name: str) -> pd.Series[float]:
 def main() -> None:
     """Print what each table holds, and whether it adds up."""
     print("| Table | Figures | Hidden | Conflict |\n|---|---|---|---|")
-    for read in (qcew, texas, cbp_states, cbp_nation, bea, statcan, ircc, eurostat):
+    for read in (qcew, texas, cbp_states, cbp_nation, cbp_counties, cbp_2017, bea, statcan, ircc, eurostat):
         cube, conflict = read(), "no"
         try:
             cc.Model(cube).bounds(refine=False)
@@ -128,6 +151,7 @@ def main() -> None:
             conflict = "yes"
         hidden = cube.frame[cube.measure].isna().sum()
         print(f"| {read.__name__} | {len(cube.frame):,} | {hidden:,} | {conflict} |")
+    print("CBP counties: {:,} of {:,} estimates break class limits".format(*broken_class_limits()))
     for name in EXPECTED:
         errors = range_errors(name)
         print(f"{name}: {(errors <= 1e-6).sum():,} of {len(errors):,} ranges are as expected")

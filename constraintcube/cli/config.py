@@ -119,7 +119,7 @@ def _from_toml(ctx: click.Context, param: click.Parameter, value: Any, folder: P
     is_text = bool(listed) and all(isinstance(one, str) for one in listed)
     if isinstance(param, Flag) and param.read is not None:
         value = _argument(param, listed) if is_text else value
-        if param.name == "parents" and isinstance(value, dict):
+        if param.name in ("parents", "crosswalks") and isinstance(value, dict):
             beside = {dim: folder / str(source) for dim, source in value.items()}
             return {dim: path if path.is_file() else value[dim] for dim, path in beside.items()}
         return value

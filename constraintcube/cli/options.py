@@ -194,7 +194,11 @@ FILE = [
 TABLE = [
     Flag("--dims", "The columns whose labels identify a figure.", "A,B", names),
     Flag("--measure", "The column of figures.", "NAME"),
-    Flag("--preset", "qcew, cbp, cbp-totals, bea, eurostat, or a TOML file.", "NAME"),
+    Flag(
+        "--preset",
+        "qcew, cbp, cbp-totals, bea, eurostat, sdmx, statcan, wonder, ees, or a TOML file.",
+        "NAME",
+    ),
     Flag("--where", "Only rows with these labels; != for the rest.", "COLUMN=A,B", labels_by_name),
     Flag(
         "--total-label total_labels",
@@ -210,6 +214,7 @@ TABLE = [
     ),
     Flag("--flags", "A column that holds the marks.", "COLUMN"),
     Flag("--counts", "Published counts that show where parts are left out.", "COLUMN"),
+    Flag("--counts", "A column that shows where rows are left out.", "COLUMN"),
     Flag("--absent", "What a cell with no row is.", "zero|missing|LOW:HIGH", absent),
     Flag(
         "--rounding",
@@ -236,6 +241,8 @@ HIERARCHY = [
         hierarchies,
     ),
     Flag("--parents", "The column or file of parents.", "DIM=SOURCE", label_by_name),
+    Flag("--crosswalk crosswalks", "A file of crossing totals.", "DIM=FILE", label_by_name),
+    Flag("--overlapping", "Dimensions whose labels overlap.", "A,B", names),
     Flag("--prefixes", "Codes begin with their parent's code.", "DIM[=LENGTH]", prefixes),
     Flag("--nested", "Columns that make a path, coarse to fine.", "DIM=A,B", labels_by_name),
     Flag("--outline", "The same, with one label in each row.", "DIM=A,B", labels_by_name),

@@ -139,6 +139,8 @@ def _refuse_undeclared_rounding(data: CubeData) -> None:
 
 def _rounding(table: RawTable, given: Any) -> tuple[Any, Floats | None]:
     """The general unit, and the units of the rows that a rule picks."""
+    if isinstance(given, np.ndarray):  # a preset's units, row by row
+        return 0, given
     if not isinstance(given, list | tuple | Mapping):
         return given, None
     general, units = 0, np.full(len(table.frame), np.nan)

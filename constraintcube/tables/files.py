@@ -15,6 +15,7 @@ MOST_BYTES = 1_000_000_000  # what one archive or workbook may unpack to
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 _TABLES = (".csv", ".tsv", *WORKBOOKS, *PARQUET)
+_METADATA = ("_metadata.csv", ".meta.csv")  # what describes the table beside it
 _HELD = 64_000_000  # a gzip stream longer than this is measured before it is kept
 
 
@@ -93,6 +94,7 @@ def _gunzipped(file: File) -> bytes:
 def tables_among(holder: str, names: list[str]) -> list[str]:
     """Beside real tables a ``.txt`` is a read-me; alone, it is how the Census ships CSV."""
     visible = sorted(name for name in names if not PurePath(name).name.startswith((".", "~$")))
+    visible = [name for name in visible if not name.lower().endswith(_METADATA)]
     for suffixes in (_TABLES, (".txt", ".dat"), (".zip",)):
         if found := [name for name in visible if suffix_of(name) in suffixes]:
             return found

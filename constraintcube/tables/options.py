@@ -17,7 +17,7 @@ from .marks import Meaning, meanings_of
 
 OPEN = "???"  # stands for an answer in the job files that ``describe`` writes
 _BY_DIMENSION = (
-    *("nested", "outline", "parents", "prefixes"),
+    *("nested", "outline", "parents", "crosswalks", "prefixes"),
     *("hierarchies", "total_labels", "distinct_totals", "labels"),
 )
 
@@ -39,6 +39,7 @@ class ReadOptions:
     outline: Mapping[str, Sequence[str]] = field(default_factory=dict)
     subtotals: str | None = None
     parents: Mapping[str, Any] = field(default_factory=dict)
+    crosswalks: Mapping[str, Any] = field(default_factory=dict)
     prefixes: Mapping[str, Any] = field(default_factory=dict)
     hierarchies: Mapping[str, Any] = field(default_factory=dict)
     total_labels: Mapping[str, Any] = field(default_factory=dict)
@@ -93,6 +94,11 @@ class ReadOptions:
                 if name not in self.dims:
                     advice = suggestion(name, self.dims)
                     raise InputError(f"{option} names {name!r}, which is not in dims. {advice}")
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """The names of the measures, whether one or a list was given."""
+        return as_names("measure", self.measure)
 
     @property
     def stub(self) -> tuple[str, ...]:

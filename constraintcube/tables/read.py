@@ -55,6 +55,8 @@ def read_cube(
         outline: The same, where each row has one label, in the column of its level.
         subtotals: Whether an outline's subtotals stand ``"before"`` or ``"after"`` their parts.
         parents: For a dimension, the column or the file that gives each label's parent.
+        crosswalks: For a dimension, a dict or a file like ``parents``, of totals that cross the
+            hierarchy. It may cover more than the table does.
         prefixes: The dimensions whose codes begin with their parent's code.
         rounding: As for ``Cube``, or a list of a unit and rules such as
             ``{"unit": 100, "where": {"county": "Total"}}``.
@@ -129,8 +131,12 @@ class Reader:
     def structure(self, tables: Sequence[RawTable]) -> tuple[RawTable, ReadOptions, dict[str, Any]]:
         """The rows that ``where`` keeps, the final options, and the hierarchies and totals."""
         learnt = [table.learnt for table in tables]
+        table = joined(tables)
+        if self.preset.combine is not None:
+            table, more = self.preset.combine(table, self.options(*learnt))
+            learnt.append(more)
         options = self.options(*learnt)
-        table, paths = with_paths(joined(tables), options)
+        table, paths = with_paths(table, options)
         table, totals = with_blank_totals(table, options)
         optional = [] if "dims" in self.given else self.preset.optional_dims
         table = table.with_labels([*options.dims, *optional])

@@ -150,7 +150,19 @@ def _groupings(
             trees.append(read_tree(name, grouping, pd.Index(labels)))
         else:
             chains.append(grouping)
+    if name in options.crosswalks:
+        # Only counts can show how much of a total lies in parts that have no rows.
+        links, known = crosswalk_of(table, name, options), set(labels)
+        partial = {up for part, up in links.items() if part not in known and not options.counts}
+        trees.append({p: up for p, up in links.items() if {p, up} <= known and up not in partial})
     return chains, [tree for tree in trees if tree]
+
+
+def crosswalk_of(table: RawTable, name: str, options: ReadOptions) -> Tree:
+    """All the links of a dimension's crosswalk, if it has one."""
+    if isinstance(source := options.crosswalks.get(name, {}), Mapping | pd.Series):
+        return as_tree(source)
+    return _read_parents(table, name, source, options)
 
 
 def _read_parents(table: RawTable, name: str, source: Any, options: ReadOptions) -> Tree:

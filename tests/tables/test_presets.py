@@ -103,6 +103,42 @@ def test_areas_that_overlap_the_states_are_not_summed_with_them(saved, area):
     assert total_of(cube, area_fips="US000") == (300, 300)
 
 
+METRO = {"area_fips": {"10001": "C2010", "10003": "C2010", "24015": "C3798", "10005": "C3798"}}
+
+
+def test_a_metropolitan_total_crosses_the_state(saved, ranges):
+    hidden = ["311", "332"]
+    rows = qcew_rows("10000", 7, hidden) + qcew_rows("10001", 1, hidden) + qcew_rows("10003", 2)
+    rows += qcew_rows("10005", 4, hidden) + qcew_rows("C2010", 3)
+    assert ranges(qcew_cube(saved, rows))["10001", "5", "311"] == (0, 100)
+    cube = qcew_cube(saved, rows, crosswalks=METRO)
+    assert ranges(cube)["10001", "5", "311"] == (40, 40)
+    assert total_of(cube) == (700, 700)
+    # Of an area that reaches into Maryland, only an upper limit is left.
+    partial = qcew_cube(saved, rows + qcew_rows("C3798", 5), crosswalks=METRO)
+    assert ranges(partial)["10005", "5", "311"] == (100, 200)
+
+
+def test_detail_that_nothing_is_known_of_is_not_listed_nor_zero(saved):
+    cube = qcew_cube(saved, qcew_rows("10001", 1) + "10001,3,10,2016,1,,2,25\n")
+    assert len(cube.frame) == 7
+    assert total_of(cube, industry_code="31-33") == (100, 125)
+
+
+def test_a_crosswalk_that_does_not_fit_is_refused(saved):
+    rows = qcew_rows("10001", 1) + qcew_rows("10003", 2, ["311"]) + qcew_rows("C2010", 2)
+    with pytest.raises(cc.InputError, match=r"row 14 .* less than its parts"):
+        qcew_cube(saved, rows, crosswalks=METRO)
+
+
+def test_what_stays_withheld_is_blank(saved):
+    text = QCEW_HEADER.replace("\n", ",avg_wkly_wage,oty_disclosure_code,oty_month1_emplvl_chg\n")
+    text += "10001,5,62,2016,1,,3,30,700,N,0\n10001,5,622,2016,1,N,3,0,0,N,0\n"
+    frame = cc.read_cube(saved(text), preset="qcew", measure="month1_emplvl").frame
+    assert frame["avg_wkly_wage"].isna().tolist() == [False, True]
+    assert frame["oty_month1_emplvl_chg"].isna().all()
+
+
 def test_qcew_refuses_all_ownerships_beside_only_some(saved):
     rows = "".join(f"10001,{own},10,2016,1,,{n},{n}\n" for own, n in [(0, 5), (3, 1), (5, 4)])
     with pytest.raises(cc.InputError, match="own_code '0' has more establishments than its parts"):
@@ -148,9 +184,49 @@ def test_cbp_ranges_hold_for_employment_only(saved, ranges):
     assert ranges(cc.read_cube(path, preset="cbp", measure="ap"))["01", "332///", "All"] == (0, 900)
 
 
-def test_cbp_refuses_the_layout_in_which_absent_is_not_zero(saved):
-    with pytest.raises(cc.InputError, match="not from 2016 or earlier"):
-        cc.read_cube(saved(CBP.replace("N1_4", "N<5")), preset="cbp")
+def test_cbp_keeps_other_columns_and_blanks_what_is_withheld(saved):
+    text = CBP.replace("\n", ",Alabama\n").replace("Alabama", "name", 1)
+    frame = cc.read_cube(saved(text), preset="cbp").frame
+    assert set(frame["name"]) == {"Alabama"}
+    assert frame["ap"].dropna().tolist() == ["900"]
+
+
+COUNTIES = """fipstate,fipscty,naics,empflag,emp,qp1,est,n1_4,n5_9,n1000,n1000_1
+1,1,------,,1250,9,4,1,2,1,1
+1,1,42----,A,0,0,3,1,2,0,0
+1,1,62----,G,0,0,1,0,0,1,1
+1,3,------,,7,9,1,0,1,0,0
+1,3,42----,A,0,0,1,0,1,0,0
+"""
+
+
+def test_cbp_counties_have_class_limits(saved, ranges):
+    found = ranges(cc.read_cube(saved(COUNTIES), preset="cbp"))
+    assert found["01", "001", "42----"] == (10, 19)
+    assert found["01", "001", "62----"] == (1231, 1240)
+
+
+def test_cbp_counties_with_their_state(saved, ranges):
+    state = "fipstate,naics,empflag,emp,qp1,est,f1_4,e1_4,n1_4\n"
+    state += "01,------,,1257,18,5,D,0,1\n01,42----,,21,9,4,D,0,1\n01,62----,G,0,0,1,,0,0\n"
+    cube = cc.read_cube([saved(COUNTIES, "co.csv"), saved(state, "st.csv")], preset="cbp")
+    assert cube.dims == ("fips", "naics")
+    assert ranges(cube)["01001", "42----"] == (14, 14)
+
+
+def test_cbp_years_come_from_the_names_of_the_files(saved):
+    cube = cc.read_cube([saved(CBP, "cbp99st.txt"), saved(CBP, "cbp06st.txt")], preset="cbp")
+    assert cube.frame["year"].unique().tolist() == ["1999", "2006"]
+    assert cube.dims[-1] == "year"
+    with pytest.raises(cc.InputError, match="several years, keep the Census Bureau's file names"):
+        cc.read_cube([saved(CBP, "a.txt"), saved(CBP, "b.txt")], preset="cbp")
+
+
+def test_cbp_from_2017_leaves_out_cells_that_are_not_zero(saved, ranges):
+    text = "fipstate,fipscty,naics,emp_nf,emp,est,n<5,n5_9\n72,1,------,G,90,9,6,3\n"
+    text += "72,1,42----,G,50,4,N,N\n72,1,62----,S,0,3,3,N\n"
+    found = ranges(cc.read_cube(saved(text), preset="cbp"))
+    assert found == {("72", "001", "62----"): (0, 40), ("72", "001", "------ (rest)"): (0, 40)}
 
 
 def test_cbp_cut_to_some_industries(saved, ranges):

@@ -50,3 +50,7 @@ def test_qcew_cut_to_two_industries_as_the_industry_files_are():
     found = cc.Model(cc.read_cube(cut, preset="qcew", measure="month3_emplvl")).bounds()
     sussex = found.set_index(["area_fips", "own_code", "industry_code"]).loc["10005", "5", "622"]
     assert sussex["lower"] <= 4286 < 4314 <= sussex["upper"] < 11382
+
+
+def test_no_estimate_breaks_its_class_limits():
+    assert published.broken_class_limits() == (0, 9_657)

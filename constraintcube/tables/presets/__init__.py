@@ -7,13 +7,20 @@ from ...errors import InputError, suggestion
 from ..options import read_toml
 from .bea import BEA
 from .cbp import CBP, CBP_TOTALS
+from .ees import EES
 from .eurostat import EUROSTAT
 from .preset import Preset
 from .qcew import QCEW
+from .sdmx import SDMX
+from .statcan import STATCAN
+from .wonder import WONDER
 
 __all__ = ["PRESETS", "Preset", "find_preset"]
 
-PRESETS = {preset.name: preset for preset in (QCEW, CBP, CBP_TOTALS, BEA, EUROSTAT)}
+PRESETS = {
+    preset.name: preset
+    for preset in (QCEW, CBP, CBP_TOTALS, BEA, EUROSTAT, SDMX, STATCAN, WONDER, EES)
+}
 
 
 def find_preset(wanted: Any) -> Preset:
@@ -25,7 +32,8 @@ def find_preset(wanted: Any) -> Preset:
         measures, optional_dims = options.pop("measures", {}), options.pop("optional_dims", ())
         if isinstance(measures, list):
             measures = {name: {} for name in measures}
-        return Preset(path.stem, options, measures, optional_dims)
+        signature = options.pop("signature", "")
+        return Preset(path.stem, options, measures, optional_dims, signature=signature)
     if str(wanted).lower() not in PRESETS:
         raise InputError(f"There is no preset {wanted!r}. {suggestion(wanted, PRESETS)}")
     return PRESETS[str(wanted).lower()]

@@ -1,19 +1,19 @@
 """Eurostat's TSV downloads: dimensions packed in the first column, and flags after figures."""
 
 import re
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...cube.trees import Tree
 from ...errors import InputError, listing
 from ..options import ReadOptions
 from ..raw_table import RawTable
 from ..reshape import unpivoted
 from ..text import as_labels, labels_in
 from .preset import Learnt, Preset
-from .sums import confirmed, tree_of
+from .sums import Lines, Sums, last_places
 
 # The sums of some code lists. Those of others overlap in ways that the file does not state.
 SUMS = {
@@ -33,12 +33,12 @@ UNITS_THAT_ADD = re.compile(
 )
 WASTE_GENERATION = {"hazard", "nace_r2", "waste"}  # the dimensions of a data set known to add up
 _UNKNOWN = ("UNK", "NRP")  # parts that only some data sets have
-_KINDS = re.compile("unit|currency|indic|statinfo|na_item")  # dimensions that say what is measured
+# The dimensions that say what is measured.
+KINDS = re.compile("(?i)unit|currency|indic|statinfo|na_item|measure|price")
 _COUNTRY = re.compile("(?!EU|EA)[A-Z]{2}")
 # A figure, or a colon for none, then flags of status and, after an @, of confidentiality.
 _CELL = r"^(?P<figure>:|\S+?)(?:\s*(?P<flags>[a-z]*@[A-Z]+|[a-z]+))?$"
 _INAPPLICABLE = re.compile(r":\s*[a-z]*[mz]")
-_MANY = 100  # figures, none of them negative, that show that the measure cannot be
 
 
 def _unpacked(table: RawTable, options: ReadOptions) -> tuple[RawTable, Learnt]:
@@ -59,6 +59,21 @@ def _unpacked(table: RawTable, options: ReadOptions) -> tuple[RawTable, Learnt]:
     return long, {"dims": [*dims, time]}
 
 
+def suggested_sums(name: str, labels: Collection[str]) -> Sums:
+    """The sums of a code list, less the parts for the unknown where a data set has none."""
+    return {
+        total: [part for part in parts if part in labels or part not in _UNKNOWN]
+        for total, parts in SUMS.get(name, {}).items()
+    }
+
+
+def disjoint_dims(table: RawTable, dims: Sequence[str]) -> list[str]:
+    """The periods, and areas that are all countries."""
+    areas = [dim for dim in dims if dim in ("geo", "REF_AREA")]
+    countries = [d for d in areas if all(map(_COUNTRY.fullmatch, labels_in(table.frame[d])))]
+    return ["time", "TIME_PERIOD", *countries]
+
+
 def _refine(whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
     frame, dims = whole.frame, options.dims
     units = labels_in(table.frame["unit"]) if "unit" in frame else []
@@ -67,61 +82,21 @@ def _refine(whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
             f"Figures in the unit {listing(others)} do not add up, or are not known to. Pick one "
             "that does, as in where={'unit': 'T'}."
         )
-    kinds = [dim for dim in dims if _KINDS.match(dim)]
-    for dim in kinds:  # other kinds of figure are no evidence for these
-        whole = whole.keep(whole.frame[dim].isin(labels_in(table.frame[dim])).to_numpy())
-    cells = as_labels(whole.frame[options.measure])
+    cells = as_labels(frame[options.measure])
     printed = cells.categories.str.extract(_CELL)
-    marks: dict[str, Any] = dict.fromkeys(
-        printed["flags"][printed["figure"] != ":"].dropna(), "keep"
-    )
-    for cell in cells.categories[printed["figure"] == ":"]:
-        marks[cell] = "n/a" if _INAPPLICABLE.match(cell) else None
-    values = np.append(pd.to_numeric(printed["figure"], errors="coerce"), np.nan)[cells.codes]
-    decimals = np.append(printed["figure"].str.extract(r"\d+\.?(\d*)$")[0].str.len(), np.nan)
-    # No figure of a unit is rounded more coarsely than the one with the fewest decimals.
-    by_unit = pd.Series(decimals[cells.codes]).groupby(
-        whole.frame["unit"].array if units else np.zeros(len(cells)), observed=True
-    )
-    steps = 10.0 ** -by_unit.transform("min").fillna(0).to_numpy()
-    rules = [
-        {"unit": 10.0**-n, "where": {"unit": unit}} for unit, n in by_unit.min().dropna().items()
-    ]
-
-    known = set(dims) >= WASTE_GENERATION
-    declared = {*options.total_labels, *options.hierarchies, *options.parents, *options.prefixes}
-    trees, overlapping = {}, []
-    for dim in dims[:-1]:
-        labels = labels_in(frame[dim])
-        if dim not in declared:
-            sums = {
-                t: [p for p in ps if p in labels or p not in _UNKNOWN]
-                for t, ps in SUMS.get(dim, {}).items()
-            }
-            totals = {*tree_of(sums, labels_in(table.frame[dim])).values()}
-            sums = {total: parts for total, parts in sums.items() if total in totals}
-            trees[dim] = tree_of(
-                sums if known else confirmed(whole, values, steps, dims, dim, sums, kinds), labels
-            )
-        if not _is_partition(dim, labels_in(table.frame[dim]), trees.get(dim, {}), options):
-            overlapping.append(dim)
-    signed = (values < 0).any() or not (known or np.isfinite(values).sum() >= _MANY)
-    return {
-        "marks": marks,
-        "hierarchies": trees,
-        "total_labels": dict.fromkeys(dims),
-        "rounding": rules if units else float(steps[0]),
-        "lower": None if signed else 0,
-        "overlapping": overlapping,
+    hidden = printed["figure"] == ":"
+    marks: dict[str, Any] = dict.fromkeys(printed["flags"][~hidden].dropna(), "keep")
+    marks |= {
+        cell: "n/a" if _INAPPLICABLE.match(cell) else None for cell in cells.categories[hidden]
     }
-
-
-def _is_partition(name: str, labels: list[str], tree: Tree, options: ReadOptions) -> bool:
-    """Whether a sum over the finest of these labels is known to count everything once."""
-    told = (options.total_labels, options.hierarchies, options.parents, options.prefixes)
-    if any(option.get(name) for option in told) or {*labels} <= {*tree, *tree.values()}:
-        return True
-    return name == "geo" and all(map(_COUNTRY.fullmatch, labels))
+    figures = pd.Series(printed["figure"].array.take(cells.codes, allow_fill=True))
+    values = np.append(pd.to_numeric(printed["figure"], errors="coerce"), np.nan)[cells.codes]
+    kinds = [dim for dim in dims if KINDS.match(dim)]
+    lines = Lines(whole, values, last_places(figures, [frame[dim] for dim in kinds]), kinds)
+    suggested = {dim: suggested_sums(dim, labels_in(frame[dim])) for dim in dims}
+    known = set(dims) >= WASTE_GENERATION
+    structure = lines.structure(table, options, suggested, disjoint_dims(table, dims), known)
+    return {**structure, "marks": marks}
 
 
 EUROSTAT = Preset(
@@ -133,6 +108,7 @@ EUROSTAT = Preset(
         "absent": "missing",
         "decimal": ".",
     },
+    signature=r"^[^\t]*\\(TIME_PERIOD|time)\b",
     reshape=_unpacked,
     refine=_refine,
 )

@@ -1,13 +1,18 @@
 """US Bureau of Labor Statistics, Quarterly Census of Employment and Wages."""
 
+import re
+from itertools import batched
+from typing import Any
+
 from ...errors import InputError, listing
 from ..hierarchies import tree_from_prefixes
 from ..marks import read_numbers
 from ..numbers import NumberFormat
 from ..options import ReadOptions
 from ..raw_table import RawTable
-from ..text import as_labels, labels_in
-from .preset import Learnt, Preset
+from ..structure import crosswalk_of
+from ..text import labels_in
+from .preset import Learnt, Preset, blanked, by_measure, padded, refuse_several
 from .sums import Sums
 
 SUPERSECTORS = {
@@ -36,31 +41,82 @@ ESTABLISHMENTS = [
 NATION = "US000"
 TERRITORIES = ("72", "78")  # Puerto Rico and the Virgin Islands are not in the nation's figures
 
-_HIDDEN = {"flags": "disclosure_code", "marks": {"N": None, "-": "keep"}}
+MONTHS = ["month1_emplvl", "month2_emplvl", "month3_emplvl"]
+WAGES = "total_qtrly_wages"
 _EXACT = [
-    *("month1_emplvl", "month2_emplvl", "month3_emplvl"),
-    *("total_qtrly_wages", "taxable_qtrly_wages", "qtrly_contributions"),
+    *(*MONTHS, WAGES, "taxable_qtrly_wages", "qtrly_contributions"),
     *("total_annual_wages", "taxable_annual_wages", "annual_contributions"),
 ]
+# What each measure is modelled by: the first of these that is filled with it.
+_SIZES = {
+    **dict.fromkeys([MONTHS[0], MONTHS[2]], (MONTHS[1], WAGES)),
+    MONTHS[1]: (WAGES,),
+    "annual_avg_emplvl": ("total_annual_wages",),
+    **dict.fromkeys(["taxable_qtrly_wages", "qtrly_contributions"], (WAGES,)),
+    **dict.fromkeys(["taxable_annual_wages", "annual_contributions"], ("total_annual_wages",)),
+}
+# A figure, its location quotient or its change over the year, each with its own disclosure code.
+_WITHHELD = re.compile(
+    r"(lq_|oty_|)(?:\w*(?:emplvl|wages?|contributions)|avg_annual_pay)(?:_\w*chg)?"
+)
+AREAS_IN_PART = 40  # of those that are tied to no state: enough to learn a prior from
 
 
-def _reshape(table: RawTable, options: ReadOptions) -> tuple[RawTable, Learnt]:
-    counts = next((name for name in ESTABLISHMENTS if name in table.frame), None)
+def _reshape(table: RawTable, _options: ReadOptions) -> tuple[RawTable, Learnt]:
+    return table.with_columns({"area_fips": padded(table.frame["area_fips"], 5)}), {}
+
+
+def _combine(table: RawTable, options: ReadOptions) -> tuple[RawTable, Learnt]:
+    """Every withheld figure is blank, whether it is to be filled or not."""
+    frame = table.with_labels(f"{kind}disclosure_code" for kind in ("", "lq_", "oty_")).frame
+    counts = next((name for name in ESTABLISHMENTS if name in frame), None)
     if counts is None and options.counts is None:
         raise InputError(
             f"{table.sources[0]} lacks {ESTABLISHMENTS[0]}, which shows whether rows are left out. "
             "Keep that column, or pass counts='' if the file is whole."
         )
-    size = {} if counts in (None, options.measure) else {"size": counts}
-    return table, {"counts": counts or "", **size}
+    table.column_named("disclosure_code", "The preset qcew")
+    columns = {}
+    for name in frame.columns:
+        if (kind := _WITHHELD.fullmatch(name)) and (code := f"{kind[1]}disclosure_code") in frame:
+            withheld = frame[code].notna() & (frame[code] != "-")
+            columns[name] = blanked(frame[name], withheld.to_numpy())
+    sizes = {
+        name: next((size for size in _SIZES.get(name, ()) if size in options.measures), counts)
+        for name in options.measures
+        if name not in ESTABLISHMENTS
+    }
+    return table.with_columns(columns), {"counts": counts or "", "size": by_measure(sizes, options)}
+
+
+def _parts(table: RawTable, options: ReadOptions) -> tuple[str, dict[str, list[str]]]:
+    """Each state with its counties and the areas within it; then what reaches across states."""
+    areas = labels_in(table.frame["area_fips"])
+    parts: dict[str, list[str]] = {}
+    for area in filter(str.isdecimal, areas):
+        parts.setdefault(area[:2], []).append(area)
+    members: dict[Any, list[str]] = {area: [] for area in areas if not area.isdecimal()}
+    for county, metro in crosswalk_of(table, "area_fips", options).items():
+        members.get(metro, []).append(str(county))
+    # Kinds of area differ in their detail, so a part holds only one kind.
+    levels = table.frame.get("agglvl_code", table.frame["area_fips"]).astype("str").str[:1]
+    kind_of = dict(zip(table.frame["area_fips"], levels, strict=True))
+    across, apart = {}, dict[str, list[str]]()
+    for area, counties in members.items():
+        if area == NATION:
+            across[area] = [area, *(a for a in areas if a.isdecimal() and a.endswith("000"))]
+        elif len(states := {county[:2] for county in counties}) == 1 and states <= parts.keys():
+            parts[states.pop()].append(area)
+        elif states & parts.keys():
+            across[area] = [area, *counties]
+        else:
+            apart.setdefault(kind_of[area], []).append(area)
+    runs = (run for kind in apart.values() for run in batched(kind, AREAS_IN_PART, strict=False))
+    return "area_fips", parts | across | {f"{run[0]} to {run[-1]}": list(run) for run in runs}
 
 
 def _refine(whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
-    frame = table.frame
-    if "size_code" in frame and len(as_labels(frame["size_code"]).unique()) > 1:
-        raise InputError(
-            "The rows are of several size classes. Pick one: where={'size_code': '0'}."
-        )
+    refuse_several(table, ["size_code"])
     areas, owners = labels_in(whole.frame["area_fips"]), labels_in(whole.frame["own_code"])
     states = tree_from_prefixes("area_fips", [a for a in areas if a.isdecimal()], [2])
     if NATION in areas:
@@ -73,8 +129,10 @@ def _refine(whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
     }
     if options.counts:
         _refuse_missing_owners(table, options.counts, sums)
+    metros = crosswalk_of(table, "area_fips", options)
+    tied = {*states.values(), *metros.values()} - {up for c, up in metros.items() if c not in areas}
     overlap = {
-        "area_fips": any(not (a.isdecimal() or (a == NATION and states)) for a in areas),
+        "area_fips": any(not (area.isdecimal() or area in tied) for area in areas),
         "own_code": not all(sums.values()),
     }
     return {
@@ -102,7 +160,7 @@ def _refuse_missing_owners(table: RawTable, counts: str, sums: Sums) -> None:
             raise InputError(
                 f"In area {short.index[short][0][0]}, own_code {total!r} has more establishments "
                 f"than its parts that were read ({listing(parts)}). Read all ownerships, or leave "
-                f"{total!r} out with where=."
+                f"{total!r} or that area out with where=."
             )
 
 
@@ -120,13 +178,16 @@ QCEW = Preset(
         "decimal": ".",
     },
     measures={
-        **dict.fromkeys(_EXACT, _HIDDEN),
-        "annual_avg_emplvl": {**_HIDDEN, "rounding": 1},
+        **{name: {} for name in _EXACT},
+        "annual_avg_emplvl": {"rounding": 1},
         **{name: {"rounding": 1} if "avg" in name else {} for name in ESTABLISHMENTS},
     },
     optional_dims=["year", "qtr"],
-    spelling=["size_code", *ESTABLISHMENTS],
+    spelling=["size_code", "disclosure_code", *_EXACT, *ESTABLISHMENTS],
     columns=["area_fips", "own_code", "industry_code"],
     reshape=_reshape,
+    signature=r"area_fips,own_code,industry_code,",
+    combine=_combine,
     refine=_refine,
+    parts=_parts,
 )

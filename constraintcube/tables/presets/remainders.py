@@ -6,8 +6,7 @@ subtotal that no grouping accounts for, the absent cells are hidden, and so is a
 stands for the parts that the file never names.
 """
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +14,9 @@ import numpy as np
 import pandas as pd
 
 from ...cube.grid import KeyIndex, refuse_excess
+from ...cube.totals import is_total_like
 from ...cube.trees import Tree
+from ...errors import InputError
 from ...linear.arrays import Floats, Ints, Mask, Matrix, entries_of, grouping, sums_by
 from ..marks import read_numbers
 from ..numbers import NumberFormat
@@ -27,9 +28,9 @@ from ..text import coded, codes_of
 type Structure = dict[str, dict[str, Any]]
 
 
-def remainder_of(label: object) -> str:
+def remainder_of(label: Hashable) -> str:
     """The label for the parts of a subtotal that have none in the file."""
-    return f"{label} (rest)"
+    return f"[rest of {label}]" if is_total_like(label) else f"{label} (rest)"
 
 
 @dataclass(frozen=True)
@@ -91,33 +92,36 @@ def with_remainders(
     rows = np.flatnonzero(~pd.Index(keys).duplicated())
     counts = read_numbers(table, column, NumberFormat(options.decimal, table.delimiter, True))
     rounded = "avg" in column  # an average of counts is rounded
-    added, origin, sizes = _absent_cells(keys[rows], counts[rows], groupings, stride, rounded)
-    if not len(added):
+    gaps, slacks = _gaps(keys[rows], counts[rows], groupings, stride)
+    if (excess := (gaps < -slacks * rounded).any(axis=0)).any():
+        raise InputError(
+            f"{column} in {table.place(rows[np.argmax(excess)])} is less than its parts add up to. "
+            "Check that any crosswalk is that of the table's year, and that the files are of one "
+            "release."
+        )
+    absent = _absent_cells(keys[rows], counts[rows], groupings, stride, gaps, slacks * rounded)
+    if absent.empty:
         return table, structure
 
-    new = frame.iloc[rows[origin]][
-        [n for n in frame if n != options.measure and frame[n].nunique(False) == 1]
-    ]
-    whole = pd.concat([frame.assign(**{column: counts}), new.assign(**{column: sizes})])
+    if len(added := absent[absent["listed"]]):
+        alike = [n for n in frame if n not in options.measures and frame[n].nunique(False) == 1]
+        new = frame[alike].iloc[rows[added["origin"]]].assign(**{column: added["count"].array})
+        whole = pd.concat([frame.assign(**{column: counts}), new])
+        for dim, (nodes, step) in axes.items():
+            codes = np.append(keys, added["key"]) // step % len(nodes)
+            every = coded(codes, nodes.tolist(), ordered=bool(frame[dim].cat.ordered))
+            whole[dim] = every.remove_unused_categories()
+        table = table.holding(whole)
     hierarchies = dict(structure["hierarchies"])
     for dim, (nodes, step) in axes.items():
-        codes = np.append(keys, added) // step % len(nodes)
-        whole[dim] = coded(
-            codes, nodes.tolist(), ordered=bool(frame[dim].cat.ordered)
-        ).remove_unused_categories()
-        used = set(whole[dim].cat.categories)
+        used = set(nodes[np.unique(absent["key"] // step % len(nodes))])
         hierarchies[dim] = [
             {**tree, **{remainder_of(p): p for p in tree.values() if remainder_of(p) in used}}
             if isinstance(tree, Mapping)
             else tree
             for tree in hierarchies.get(dim, [])
         ]
-    limits = {
-        name: np.append(given, np.full(len(added), math.nan))
-        for name, given in options.for_cube.items()
-        if isinstance(given, np.ndarray)
-    }
-    return table.holding(whole), {**structure, **limits, "hierarchies": hierarchies}
+    return table, {**structure, "hierarchies": hierarchies}
 
 
 def _with_rest(labels: list[str], groupings: Sequence[Any], total: str | None) -> list[Tree]:
@@ -126,20 +130,32 @@ def _with_rest(labels: list[str], groupings: Sequence[Any], total: str | None) -
     return [{**tree, **{remainder_of(above): above for above in tree.values()}} for tree in trees]
 
 
-def _absent_cells(
-    keys: Ints, counts: Floats, groupings: list[_Grouping], size: int, rounded: bool
-) -> tuple[Ints, Ints, Floats]:
-    """The finest keys with no row that may hold something, a row above each, and their counts."""
+def _gaps(
+    keys: Ints, counts: Floats, groupings: list[_Grouping], size: int
+) -> tuple[Floats, Floats]:
+    """Along each grouping: each row's count less its parts', and what rounding can explain."""
     row_of = KeyIndex(keys, size)
     gaps, slacks = np.zeros((2, len(groupings), len(keys)))
     for at, way in enumerate(groupings):
         above = way.up(keys)
         parts = np.flatnonzero((above != keys) & ((above := row_of(above)) >= 0))
         gaps[at] = counts - sums_by(above[parts], np.nan_to_num(counts[parts]), len(keys))
-        slacks[at] = rounded * (np.bincount(above[parts], minlength=len(keys)) + 1) / 2
+        slacks[at] = (np.bincount(above[parts], minlength=len(keys)) + 1) / 2
+    return gaps, slacks
+
+
+def _absent_cells(
+    keys: Ints, counts: Floats, groupings: list[_Grouping], size: int, gaps: Floats, slacks: Floats
+) -> pd.DataFrame:
+    """Each finest ``key`` that has no row and may hold something.
+
+    With it come the row above it that is its ``origin``, its ``count`` where that follows, and
+    whether it must be ``listed`` in the table.
+    """
+    row_of = KeyIndex(keys, size)
     splits = np.array([way.splits(keys) for way in groupings], dtype=bool).reshape(gaps.shape)
     accounted = splits & (gaps <= slacks)
-    if rounded:
+    if slacks.any():
         # Rounding can conceal a small part. It errs both ways, so a grouping is trusted only if
         # no subtotal is short by more, and the shortfalls are not all that there is.
         short = splits & ~accounted.any(axis=0)
@@ -148,9 +164,7 @@ def _absent_cells(
 
     def may_hold(absent: Ints) -> Mask:
         """Not if the key, or an absent one above it, is a part of a row that is accounted for."""
-        every = front = np.unique(absent)
-        while len(front := np.setdiff1d([way.up(front) for way in groupings], every)):
-            every = np.union1d(every, front)
+        every = np.union1d(absent, _above(absent, groupings))
         ups, row = [np.searchsorted(every, way.up(every)) for way in groupings], row_of(every)
         zero = np.zeros(len(every), dtype=bool)
         for up, done in zip(ups, accounted, strict=True):
@@ -178,6 +192,19 @@ def _absent_cells(
                 here.iloc[owner].assign(key=children, count=np.where(alone, left, np.nan))
             )
         found = pd.concat([found, front])
-        front = pd.concat(beneath).drop_duplicates("key")
-    found = found.drop_duplicates("key").sort_values("key")
-    return found["key"].to_numpy(), found["origin"].to_numpy(), found["count"].to_numpy()
+        front = pd.concat(beneath).drop_duplicates(["key", "origin"])
+    # Cube itself allows for the detail beneath a subtotal that has nothing beneath it.
+    found["listed"] = found["origin"].isin(found["origin"][found.duplicated("key", keep=False)])
+    if len(found):
+        found["listed"] |= np.isin(keys[found["origin"]], _above(keys, groupings))
+    return found.drop_duplicates("key").sort_values("key")
+
+
+def _above(keys: Ints, groupings: list[_Grouping]) -> Ints:
+    """The keys that have one of these beneath them."""
+    reached = keys[:0]
+    while len(keys):
+        parents = [above[above != keys] for above in (way.up(keys) for way in groupings)]
+        keys = np.setdiff1d(np.concatenate(parents), reached)
+        reached = np.append(reached, keys)
+    return reached
