@@ -143,7 +143,18 @@ def range_errors(name: str) -> pd.Series[float]:
 def main() -> None:
     """Print what each table holds, and whether it adds up."""
     print("| Table | Figures | Hidden | Conflict |\n|---|---|---|---|")
-    for read in (qcew, texas, cbp_states, cbp_nation, cbp_counties, cbp_2017, bea, statcan, ircc, eurostat):
+    for read in (
+        qcew,
+        texas,
+        cbp_states,
+        cbp_nation,
+        cbp_counties,
+        cbp_2017,
+        bea,
+        statcan,
+        ircc,
+        eurostat,
+    ):
         cube, conflict = read(), "no"
         try:
             cc.Model(cube).bounds(refine=False)

@@ -214,7 +214,6 @@ TABLE = [
     ),
     Flag("--flags", "A column that holds the marks.", "COLUMN"),
     Flag("--counts", "Published counts that show where parts are left out.", "COLUMN"),
-    Flag("--counts", "A column that shows where rows are left out.", "COLUMN"),
     Flag("--absent", "What a cell with no row is.", "zero|missing|LOW:HIGH", absent),
     Flag(
         "--rounding",
