@@ -89,10 +89,10 @@ def audit(
     share, own = _protection(cube, protection, hidden)
     if not (isinstance(margin, Real) and margin >= 0):
         raise InputError(f"margin must be a number that is not negative, not {margin!r}.")
-    effort = RangeOptions(Engine.of(backend, solver, executor, time_limit), True, progress)
-    with raising_conflicts(model.problem, effort.engine):
-        spans = model.bounder.of_figures(hidden, effort)
-    lower, upper, truth = spans.lower, spans.upper, _per_figure(cube, cube.truth)[hidden]
+    options = RangeOptions(Engine.of(backend, solver, executor, time_limit), True, progress)
+    with raising_conflicts(model.problem, options.engine):
+        ranges = model.bounder.of_figures(hidden, options)
+    lower, upper, truth = ranges.lower, ranges.upper, _per_figure(cube, cube.truth)[hidden]
     if cube.unlabeled is not None:  # nobody knows the value of a cell that a record may be in
         truth[np.isin(hidden, cube.unlabeled.cells)] = np.nan
     widths = resolution(model.bounder.system, hidden)
@@ -110,11 +110,11 @@ def audit(
     needed = np.maximum(np.fmax(share * finite_size(value), own), margin)
     reach = np.where(np.isnan(truth), (upper - lower) / 2, np.minimum(value - lower, upper - value))
     width, spare = upper - lower, reach + own_error - needed
-    unproven = ~spans.tight | (width <= widths.proven) | ((needed > 0) & (spare < widths.roundoff))
+    unproven = ~ranges.tight | (width <= widths.proven) | ((needed > 0) & (spare < widths.roundoff))
     found = [width <= widths.pinned, (needed > 0) & (spare < 0), unproven]
     status = pd.Series(np.select(found, STATUSES[:3], "safe"), dtype="str")
     table = cube.groups_of(hidden).frame()
-    columns = {"value": truth, "lower": lower, "upper": upper, "tight": spans.tight}
+    columns = {"value": truth, "lower": lower, "upper": upper, "tight": ranges.tight}
     for name, column in {**columns, "margin": needed, "status": status}.items():
         table[free_name(name, table.columns)] = column
     return Audit(table, status)

@@ -26,7 +26,7 @@ class Proof:
     """One side of a range. The expression is identically the sum of factor times figure over the
     ``terms``, and ``bound`` is that sum with each figure at the limit that matters.
 
-    An endless side has no terms. Where the data are not whole numbers, ``allowance`` is how much
+    An unbounded side has no terms. Where the data are not whole numbers, ``allowance`` is how much
     wider the guaranteed range is for their floating-point error.
     """
 
@@ -56,27 +56,27 @@ class Explanation:
     __repr__ = __str__
 
 
-def explain(bounder: RangeSolver, query: Expression, engine: Engine) -> Explanation:
+def explain(solver: RangeSolver, query: Expression, engine: Engine) -> Explanation:
     """Prove both sides of a single linear expression. Raises ``Infeasible``."""
     measure = query.variables.cubes[0].measure if isinstance(query, Linear) else ""
-    query = expressed_in(bounder.problem.variables, query, "explain takes")
+    query = expressed_in(solver.problem.variables, query, "explain takes")
     if not isinstance(query, Linear) or query.groups.size != 1:
         raise InputError("explain takes one sum, average or cell, or a linear combination of them.")
-    problem, known = bounder.problem, bounder.of_query(query, RangeOptions(engine))
+    problem, known = solver.problem, solver.of_query(query, RangeOptions(engine))
     polytope = problem.system.hard().sparse_form().polytope
     terms = combine(query.matrix, {0: 1 / exact(float(query.divisor[0]))})
     proofs = []
     for sign, end in ((1, known.lower[0]), (-1, known.upper[0])):
-        goal = {at: sign * term for at, term in terms.items()}
-        factors = _least_sum(polytope, goal, sign * (end - query.constant[0]), engine)
+        objective = {at: sign * term for at, term in terms.items()}
+        factors = _least_sum(polytope, objective, sign * (end - query.constant[0]), engine)
         if factors is None:
             proofs.append(Proof(-sign * np.inf))
             continue
         used = [replace(term, factor=sign * term.factor) for term in least_terms(problem, factors)]
         if constant := float(query.constant[0]):
             used.append(constant_term("the constant in the query", Fraction(1), constant))
-        doubt = problem.system.roundoff
-        allowance = sum(abs(float(factor)) * doubt[at] for at, factor in factors.items())
+        roundoff = problem.system.roundoff
+        allowance = sum(abs(float(factor)) * roundoff[at] for at, factor in factors.items())
         proofs.append(Proof(float(sum(t.amount for t in used)), tuple(used), float(allowance)))
     labels = f"[{query.groups.describe(0)}]" if query.groups.axes else ""
     text = measure + labels if query.text.startswith("cells") else query.text + labels
@@ -84,15 +84,15 @@ def explain(bounder: RangeSolver, query: Expression, engine: Engine) -> Explanat
 
 
 def _least_sum(
-    whole: Polytope, goal: dict[int, Fraction], floor: float, engine: Engine
+    polytope: Polytope, objective: dict[int, Fraction], bound: float, engine: Engine
 ) -> dict[int, Fraction] | None:
-    """The goal as a sum of figures whose limits give its least value; None if it has none."""
-    cost = np.zeros(whole.shape[1])
-    cost[list(goal)] = [float(factor) for factor in goal.values()]
-    fixed = whole.lower == whole.upper
-    free, unknown = whole.fixing(fixed, whole.lower), np.flatnonzero(~fixed)
-    point, duals = np.where(fixed, whole.lower, 0.0), np.zeros(whole.shape[0])
-    # Most proofs lie next to the goal, so rows are taken in ring by ring until they suffice.
+    """The objective as a sum of figures whose limits give its least value; None if it has none."""
+    cost = np.zeros(polytope.shape[1])
+    cost[list(objective)] = [float(factor) for factor in objective.values()]
+    fixed = polytope.lower == polytope.upper
+    free, unknown = polytope.fixing(fixed, polytope.lower), np.flatnonzero(~fixed)
+    point, duals = np.where(fixed, polytope.lower, 0.0), np.zeros(polytope.shape[0])
+    # Most proofs lie next to the objective, so rows are taken in ring by ring until they suffice.
     rows, columns = np.zeros(len(duals), dtype=bool), cost[unknown] != 0
     status = Status.UNBOUNDED if columns.any() else Status.OPTIMAL
     while columns.any():
@@ -105,20 +105,22 @@ def _least_sum(
         if (status := result.status) is Status.OPTIMAL:
             point[figures], duals[rows] = result.point, result.duals
         if not rows.any() or (
-            status is Status.OPTIMAL and cost @ point >= floor - 1e-12 * abs(floor)
+            status is Status.OPTIMAL and cost @ point >= bound - 1e-12 * abs(bound)
         ):
             break
     if status is Status.UNBOUNDED:
         return None
     if duals.any():
-        duals = _shortened(whole, cost, point, duals, rows, engine)
+        duals = _shortened(polytope, cost, point, duals, rows, engine)
 
-    reduced = cost - whole.matrix.T @ duals
-    cancelled = np.abs(reduced) <= 1e-9 * (np.abs(cost) + whole.sizes.T @ np.abs(duals))
-    rest = combine(whole.matrix, exact_multipliers(whole.matrix, duals, goal, cancelled))
-    factors = {at: goal.get(at, Fraction()) - rest.get(at, 0) for at in {*goal, *rest}}
+    reduced = cost - polytope.matrix.T @ duals
+    cancelled = np.abs(reduced) <= 1e-9 * (np.abs(cost) + polytope.sizes.T @ np.abs(duals))
+    rest = combine(polytope.matrix, exact_multipliers(polytope.matrix, duals, objective, cancelled))
+    factors = {at: objective.get(at, Fraction()) - rest.get(at, 0) for at in {*objective, *rest}}
     factors = {at: factor for at, factor in factors.items() if factor}
-    if any(np.isinf((whole.lower if f > 0 else whole.upper)[at]) for at, f in factors.items()):
+    if any(
+        np.isinf((polytope.lower if f > 0 else polytope.upper)[at]) for at, f in factors.items()
+    ):
         raise SolverError("The solver's duals could not be turned into an exact proof.")
     return factors
 
@@ -135,7 +137,7 @@ def _solve(polytope: Polytope, cost: Floats, engine: Engine) -> Result:
 
 
 def _shortened(
-    whole: Polytope, cost: Floats, point: Floats, duals: Floats, usable: Mask, engine: Engine
+    polytope: Polytope, cost: Floats, point: Floats, duals: Floats, usable: Mask, engine: Engine
 ) -> Floats:
     """Among the duals that prove the same bound, those whose sum has least weight.
 
@@ -144,16 +146,16 @@ def _shortened(
     """
     rows = np.abs(duals) > 1e-9
     for _ in range(3):
-        touched = (whole.sizes.T @ rows + np.abs(cost) > 0) & (whole.lower < whole.upper)
-        wider = (whole.sizes @ touched > 0) & usable
-        if np.diff(whole.matrix.indptr)[wider].sum() > NEARBY:
+        touched = (polytope.sizes.T @ rows + np.abs(cost) > 0) & (polytope.lower < polytope.upper)
+        wider = (polytope.sizes @ touched > 0) & usable
+        if np.diff(polytope.matrix.indptr)[wider].sum() > NEARBY:
             break
         rows = wider
-    by_figure = whole.matrix[rows].T.tocsr()
+    by_figure = polytope.matrix[rows].T.tocsr()
     figures = np.flatnonzero((np.diff(by_figure.indptr) > 0) | (cost != 0))
     near = 1e-9 * finite_size(point[figures]).clip(1) + 1e-13 * np.abs(point).max()
-    at_lower = point[figures] - whole.lower[figures] <= near
-    at_upper = whole.upper[figures] - point[figures] <= near
+    at_lower = point[figures] - polytope.lower[figures] <= near
+    at_upper = polytope.upper[figures] - point[figures] <= near
     identity, count = sparse.eye_array(len(figures)), np.count_nonzero(rows)
     matrix = sparse.hstack([by_figure[figures], identity, -identity], format="csr")
     lower = np.append(np.full(count, -np.inf), np.zeros(2 * len(figures)))

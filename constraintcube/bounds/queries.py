@@ -97,38 +97,38 @@ class RangeSolver:
     def _over(self, polytope: Polytope, essential: Mask) -> Ranges:
         return LinearRanges(polytope, essential)
 
-    def answer(self, query: Expression | None, effort: RangeOptions) -> pd.DataFrame | Range:
+    def answer(self, query: Expression | None, options: RangeOptions) -> pd.DataFrame | Range:
         """A frame for the hidden figures or a grouped query, and a ``Range`` for a scalar one."""
-        effort.engine.choose(Kind.LINEAR)
+        options.engine.choose(Kind.LINEAR)
         if query is None:
             hidden = self.problem.hidden
-            return _frame(self.problem.variables.frame(hidden), self.of_figures(hidden, effort))
-        spans = self.of_query(query, effort)
+            return _frame(self.problem.variables.frame(hidden), self.of_figures(hidden, options))
+        found = self.of_query(query, options)
         if query.groups.axes:
-            return _frame(query.groups.frame(), spans)
-        return Range(float(spans.lower[0]), float(spans.upper[0]), bool(spans.tight[0]))
+            return _frame(query.groups.frame(), found)
+        return Range(float(found.lower[0]), float(found.upper[0]), bool(found.tight[0]))
 
-    def of_figures(self, figures: Any, effort: RangeOptions) -> Intervals:
+    def of_figures(self, figures: Any, options: RangeOptions) -> Intervals:
         """The ranges of some of the table's figures."""
-        spans = self.ranges.of_columns(figures, effort)
+        found = self.ranges.of_columns(figures, options)
         if not self._whole:
-            return spans
-        return _inward(spans, np.True_, lambda at: self.problem.variables.name(figures[at]))
+            return found
+        return _inward(found, np.True_, lambda at: self.problem.variables.name(figures[at]))
 
-    def pinned(self, figures: Ints, spans: Intervals) -> Mask:
+    def pinned(self, figures: Ints, found: Intervals) -> Mask:
         """Which figures have a range of one value, but for floating-point error."""
-        return spans.upper - spans.lower <= resolution(self.system, figures).pinned
+        return found.upper - found.lower <= resolution(self.system, figures).pinned
 
-    def of_query(self, query: Expression, effort: RangeOptions) -> Intervals:
+    def of_query(self, query: Expression, options: RangeOptions) -> Intervals:
         """The range of each group of an expression."""
         query = expressed_in(self.problem.variables, query, "A query is")
         if isinstance(query, Linear):
-            return self._linear(query, effort)
+            return self._linear(query, options)
         if isinstance(query, Extreme):
-            return self._extreme(query, effort)
+            return self._extreme(query, options)
         assert isinstance(query, Ratio)
         top, bottom = ((_terms(part), part.constant) for part in (query.top, query.bottom))
-        return ratio_range(self.ranges, top, bottom, effort)
+        return ratio_range(self.ranges, top, bottom, options)
 
     @cached_property
     def _whole(self) -> bool:
@@ -137,42 +137,42 @@ class RangeSolver:
         printed = variables.limits.printed[: variables.cell_count][~variables.missing]
         return all(cube.integer for cube in variables.cubes) and not fractional(printed).any()
 
-    def _linear(self, query: Linear, effort: RangeOptions) -> Intervals:
-        spans = self.ranges.of_rows(query.matrix, effort)
+    def _linear(self, query: Linear, options: RangeOptions) -> Intervals:
+        found = self.ranges.of_rows(query.matrix, options)
         if self._whole:
-            spans = _inward(spans, ~fractional_rows(query.matrix), lambda _: query.text)
-        lower = add_down(divide_down(spans.lower, query.divisor), query.constant)
-        negated = add_down(divide_down(-spans.upper, query.divisor), -query.constant)
-        return replace(spans, lower=lower + 0.0, upper=0.0 - negated)
+            found = _inward(found, ~fractional_rows(query.matrix), lambda _: query.text)
+        lower = add_down(divide_down(found.lower, query.divisor), query.constant)
+        negated = add_down(divide_down(-found.upper, query.divisor), -query.constant)
+        return replace(found, lower=lower + 0.0, upper=0.0 - negated)
 
-    def _extreme(self, query: Extreme, effort: RangeOptions) -> Intervals:
+    def _extreme(self, query: Extreme, options: RangeOptions) -> Intervals:
         """The most that a maximum can be is the most of any candidate. The least is the least t
         with t >= every candidate, which takes an LP. A minimum is a maximum, negated."""
         if not query.largest:
-            spans = self._extreme(-query, effort)
+            found = self._extreme(-query, options)
             return Intervals(
-                0.0 - spans.upper, 0.0 - spans.lower, spans.upper_tight, spans.lower_tight
+                0.0 - found.upper, 0.0 - found.lower, found.upper_tight, found.lower_tight
             )
-        each = self._linear(query.candidates, effort)
+        each = self._linear(query.candidates, options)
         lower, upper = query.pick(each.lower), query.pick(each.upper)
         reaches = each.upper_tight & (each.upper == upper[query.owner])
         upper_tight = np.logical_or.reduceat(reaches, query.starts[:-1])
         lower_tight = lower == upper
-        if effort.refine and not lower_tight.all():
+        if options.refine and not lower_tight.all():
             rivals = np.flatnonzero(each.upper > lower[query.owner])
-            lower, lower_tight = self._least_maximum(query, rivals, lower, upper, effort)
-        spans = Intervals(lower + 0.0, upper, lower_tight, upper_tight)
+            lower, lower_tight = self._least_maximum(query, rivals, lower, upper, options)
+        found = Intervals(lower + 0.0, upper, lower_tight, upper_tight)
         parts = query.candidates
         plain = not (fractional(parts.matrix.data).any() or fractional(parts.constant).any())
         if self._whole and plain and (parts.divisor == 1).all():
-            return _inward(spans, np.True_, lambda _: query.text)
-        return spans
+            return _inward(found, np.True_, lambda _: query.text)
+        return found
 
     def _least_maximum(
-        self, query: Extreme, rivals: Ints, lower: Floats, upper: Floats, effort: RangeOptions
+        self, query: Extreme, rivals: Ints, lower: Floats, upper: Floats, options: RangeOptions
     ) -> tuple[Floats, Mask]:
-        whole, count = self.ranges.whole, query.groups.size
-        height, width = whole.shape
+        polytope, count = self.ranges.polytope, query.groups.size
+        height, width = polytope.shape
         candidates = query.candidates.take(rivals, query.candidates.groups[rivals])
         rows = selection_matrix(width + query.owner[rivals], width + count, candidates.divisor)
         rows -= pad_columns(candidates.matrix, width + count)
@@ -180,32 +180,32 @@ class RangeSolver:
             selection_matrix(np.arange(len(rivals)), len(rivals), candidates.divisor),
             candidates.constant,
         )
-        extended = whole.with_columns(matrix_of([], [], 1.0, (height, count)), lower, upper)
+        extended = polytope.with_columns(matrix_of([], [], 1.0, (height, count)), lower, upper)
         extended = extended.with_rows(rows, limits, np.full(len(rivals), np.inf))
         essential = np.append(self.ranges.essential, np.ones(len(rivals), dtype=bool))
         tops = selection_matrix(width + np.arange(count), width + count)
-        return self._over(extended, essential).floors(tops, effort)
+        return self._over(extended, essential).lower_bounds(tops, options)
 
 
 def _terms(expression: Linear) -> Matrix:
     return scaled_rows(expression.matrix, 1 / expression.divisor)
 
 
-def _inward(spans: Intervals, whole: Mask | np.bool_, name: Any) -> Intervals:
+def _inward(found: Intervals, whole: Mask | np.bool_, name: Any) -> Intervals:
     """Round to the whole numbers inside. The ends are already safe, so no margin is needed."""
-    lower = np.where(whole, np.ceil(spans.lower), spans.lower) + 0.0
-    upper = np.where(whole, np.floor(spans.upper), spans.upper) + 0.0
+    lower = np.where(whole, np.ceil(found.lower), found.lower) + 0.0
+    upper = np.where(whole, np.floor(found.upper), found.upper) + 0.0
     if len(empty := np.flatnonzero(lower > upper)):
         at = empty[0]
         raise ConflictError(
-            f"The constraints put {name(at)} between {number(round(spans.lower[at], 9))} and "
-            f"{number(round(spans.upper[at], 9))}, where there is no whole number. Check the "
+            f"The constraints put {name(at)} between {number(round(found.lower[at], 9))} and "
+            f"{number(round(found.upper[at], 9))}, where there is no whole number. Check the "
             "totals, give them a tolerance, or leave out integer=True."
         )
-    return replace(spans, lower=lower, upper=upper)
+    return replace(found, lower=lower, upper=upper)
 
 
-def _frame(frame: pd.DataFrame, spans: Intervals) -> pd.DataFrame:
-    for name, values in (("lower", spans.lower), ("upper", spans.upper), ("tight", spans.tight)):
+def _frame(frame: pd.DataFrame, found: Intervals) -> pd.DataFrame:
+    for name, values in (("lower", found.lower), ("upper", found.upper), ("tight", found.tight)):
         frame[free_name(name, frame.columns)] = values
     return frame

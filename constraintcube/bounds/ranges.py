@@ -60,19 +60,21 @@ class Ranges(ABC):
     """The ranges over a polytope. Rows that are not ``essential`` follow from the others."""
 
     def __init__(self, polytope: Polytope, essential: Mask) -> None:
-        self.whole, self.essential = polytope, essential
+        self.polytope, self.essential = polytope, essential
 
     @abstractmethod
-    def floors(self, matrix: Matrix, options: RangeOptions) -> tuple[Floats, Mask]:
+    def lower_bounds(self, matrix: Matrix, options: RangeOptions) -> tuple[Floats, Mask]:
         """A lower bound for each row of a matrix over the columns, and its tightness."""
 
     def of_columns(self, columns: Ints, options: RangeOptions) -> Intervals:
         """The range of some of the columns."""
-        return self.of_rows(selection_matrix(columns, self.whole.shape[1]), options)
+        return self.of_rows(selection_matrix(columns, self.polytope.shape[1]), options)
 
     def of_rows(self, matrix: Matrix, options: RangeOptions) -> Intervals:
         """The range of each row of a matrix over the columns."""
-        bound, tight = self.floors(stacked([matrix, -matrix], self.whole.shape[1]), options)
+        bound, tight = self.lower_bounds(
+            stacked([matrix, -matrix], self.polytope.shape[1]), options
+        )
         (lower, negated), both = np.split(bound, 2), np.split(tight, 2)
         return Intervals(lower + 0.0, 0.0 - negated, *both)
 
@@ -108,8 +110,8 @@ class LinearRanges(Ranges):
         tight[:, live] = self._tight[back.column[live] + width * np.stack([~rising, rising])]
         return Intervals(lower, upper, *tight)
 
-    def floors(self, matrix: Matrix, options: RangeOptions) -> tuple[Floats, Mask]:
-        matrix, width = pad_columns(matrix, self.whole.shape[1]), len(self._block)
+    def lower_bounds(self, matrix: Matrix, options: RangeOptions) -> tuple[Floats, Mask]:
+        matrix, width = pad_columns(matrix, self.polytope.shape[1]), len(self._block)
         split = SplitObjectives.of(matrix @ self._linear_part, self._block)
         pieces = split.matrix
         single, first = np.diff(pieces.indptr) == 1, pieces.indptr[:-1]
@@ -155,12 +157,12 @@ class DecimalRanges(Ranges):
         upper = 0.0 - _unscaled(-found.upper, scale)
         return replace(found, lower=_unscaled(found.lower, scale), upper=upper)
 
-    def floors(self, matrix: Matrix, options: RangeOptions) -> tuple[Floats, Mask]:
+    def lower_bounds(self, matrix: Matrix, options: RangeOptions) -> tuple[Floats, Mask]:
         row, scale = entry_rows(matrix), self._scale[matrix.indices]
         finest = np.ones(matrix.shape[0])
         np.maximum.at(finest, row, scale)
         scaled = with_data(matrix, matrix.data * (finest[row] / scale))
-        bound, tight = self._scaled.floors(scaled, options)
+        bound, tight = self._scaled.lower_bounds(scaled, options)
         return _unscaled(bound, finest), tight
 
 

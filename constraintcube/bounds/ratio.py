@@ -17,7 +17,7 @@ type Affine = tuple[Matrix, Floats]
 
 
 def ratio_range(ranges: Ranges, top: Affine, bottom: Affine, options: RangeOptions) -> Intervals:
-    """Over the points where the bottom is not zero. It is unbounded if the bottom changes sign."""
+    """Over the points where the bottom is not zero. Unbounded if the bottom changes sign."""
     spans = ranges.of_rows(bottom[0], options)
     low, high = spans.lower + bottom[1], spans.upper + bottom[1]
     zero = 1e-12 * finite_size(low, high)
@@ -57,7 +57,7 @@ def _least(
             break
         r = trial[active]
         rows = top[0][active] - scaled_rows(bottom[0][active], r)
-        least, sure = ranges.floors(rows, options)
+        least, sure = ranges.lower_bounds(rows, options)
         least += top[1][active] - r * bottom[1][active]
         tight[active] &= sure
         noise = 1e-13 * (size[active] + np.abs(r) * finite_size(high[active]))

@@ -108,7 +108,7 @@ class Formulation:
             base = system.sparse_form(repeats=False).polytope
             ranges = ranges_of(system.freed(totals))
         else:
-            base = ranges.whole.rows(ranges.essential)
+            base = ranges.polytope.rows(ranges.essential)
         self._ranges, self._quick = ranges, RangeOptions(engine, refine=False)
         # A linear conflict has a certificate, so it is looked for first.
         ranges.of_columns(np.empty(0, dtype=int), self._quick)
@@ -202,7 +202,7 @@ class Formulation:
         totals, soft = either.figures - system.cells, soft[either.figures]
         terms = scaled_rows(system.parts[totals], either.sign / system.divisor[totals])
         least, tight = self._lower_bounds(terms)
-        most = -self._ranges.floors(-terms, self._quick)[0]
+        most = -self._ranges.lower_bounds(-terms, self._quick)[0]
         # An alternative is dropped if it cannot hold, or if another always does.
         live = soft | (most >= either.limit - system.error[totals])
         always = np.flatnonzero(least >= either.stated)
@@ -246,8 +246,8 @@ class Formulation:
 
     def _lower_bounds(self, matrix: Matrix, wanted: Mask | bool = True) -> tuple[Floats, Mask]:
         """A quick lower bound for each row, and an LP's where that is infinite and ``wanted``."""
-        bound, tight = self._ranges.floors(matrix, self._quick)
+        bound, tight = self._ranges.lower_bounds(matrix, self._quick)
         if (again := np.isinf(bound) & wanted).any():
             thorough = RangeOptions(self._quick.engine)
-            bound[again], tight[again] = self._ranges.floors(matrix[again], thorough)
+            bound[again], tight[again] = self._ranges.lower_bounds(matrix[again], thorough)
         return bound, tight

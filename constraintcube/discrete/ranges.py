@@ -62,18 +62,20 @@ class MilpRanges(Ranges):
         bare._margin = False
         return bare
 
-    def floors(self, matrix: Matrix, options: RangeOptions) -> tuple[Floats, Mask]:
+    def lower_bounds(self, matrix: Matrix, options: RangeOptions) -> tuple[Floats, Mask]:
         return self.tighten(matrix, np.full(matrix.shape[0], -np.inf), options)
 
     def tighten(self, matrix: Matrix, known: Floats, options: RangeOptions) -> tuple[Floats, Mask]:
         """Tighten ``known`` lower bounds of objectives, which may use auxiliary columns."""
-        box, width = self.formulation(options.engine).space.polytope, self.whole.shape[1]
+        box, width = self.formulation(options.engine).space.polytope, self.polytope.shape[1]
         split = SplitObjectives.of(matrix, self._block_of)
         pieces, owner, continuous = split.matrix, split.owner, split.block == len(self._blocks)
         pieces.sum_duplicates()
         bound, tight = least(pieces, box.lower, box.upper), continuous.copy()
         plain = ~mask_of(entry_rows(pieces)[pieces.indices >= width], len(owner))
-        bound[plain], tight[plain] = self.relaxed.floors(pad_columns(pieces[plain], width), options)
+        bound[plain], tight[plain] = self.relaxed.lower_bounds(
+            pad_columns(pieces[plain], width), options
+        )
         only = np.bincount(owner, minlength=len(known))[owner] == 1
         bound[only] = np.maximum(bound[only], known[owner[only]])
         tight &= continuous
