@@ -16,6 +16,7 @@ from .errors import InputError, listing
 from .linear.arrays import EPS, Floats, Ints, finite_size, sums_by
 from .model import Model
 from .modeling.cube import Cube
+from .modeling.variables import Variables
 from .solving.engine import Engine
 
 STATUSES = ("exact", "narrow", "undecided", "safe")
@@ -23,10 +24,15 @@ STATUSES = ("exact", "narrow", "undecided", "safe")
 
 @dataclass(frozen=True)
 class Audit:
-    """``table`` has a row for each hidden figure: its labels, ``value``, range and ``status``.
+    """What a reader of a published table can work out. It is true only if every figure is safe.
 
-    ``exact``: the range is one value. ``narrow``: it does not reach the margin on some side.
-    ``undecided``: the range is not tight, so it may be narrower than it looks. ``safe``: the rest.
+    Attributes:
+        table: A row for each hidden figure: its labels, true ``value`` if known, ``lower``,
+            ``upper``, ``tight``, the ``margin`` that it needs, and its ``status``.
+        status: That last column. ``exact``: the range is one value, to the precision of the
+            data. ``narrow``: it does not reach the margin on some side. ``safe``: tables that
+            meet the constraints differ in it, and reach the margin. ``undecided``: none of these
+            is proved.
     """
 
     table: pd.DataFrame
@@ -83,25 +89,40 @@ def audit(
             column of margins in the measure's units.
         margin: A least margin, in the measure's units.
         backend, solver, time_limit, executor, progress: As in ``Model.bounds``.
+
+    Returns:
+        The range and the status of each hidden figure.
+
+    Raises:
+        ConflictError: The published figures contradict each other.
+        InputError: The true values contradict the published figures, or an argument is wrong.
+
+    Example:
+        >>> import pandas as pd, constraintcube as cc
+        >>> pay = pd.DataFrame({"firm": ["a", "b", "all"], "pay": [4.5, None, 7.5]})
+        >>> found = cc.audit(cc.Cube(pay, ["firm"], "pay", total_labels={"firm": "all"}))
+        >>> found.safe
+        False
+        >>> found.disclosed[["firm", "lower", "upper", "status"]]
+          firm  lower  upper status
+        0    b    3.0    3.0  exact
     """
     model = Model(model) if isinstance(model, Cube) else model
-    cube, hidden = model.problem.cube, model.problem.hidden
-    share, own = _protection(cube, protection, hidden)
+    variables, hidden = model.problem.variables, model.problem.hidden
+    share, own = _protection(variables, protection, hidden)
     if not (isinstance(margin, Real) and margin >= 0):
         raise InputError(f"margin must be a number that is not negative, not {margin!r}.")
     options = RangeOptions(Engine.of(backend, solver, executor, time_limit), True, progress)
     with raising_conflicts(model.problem, options.engine):
         ranges = model.bounder.of_figures(hidden, options)
-    lower, upper, truth = ranges.lower, ranges.upper, _per_figure(cube, cube.truth)[hidden]
-    if cube.unlabeled is not None:  # nobody knows the value of a cell that a record may be in
-        truth[np.isin(hidden, cube.unlabeled.cells)] = np.nan
+    lower, upper, truth = ranges.lower, ranges.upper, variables.gather(_truth)[hidden]
     widths = resolution(model.bounder.system, hidden)
     own_error = 4 * EPS * finite_size(lower, upper)
     allowed = widths.proven + own_error
     if len(wrong := hidden[(truth < lower - allowed) | (truth > upper + allowed)]):
         raise InputError(
-            f"The hidden values of {listing(map(cube.name, wrong[:5]), len(wrong))} contradict "
-            "the published figures. Check that the table adds up before it is hidden."
+            f"The hidden values of {listing(map(variables.name, wrong[:5]), len(wrong))} "
+            "contradict the published figures. Check that the table adds up before it is hidden."
         )
 
     bounded = np.isfinite(lower) & np.isfinite(upper)
@@ -113,18 +134,19 @@ def audit(
     unproven = ~ranges.tight | (width <= widths.proven) | ((needed > 0) & (spare < widths.roundoff))
     found = [width <= widths.pinned, (needed > 0) & (spare < 0), unproven]
     status = pd.Series(np.select(found, STATUSES[:3], "safe"), dtype="str")
-    table = cube.groups_of(hidden).frame()
+    table = variables.frame(hidden)
     columns = {"value": truth, "lower": lower, "upper": upper, "tight": ranges.tight}
     for name, column in {**columns, "margin": needed, "status": status}.items():
         table[free_name(name, table.columns)] = column
     return Audit(table, status)
 
 
-def _protection(cube: CubeData, protection: Any, hidden: Ints) -> tuple[float, Floats | float]:
+def _protection(variables: Variables, protection: Any, hidden: Ints) -> tuple[float, Any]:
     """The margin as a share, and as amounts."""
-    if isinstance(protection, str) and protection in cube.frame.columns:
-        column = numbers(cube.frame[protection], f"The protection {protection!r}")
-        return 0.0, _per_figure(cube, column)[hidden]
+    if isinstance(protection, str) and all(protection in c.frame for c in variables.cubes):
+        what = f"The protection {protection!r}"
+        margins = variables.gather(lambda c: _per_figure(c, numbers(c.frame[protection], what)))
+        return 0.0, margins[hidden]
     share: Any = protection
     if isinstance(protection, str) and protection.endswith("%"):
         share = pd.to_numeric(protection[:-1], errors="coerce") / 100
@@ -134,6 +156,14 @@ def _protection(cube: CubeData, protection: Any, hidden: Ints) -> tuple[float, F
             f"not {protection!r}. For a margin in the measure's units, pass margin=."
         )
     return float(share), 0.0
+
+
+def _truth(cube: CubeData) -> Floats:
+    """The true value of each figure, where ``hide=`` gives it."""
+    values = _per_figure(cube, cube.truth)
+    if cube.unlabeled is not None:  # nobody knows the value of a cell that a record may be in
+        values[cube.unlabeled.cells] = np.nan
+    return values
 
 
 def _per_figure(cube: CubeData, by_row: Floats) -> Floats:

@@ -26,7 +26,7 @@ from ..linear.polytope import Polytope
 from ..linear.tolerances import LP_COST_ZERO, LP_DUAL_WHOLE, ROUNDOFF_FACTOR, TIGHT_RELATIVE
 from .precision import Precision
 
-DENOMINATOR = 2520.0  # divisible by 1 to 10, which covers the duals of most tables
+DENOMINATORS = 1, 2, 12, 2520  # the last is divisible by 1 to 10; smaller ones keep more sums exact
 FAR = 1e3  # times the largest limit: as far as a vertex is taken to lie along an unbounded column
 
 
@@ -82,12 +82,11 @@ def _least_with_roundoff(polytope: Polytope, costs: Matrix, sizes: Matrix, inexa
 
 def _snapped(duals: Floats, owner: Ints, count: int) -> tuple[Floats, Floats]:
     """Each row of duals in whole numbers where a small factor makes it so, and that factor."""
-
-    def whole_after(factor: float) -> Mask:
-        steps = duals * factor
-        return ~mask_of(owner[np.abs(steps - np.rint(steps)) > LP_DUAL_WHOLE * factor], count)
-
-    plain, scaled = whole_after(1.0), whole_after(DENOMINATOR)
-    factor = np.where(scaled & ~plain, DENOMINATOR, 1.0)
-    steps = duals * factor[owner]
-    return np.where((plain | scaled)[owner], np.rint(steps), steps), factor
+    factor = np.zeros(count)
+    for denominator in DENOMINATORS:
+        steps = duals * denominator
+        odd = np.abs(steps - np.rint(steps)) > LP_DUAL_WHOLE * denominator
+        factor[(factor == 0) & ~mask_of(owner[odd], count)] = denominator
+        if factor.all():
+            break
+    return np.where(factor[owner] > 0, np.rint(duals * factor[owner]), duals), factor.clip(1)

@@ -37,7 +37,21 @@ class Proof:
 
 @dataclass(frozen=True)
 class Explanation:
-    """The proofs of both sides of an expression's range."""
+    """The proofs of both sides of an expression's range. Printed, they are sums to check by hand.
+
+    Attributes:
+        text: The expression.
+        lower: Its least value, as ``bound``, and the ``terms`` that add up to that.
+        upper: The same for its greatest value.
+
+    Example:
+        >>> import pandas as pd, constraintcube as cc
+        >>> pay = pd.DataFrame({"firm": ["a", "b", "all"], "pay": [4, None, 7]})
+        >>> cube = cc.Cube(pay, ["firm"], "pay", total_labels={"firm": "all"})
+        >>> proof = cc.Model(cube).explain(cube.cells(firm="b")).upper
+        >>> proof.bound, [(str(term.factor), term.title) for term in proof.terms]
+        (3.0, [('1', 'pay[firm=all]'), ('-1', 'pay[firm=a]')])
+    """
 
     text: str
     lower: Proof

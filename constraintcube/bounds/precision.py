@@ -47,7 +47,7 @@ class Precision:
     def of(self, size: Floats, error: Floats | float) -> Floats:
         """The tolerance of sums whose terms have these total sizes, and data with this error."""
         usual = (TIGHT_RELATIVE * size).clip(TIGHT_WHOLE * self.exact, TIGHT_ABSOLUTE)
-        return np.maximum(usual, ROUNDOFF_FACTOR * error) + EPS * size
+        return EPS * size + usual.clip(ROUNDOFF_FACTOR * error)
 
     def of_objectives(self, matrix: Matrix) -> Floats:
         """The tolerance of each row of a matrix over the columns."""

@@ -1,5 +1,6 @@
 """Guaranteed ranges of a problem's hidden figures, and of any expression."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,21 +8,27 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..cube.data import CubeData
 from ..cube.inputs import free_name
 from ..cube.labels import number
 from ..errors import ConflictError
 from ..linear.arrays import (
+    EPS,
     Floats,
     Ints,
     Mask,
     Matrix,
+    entry_rows,
+    finite_size,
+    largest_in_rows,
     matrix_of,
     pad_columns,
     scaled_rows,
     selection_matrix,
+    with_data,
 )
 from ..linear.decimals import in_last_places
-from ..linear.exactness import add_down, divide_down, fractional, fractional_rows, product_down
+from ..linear.exactness import add_down, divide_down, fractional, product_down
 from ..linear.polytope import Polytope
 from ..linear.system import System
 from ..modeling.expression import Expression, Extreme, Linear, Ratio, expressed_in
@@ -108,12 +115,11 @@ class RangeSolver:
             return _frame(query.groups.frame(), found)
         return Range(float(found.lower[0]), float(found.upper[0]), bool(found.tight[0]))
 
-    def of_figures(self, figures: Any, options: RangeOptions) -> Intervals:
+    def of_figures(self, figures: Ints, options: RangeOptions) -> Intervals:
         """The ranges of some of the table's figures."""
         found = self.ranges.of_columns(figures, options)
-        if not self._whole:
-            return found
-        return _inward(found, np.True_, lambda at: self.problem.variables.name(figures[at]))
+        name = self.problem.variables.name
+        return _inward(found, self.units[figures], lambda at: name(figures[at]))
 
     def pinned(self, figures: Ints, found: Intervals) -> Mask:
         """Which figures have a range of one value, but for floating-point error."""
@@ -131,16 +137,26 @@ class RangeSolver:
         return ratio_range(self.ranges, top, bottom, options)
 
     @cached_property
-    def _whole(self) -> bool:
-        """Whether every figure of the table is a whole number."""
-        variables = self.problem.variables
-        printed = variables.limits.printed[: variables.cell_count][~variables.missing]
-        return all(cube.integer for cube in variables.cubes) and not fractional(printed).any()
+    def units(self) -> Floats:
+        """The grid on which each of the table's figures is known to lie; 0 where there is none."""
+
+        def of_cube(cube: CubeData) -> Floats:
+            printed = cube.figures.intervals.printed[: cube.cell_count][~cube.missing]
+            on_grid = cube.unit and np.equal(*_steps_inside(printed, printed, cube.unit)).all()
+            return np.full(cube.figures.count, cube.unit if on_grid else 0.0)
+
+        return self.problem.variables.gather(of_cube)  # type: ignore[no-any-return]
+
+    def _unit_of(self, matrix: Matrix) -> Floats:
+        """The grid of each row that has whole coefficients on figures of one unit; else 0."""
+        units = self.units[matrix.indices]
+        common = largest_in_rows(with_data(matrix, units))
+        mixed = with_data(matrix, fractional(matrix.data) | (units != common[entry_rows(matrix)]))
+        return common * (largest_in_rows(mixed) == 0)  # type: ignore[no-any-return]
 
     def _linear(self, query: Linear, options: RangeOptions) -> Intervals:
         found = self.ranges.of_rows(query.matrix, options)
-        if self._whole:
-            found = _inward(found, ~fractional_rows(query.matrix), lambda _: query.text)
+        found = _inward(found, self._unit_of(query.matrix), lambda _: query.text)
         lower = add_down(divide_down(found.lower, query.divisor), query.constant)
         negated = add_down(divide_down(-found.upper, query.divisor), -query.constant)
         return replace(found, lower=lower + 0.0, upper=0.0 - negated)
@@ -163,10 +179,10 @@ class RangeSolver:
             lower, lower_tight = self._least_maximum(query, rivals, lower, upper, options)
         found = Intervals(lower + 0.0, upper, lower_tight, upper_tight)
         parts = query.candidates
-        plain = not (fractional(parts.matrix.data).any() or fractional(parts.constant).any())
-        if self._whole and plain and (parts.divisor == 1).all():
-            return _inward(found, np.True_, lambda _: query.text)
-        return found
+        units = self._unit_of(parts.matrix) * (parts.divisor == 1)
+        plain = (units == units.max(initial=0)).all() and not fractional(parts.constant).any()
+        unit = units.max(initial=0) * (plain and (units.max() == 1 or not parts.constant.any()))
+        return _inward(found, np.full(len(lower), unit), lambda _: query.text)
 
     def _least_maximum(
         self, query: Extreme, rivals: Ints, lower: Floats, upper: Floats, options: RangeOptions
@@ -191,16 +207,30 @@ def _terms(expression: Linear) -> Matrix:
     return scaled_rows(expression.matrix, 1 / expression.divisor)
 
 
-def _inward(found: Intervals, whole: Mask | np.bool_, name: Any) -> Intervals:
-    """Round to the whole numbers inside. The ends are already safe, so no margin is needed."""
-    lower = np.where(whole, np.ceil(found.lower), found.lower) + 0.0
-    upper = np.where(whole, np.floor(found.upper), found.upper) + 0.0
+def _steps_inside(lower: Floats, upper: Floats, unit: Floats | float) -> tuple[Floats, Floats]:
+    """The first and the last multiple of a unit within limits. Dividing by 1 needs no margin."""
+    margin = 4 * EPS * (unit != 1)
+    low, high = lower / unit, upper / unit
+    return np.ceil(low - margin * finite_size(low)), np.floor(high + margin * finite_size(high))
+
+
+def _inward(found: Intervals, units: Floats, name: Callable[[int], str]) -> Intervals:
+    """Round to the multiples of each unit that lie inside; a unit of 0 leaves a range as it is."""
+    if not units.any():
+        return found
+    unit = np.where(units > 0, units, 1.0)
+    steps = np.stack(_steps_inside(found.lower, found.upper, unit))
+    ends = np.where(unit < 1, steps / (1 / unit), steps * unit)  # 7 / 100 is 0.07; 7 * 0.01 is not
+    lower, upper = np.where(units > 0, ends, (found.lower, found.upper)) + 0.0
     if len(empty := np.flatnonzero(lower > upper)):
         at = empty[0]
+        what, option = ("whole number", "integer=True")
+        if unit[at] != 1:
+            what, option = f"multiple of {number(unit[at])}", "unit="
         raise ConflictError(
             f"The constraints put {name(at)} between {number(round(found.lower[at], 9))} and "
-            f"{number(round(found.upper[at], 9))}, where there is no whole number. Check the "
-            "totals, give them a tolerance, or leave out integer=True."
+            f"{number(round(found.upper[at], 9))}, where there is no {what}. Check the "
+            f"totals, give them a tolerance, or leave out {option}."
         )
     return replace(found, lower=lower, upper=upper)
 

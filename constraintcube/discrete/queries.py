@@ -77,7 +77,7 @@ class MilpRangeSolver(RangeSolver):
         if cube.summed is not None:
             ends[:, labelled] = part_ranges(table[labelled], of_row[labelled], *ends[:, labelled])
         ends[:, blank & ~labelled], tight[:, blank & ~labelled] = self._amounts(classes, options)
-        if self._whole:
+        if self.units.all():
             ends = np.stack([np.ceil(ends[0]), np.floor(ends[1])])
         cells = self.of_figures(added, options if len(added) else replace(options, refine=False))
         ends = np.append(ends[:, blank], [cells.lower, cells.upper], axis=1) + 0.0

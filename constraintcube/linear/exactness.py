@@ -91,7 +91,7 @@ def power_of_two(values: Any) -> Any:
 def add_down(left: Floats, right: Floats) -> Floats:
     """The sum, rounded down if it may be inexact."""
     total = left + right
-    exact = (left == 0) | (right == 0)
+    exact = (left == 0) | (right == 0) | (total == 0)
     exact |= ~off_grid(left) & ~off_grid(right) & (np.abs(total) < 2.0**50)
     return np.where(exact, total, np.nextafter(total, -np.inf))
 
@@ -99,9 +99,8 @@ def add_down(left: Floats, right: Floats) -> Floats:
 def divide_down(values: Floats, divisor: Floats) -> Floats:
     """The quotient, rounded down if it may be inexact."""
     quotient = values / divisor
-    exact = (divisor == 1) | (
-        ~off_grid(quotient) & ~off_grid(divisor) & (quotient * divisor == values)
-    )
+    exact = (divisor == 1) | (values == 0)
+    exact |= ~off_grid(quotient) & ~off_grid(divisor) & (quotient * divisor == values)
     return np.where(exact, quotient, np.nextafter(quotient, -np.inf))
 
 

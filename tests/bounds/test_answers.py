@@ -1,5 +1,7 @@
 """What ranges, explanations and audits say."""
 
+from copy import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -115,3 +117,28 @@ def test_a_range_that_is_not_tight_is_never_safe():
 def test_a_protection_that_is_no_share_is_refused():
     with pytest.raises(cc.InputError, match="pass margin="):
         audited(published_table(["ax"]), protection=10)
+
+
+@pytest.mark.parametrize("large", [1e11, 1e13, 1e11 + 0.37, 1e11 / 3])
+def test_a_large_cell_that_bridges_two_patterns_is_disclosed(large, strategies):
+    cells = np.random.default_rng(0).integers(1, 10, (6, 6)).astype(float)
+    hide = np.kron(np.eye(2), np.ones((3, 3))) > 0
+    cells[0, 3], hide[0, 3] = large, True
+    model = two_way(np.where(hide, NAN, cells), cells.sum(axis=1), cells.sum(axis=0))
+    table = cc.audit(model).table.set_index(["row", "column"])
+    bridge = table.loc["r0", "c3"]
+    assert (bridge["status"], bridge["tight"]) == ("exact", True)
+    assert large - 0.01 < bridge["lower"] <= large <= bridge["upper"] < large + 0.01
+    assert (table["status"] == "safe").sum() == 18
+
+
+def test_a_changed_range_keeps_its_tightness():
+    changed = cc.Range(1.0, 2.0, tight=False)._replace(lower=0.0)
+    assert (changed, changed.tight) == ((0, 2), False)
+
+
+def test_a_solver_that_stops_on_its_own_limit_does_not_end_the_sweep():
+    model = two_way(np.full((3, 3), NAN), [3, 4, 50], [2, 5, 50])
+    exact, found = copy(model).bounds(), model.bounds(backend="cvxpy", solver="osqp")
+    assert ((found["lower"] <= exact["lower"]) & (found["upper"] >= exact["upper"])).all()
+    close(found[["lower", "upper"]], exact[["lower", "upper"]], 1e-3)
