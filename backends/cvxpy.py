@@ -70,14 +70,10 @@ class CvxpyHandle:
     """A program as a CVXPY ``problem`` in the ``variable`` x."""
 
     def __init__(self, program: Program, solver: str) -> None:
-        self._program, self._solver = program, solver
-        self._build(program.polytope.row_lower, program.polytope.row_upper)
-
-    def _build(self, row_lower: Floats, row_upper: Floats) -> None:
         import cvxpy
 
         cp: Any = cvxpy
-        program, polytope = self._program, self._program.polytope
+        self._program, self._solver, polytope = program, solver, program.polytope
         distance, width = program.distance, polytope.shape[1]
         whole = np.flatnonzero(program.integer) if program.integer is not None else ()
         # HiGHS takes limits as they are; as rows they would leave it free variables, and it fails.
@@ -103,9 +99,9 @@ class CvxpyHandle:
             self._cost = cp.Parameter(width, value=start)
             objective = self._cost @ x
 
+        matrix, row_lower, row_upper = polytope.matrix, polytope.row_lower, polytope.row_upper
         equal = row_lower == row_upper
         below, above = ~equal & np.isfinite(row_lower), ~equal & np.isfinite(row_upper)
-        matrix = polytope.matrix
         self._rows = []  # each with the sign that turns CVXPY's dual into ours
         if equal.any():
             self._rows.append((equal, matrix[equal] @ x == row_lower[equal], -1))
@@ -114,24 +110,16 @@ class CvxpyHandle:
         if above.any():
             self._rows.append((above, matrix[above] @ x <= row_upper[above], -1))
         constraints = [constraint for _, constraint, _ in self._rows]
-        floor = 0 if isinstance(distance, Entropy) else -np.inf  # entropy keeps x >= 0 itself
-        if not own_limits and len(at := np.flatnonzero(polytope.lower > floor)):
+        implied = 0 if isinstance(distance, Entropy) else -np.inf  # entropy keeps x >= 0 itself
+        if not own_limits and len(at := np.flatnonzero(polytope.lower > implied)):
             constraints.append(x[at] >= polytope.lower[at])
         if not own_limits and len(at := np.flatnonzero(np.isfinite(polytope.upper))):
             constraints.append(x[at] <= polytope.upper[at])
         self.problem = cp.Problem(cp.Minimize(objective), constraints)
 
-    def solve(
-        self,
-        *,
-        cost: Floats | None = None,
-        rows: tuple[Floats, Floats] | None = None,
-        time_limit: float = np.inf,
-    ) -> Result:
+    def solve(self, *, cost: Floats | None = None, time_limit: float = np.inf) -> Result:
         import cvxpy as cp
 
-        if rows is not None:
-            self._build(*rows)
         if cost is not None and self._cost is not None:
             self._cost.value = cost
         options = dict(OPTIONS.get(self._solver, {}))

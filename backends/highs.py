@@ -11,9 +11,10 @@ from constraintcube.linear.arrays import Floats
 from constraintcube.solving.program import Kind, Program, Result, Solver, Squares, Status
 from constraintcube.solving.scaling import LINEAR_MAGNITUDE
 
-OPTIONS = {"output_flag": False, "small_matrix_value": 1e-12, "mip_rel_gap": 0.0}
+OPTIONS: dict[str, Any] = {"output_flag": False, "small_matrix_value": 1e-12, "mip_rel_gap": 0.0}
 # The active-set method takes minutes from a few thousand variables; the interior one does not.
-SQUARES_OPTIONS = {"solver": "hipo", "ipm_optimality_tolerance": 1e-9}
+ACTIVE_SET = {"qp_regularization_value": 0.0, "qp_iteration_limit": 100_000}  # it can cycle
+INTERIOR = {"solver": "hipo", "ipm_optimality_tolerance": 1e-9}
 PRIMAL_SIMPLEX = 4  # a new cost leaves the last basis feasible, so this restarts from it
 
 _STATUS = {
@@ -26,15 +27,8 @@ _STATUS = {
 
 def options_for(program: Program) -> dict[str, Any]:
     """The settings for a program, whichever library passes it to HiGHS."""
-    if program.kind is not Kind.SQUARES:
-        return dict(OPTIONS)
-    if program.polytope.shape[1] <= 500:
-        return {
-            **OPTIONS,
-            "qp_regularization_value": 0.0,
-            "qp_iteration_limit": 100_000,
-        }  # it can cycle
-    return {**OPTIONS, **SQUARES_OPTIONS}
+    small = program.polytope.shape[1] <= 500
+    return OPTIONS | ({} if program.kind is not Kind.SQUARES else ACTIVE_SET if small else INTERIOR)
 
 
 class HighsBackend:
@@ -68,7 +62,7 @@ class HighsHandle:
         matrix = polytope.matrix.tocsc()
         crossed = np.count_nonzero(np.diff(matrix.indptr) >= 3)
         if self._kind is Kind.LINEAR and height > 1_000 and crossed > max(2_500, 1.5 * height):
-            # From cold, simplex crawls on the margins of a cube. Crossover leaves it a basis.
+            # From cold, simplex is slow on the margins of a cube. Crossover leaves it a basis.
             _ok(self._highs.setOptionValue("solver", "ipx"))
         integer = np.zeros(width) if program.integer is None else program.integer
         column_wise, minimise = 1, 1
@@ -85,21 +79,12 @@ class HighsHandle:
             triangular, diagonal = 1, distance.weight[curved]
             _ok(self._highs.passHessian(width, len(curved), triangular, starts, curved, diagonal))
 
-    def solve(
-        self,
-        *,
-        cost: Floats | None = None,
-        rows: tuple[Floats, Floats] | None = None,
-        time_limit: float = np.inf,
-    ) -> Result:
+    def solve(self, *, cost: Floats | None = None, time_limit: float = np.inf) -> Result:
         highs = self._highs
         if cost is not None:
             changed = np.flatnonzero(cost != self._cost).astype(np.int32)
             _ok(highs.changeColsCost(len(changed), changed, cost[changed]))
             self._cost = cost
-        if rows is not None:
-            every = np.arange(len(rows[0]), dtype=np.int32)
-            _ok(highs.changeRowsBounds(len(every), every, *rows))
         # An LP's clock runs on from solve to solve; an integer program's starts again.
         spent = 0.0 if self._kind is Kind.INTEGER else highs.getRunTime()
         highs.setOptionValue("time_limit", spent + max(time_limit, 0.0))

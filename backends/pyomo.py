@@ -71,14 +71,22 @@ class PyomoHandle:
             self._start = np.zeros(width) if distance is None else distance.centre
             self._start = self._start.clip(polytope.lower, polytope.upper)
             limits = polytope.lower.tolist(), polytope.upper.tolist(), self._start.tolist()
-            for cell, low, high, start in zip(x, *limits, strict=True):
-                cell.bounds = _limit(low), _limit(high)
+            for cell, least, most, start in zip(x, *limits, strict=True):
+                cell.bounds = _limit(least), _limit(most)
                 cell.set_value(start, skip_validation=True)
             for at in np.flatnonzero(program.integer) if program.integer is not None else ():
                 x[at].domain = pyo.Integers
 
-            self._bodies = self.linear(polytope.matrix, np.zeros(polytope.shape[0]))
-            self._set_rows(polytope.row_lower, polytope.row_upper)
+            bodies = self.linear(polytope.matrix, np.zeros(polytope.shape[0]))
+            low, high = polytope.row_lower.tolist(), polytope.row_upper.tolist()
+            limited = np.isfinite(polytope.row_lower) | np.isfinite(polytope.row_upper)
+
+            def row(_: Any, at: int) -> Any:
+                ranged = _limit(low[at]), bodies[at], _limit(high[at])
+                return bodies[at] == low[at] if low[at] == high[at] else ranged
+
+            live = np.flatnonzero(limited & (np.diff(polytope.matrix.indptr) > 0))
+            model.totals = pyo.Constraint(live.tolist(), rule=row)
             self._cost = np.zeros(width) if program.cost is None else program.cost
             if isinstance(distance, Entropy):
                 pairs = zip(x, distance.centre.tolist(), strict=True)
@@ -97,31 +105,9 @@ class PyomoHandle:
                 terms += [spare**2 for spare in model.spare.values()]
             model.objective = pyo.Objective(expr=pyo.quicksum(terms))
 
-    def _set_rows(self, lower: Floats, upper: Floats) -> None:
-        import pyomo.environ as pyo
-
-        def row(_: Any, at: int) -> Any:
-            low, high, body = float(lower[at]), float(upper[at]), self._bodies[at]
-            return body == low if low == high else (_limit(low), body, _limit(high))
-
-        live = (np.diff(self._program.polytope.matrix.indptr) > 0) & (
-            np.isfinite(lower) | np.isfinite(upper)
-        )
-        self.problem.del_component("totals")
-        self.problem.totals = pyo.Constraint(np.flatnonzero(live).tolist(), rule=row)
-        self._solver = None
-
-    def solve(
-        self,
-        *,
-        cost: Floats | None = None,
-        rows: tuple[Floats, Floats] | None = None,
-        time_limit: float = np.inf,
-    ) -> Result:
+    def solve(self, *, cost: Floats | None = None, time_limit: float = np.inf) -> Result:
         from pyomo.common.log import LoggingIntercept
 
-        if rows is not None:
-            self._set_rows(*rows)
         if cost is not None:
             for at in np.flatnonzero(cost != self._cost).tolist():
                 self.problem.cost[at] = float(cost[at])

@@ -10,10 +10,10 @@ from .estimation import SolveOptions
 from .linear.arrays import scaled_rows, stacked
 from .modeling.expression import Expression, Linear, expressed_in
 from .solution import Solution
-from .solving.check import relative_excess
 from .solving.engine import Engine, load_backend
 from .solving.program import Program
 from .solving.scaling import scale
+from .solving.verify import relative_excess
 from .strategy import Strategy
 
 MAGNITUDE = 2.0**4  # of the exported variable, which general solvers need to be near 1

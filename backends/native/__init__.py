@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from constraintcube.solving.program import Entropy, Kind, Program, Result, Solve
 
 from .interior import interior_point
 from .newton import TINY, dual_newton
-from .normal import DENSE_ROWS, NormalEquations
+from .normal_equations import DENSE_ROWS, NormalEquations
 from .proximal import proximal
 from .raking import rake
 
@@ -37,15 +36,7 @@ class NativeHandle:
         assert program.distance is not None
         self._polytope, self._distance = program.polytope, program.distance
 
-    def solve(
-        self,
-        *,
-        cost: Floats | None = None,
-        rows: tuple[Floats, Floats] | None = None,
-        time_limit: float = np.inf,
-    ) -> Result:
-        if rows is not None:
-            self._polytope = replace(self._polytope, row_lower=rows[0], row_upper=rows[1])
+    def solve(self, *, cost: Floats | None = None, time_limit: float = np.inf) -> Result:
         polytope, distance = self._polytope, self._distance
         deadline = time.monotonic() + time_limit
         duals = np.zeros(polytope.shape[0])
@@ -66,9 +57,9 @@ class NativeHandle:
                 system, polytope, distance, start.duals if start else duals, deadline
             )
 
-        def from_inside() -> Result:
+        def interior() -> Result:
             starts = interior_point(system, polytope, distance, deadline)
-            # Weightless columns settle slowly from a rough start, so they wait for the last.
+            # Weightless columns converge slowly from a rough start, so they wait for the last.
             for inside in list(starts)[-1:] if flat else starts:
                 if inside.status is Status.TIME_LIMIT:
                     break
@@ -76,15 +67,15 @@ class NativeHandle:
                     return polished
             return inside
 
-        ways = [lambda: newton(None), from_inside]
+        methods = [lambda: newton(None), interior]
         # Newton takes a step for every few kinks, which ranges and weightless columns multiply.
         if isinstance(distance, Squares) and system.direct and len(duals) > KINKS_MATTER:
             kinked = flat or (polytope.row_lower < polytope.row_upper).any()
-            ways = ways[::-1] if kinked else ways
-        if (result := ways[0]()).status is not Status.FAILED:
+            methods = methods[::-1] if kinked else methods
+        if (result := methods[0]()).status is not Status.FAILED:
             return result
         if not large and unequal_margins(polytope).shape[0]:
             return Result(Status.INFEASIBLE)
         if not system.direct and len(duals) > DENSE_ROWS:
             return result
-        return other if (other := ways[1]()).status is not Status.FAILED else result
+        return other if (other := methods[1]()).status is not Status.FAILED else result

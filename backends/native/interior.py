@@ -1,8 +1,8 @@
 """A primal-dual interior-point method, with Mehrotra's predictor and corrector.
 
 It costs more than Newton on the dual where few limits are reached, but is indifferent to how many
-are. Each block that shares no row with the others follows its own path, or all would move at the
-pace of whichever is hardest just then.
+are. Each block that shares no row with the others follows its own central path, or all would move
+at the pace of whichever is hardest just then.
 """
 
 import time
@@ -16,7 +16,7 @@ from constraintcube.linear.blocks import find_blocks
 from constraintcube.linear.polytope import Polytope
 from constraintcube.solving.program import Entropy, Result, Squares, Status
 
-from .normal import NormalEquations
+from .normal_equations import NormalEquations
 
 STEPS = 150
 PATIENCE = 30  # steps without progress; from a prior that is far off, the first are all short
@@ -28,8 +28,8 @@ class Step(NamedTuple):
 
     point: Floats
     duals: Floats
-    gap: Floats
-    price: Floats
+    slack: Floats
+    multiplier: Floats
     length: Floats
 
 
@@ -41,33 +41,35 @@ def interior_point(
     The last digits come slowly where a cell only just reaches its limit, so the rough answer is
     often the better start for another method. A result has a point and duals even when it failed.
     """
-    path, width = _Path(system, polytope, distance), polytope.shape[1]
-    best, lowest, idle = np.inf, np.inf, 0
-    kept = Result(Status.FAILED, path.point[:width], path.duals)
+    iterate, width = _Iterate(system, polytope, distance), polytope.shape[1]
+    best, lowest, stalled = np.inf, np.inf, 0
+    kept = Result(Status.FAILED, iterate.point[:width], iterate.duals)
     for _ in range(STEPS):
-        miss, mean = path.measure()
+        miss, mean = iterate.measure()
         if not np.isfinite(miss + mean):
             break
         if miss <= best:
             status = Status.OPTIMAL if miss < 1e-7 else Status.FAILED
-            kept = Result(status, path.point[:width], path.binding_duals())
+            kept = Result(status, iterate.point[:width], iterate.binding_duals())
         if miss < 1e-10:
             break
         if miss < ROUGH <= best:
             yield kept
-        idle = 0 if miss < 0.9 * best or (best > 1e-5 and 1e-30 < mean < 0.9 * lowest) else idle + 1
+        stalled = (
+            0 if miss < 0.9 * best or (best > 1e-5 and 1e-30 < mean < 0.9 * lowest) else stalled + 1
+        )
         best, lowest = min(best, miss), min(lowest, mean)
-        if idle > (3 if best < 1e-5 else PATIENCE):
+        if stalled > (3 if best < 1e-5 else PATIENCE):
             break
         if time.monotonic() > deadline:
             kept = Result(Status.TIME_LIMIT)
             break
-        path.advance(refine=best < ROUGH or idle > 0)
+        iterate.advance(refine=best < ROUGH or stalled > 0)
     yield kept
 
 
-class _Path:
-    """The iterate. Each finite limit has a gap, sign * (x - limit), and a price, both positive."""
+class _Iterate:
+    """The iterate. Each finite limit has a slack, sign * (x - limit), and a multiplier."""
 
     def __init__(
         self, system: NormalEquations, polytope: Polytope, distance: Entropy | Squares
@@ -77,17 +79,19 @@ class _Path:
         is_ranged = polytope.row_lower < polytope.row_upper
         self._ranged = ranged = np.flatnonzero(is_ranged)
         slacks = matrix_of(ranged, np.arange(len(ranged)), -1.0, (height, len(ranged)))
-        whole = polytope.with_columns(
+        equations = polytope.with_columns(
             slacks, polytope.row_lower[ranged], polytope.row_upper[ranged]
         )
-        self._whole, self._distance = whole, distance
+        self._equations, self._distance = equations, distance
         self._totals = np.where(is_ranged, 0.0, polytope.row_lower)
         self._system, system.direct = system, True
-        self._transposed = whole.matrix.T.tocsr()
+        self._transposed = equations.matrix.T.tocsr()
         self._sizes_by_column = absolute(self._transposed)
         self._matrix, self._sizes = self._transposed.T, self._sizes_by_column.T
-        below, above = (np.flatnonzero(np.isfinite(end)) for end in (whole.lower, whole.upper))
-        blocks, self._row_block, self._column_block = find_blocks(whole.matrix)
+        below, above = (
+            np.flatnonzero(np.isfinite(end)) for end in (equations.lower, equations.upper)
+        )
+        blocks, self._row_block, self._column_block = find_blocks(equations.matrix)
         order = np.argsort(self._column_block[np.append(below, above)], kind="stable")
         self._column = column = np.append(below, above)[order]
         self._sign = np.where(order < len(below), 1.0, -1.0)
@@ -97,90 +101,101 @@ class _Path:
 
         # A column's scale is its share of what its rows lack at the centre.
         centre = distance.centre.clip(polytope.lower, polytope.upper)
-        point = np.append(centre, (polytope.matrix @ centre)[ranged]).clip(whole.lower, whole.upper)
-        lack = np.abs(self._totals - whole.matrix @ point) / whole.sizes.sum(axis=1).clip(1e-300)
-        scale = whole.sizes.T @ lack + np.abs(point)
+        point = np.append(centre, (polytope.matrix @ centre)[ranged]).clip(
+            equations.lower, equations.upper
+        )
+        lack = np.abs(self._totals - equations.matrix @ point) / equations.sizes.sum(axis=1).clip(
+            1e-300
+        )
+        scale = equations.sizes.T @ lack + np.abs(point)
         self._unit = min(1.0, scale.max()) or 1.0
-        margin = np.minimum(scale + self._unit, (whole.upper - whole.lower) / 2)
-        self.point = point.clip(whole.lower + margin, whole.upper - margin)
-        limit = np.append(whole.lower[below], whole.upper[above])[order]
-        self.gap = np.maximum(self._sign * (self.point[column] - limit), 1e-14 * margin[column])
+        margin = np.minimum(scale + self._unit, (equations.upper - equations.lower) / 2)
+        self.point = point.clip(equations.lower + margin, equations.upper - margin)
+        limit = np.append(equations.lower[below], equations.upper[above])[order]
+        self.slack = np.maximum(self._sign * (self.point[column] - limit), 1e-14 * margin[column])
         self.duals = np.zeros(height)
         gradient, hessian = self._derivatives()
-        force = np.abs(gradient) + hessian * margin
-        self._least_force = force[force > 0].min() if force.any() else 1.0
-        # A limit may have to hold against the pull of any column in its block.
-        work = sums_by(self._column_block, force * margin, blocks) / np.maximum(self._limits, 1)
-        self.price = self._on_limits(work + self._least_force * self._unit) / self.gap
+        gradient_size = np.abs(gradient) + hessian * margin
+        self._least_gradient = (
+            gradient_size[gradient_size > 0].min() if gradient_size.any() else 1.0
+        )
+        # A limit may have to balance the gradient of any column in its block.
+        work = sums_by(self._column_block, gradient_size * margin, blocks) / np.maximum(
+            self._limits, 1
+        )
+        self.multiplier = self._on_limits(work + self._least_gradient * self._unit) / self.slack
         # Columns with neither curvature nor limits would make the system singular.
-        self._stiffness = 1e-9 * (hessian[hessian > 0].min() if hessian.any() else 1.0)
+        self._regularisation = 1e-9 * (hessian[hessian > 0].min() if hessian.any() else 1.0)
 
     @np.errstate(all="ignore")  # on a program with no solution the iterates run off to infinity
     def measure(self) -> tuple[float, float]:
-        """Find the residuals. Returns the worst in relative terms, and the mean gap times price."""
-        whole, column = self._whole, self._column
+        """Find the residuals. Returns the worst in relative terms, and the mean complementarity."""
+        equations, column = self._equations, self._column
         gradient, self._hessian = self._derivatives()
         self._primal = self._totals - self._matrix @ self.point
-        pushes = self._transposed @ self.duals + self._on_columns(self._sign * self.price)
-        self._dual = gradient - pushes
+        dual_terms = self._transposed @ self.duals + self._on_columns(self._sign * self.multiplier)
+        self._dual = gradient - dual_terms
         sizes = np.abs(self.point)
         self._scales = np.maximum(self._sizes @ sizes, self._unit)
-        forces = np.abs(gradient) + self._sizes_by_column @ np.abs(self.duals)
-        forces += min(self._least_force, 1)
-        room = self.gap / np.maximum(sizes.take(column), self._unit)
-        apart = np.minimum(room, self.price / forces.take(column))
-        self._pressed = apart == room
-        self._arrived = self._by_block(np.maximum, apart) < 1e-11
+        term_sizes = np.abs(gradient) + self._sizes_by_column @ np.abs(self.duals)
+        term_sizes += min(self._least_gradient, 1)
+        room = self.slack / np.maximum(sizes.take(column), self._unit)
+        apart = np.minimum(room, self.multiplier / term_sizes.take(column))
+        self._active = apart == room
+        self._converged = self._by_block(np.maximum, apart) < 1e-11
         miss = max(
-            ((np.abs(self._primal) - whole.error) / self._scales).max(initial=0),
-            np.abs(self._dual / forces).max(),
+            ((np.abs(self._primal) - equations.error) / self._scales).max(initial=0),
+            np.abs(self._dual / term_sizes).max(),
             apart.max(initial=0),
         )
-        return float(miss), dot(self.gap, self.price) / max(len(self.gap), 1)
+        return float(miss), dot(self.slack, self.multiplier) / max(len(self.slack), 1)
 
     def binding_duals(self) -> Floats:
-        """The duals, with zero for the rows that are leaving their limits behind."""
+        """The duals, with zero for the rows that are not active."""
         slacks = np.flatnonzero(self._column >= self._width)
-        pressed = self._column[slacks[self._pressed[slacks]]] - self._width
+        active = self._column[slacks[self._active[slacks]]] - self._width
         duals = self.duals.copy()
-        duals[self._ranged[~mask_of(pressed, len(self._ranged))]] = 0.0
+        duals[self._ranged[~mask_of(active, len(self._ranged))]] = 0.0
         return duals
 
     @np.errstate(all="ignore")
     def advance(self, *, refine: bool) -> None:
         """Take one step, from the residuals last measured."""
-        barrier = self._on_columns(self.price / self.gap)
-        self._curvature = 1 / (self._hessian + barrier + self._stiffness)
+        barrier = self._on_columns(self.multiplier / self.slack)
+        self._curvature = 1 / (self._hessian + barrier + self._regularisation)
         of_slacks = np.zeros(len(self.duals))
         of_slacks[self._ranged] = self._curvature[self._width :]
         self._system.prepare(self._curvature[: self._width], of_slacks)
-        trial = self._towards(np.zeros(len(self.gap)), refine=False)
-        length, mean = self._on_limits(trial.length), self._mean(self.gap * self.price)
-        ahead = (self.gap + length * trial.gap) * (self.price + length * trial.price)
+        trial = self._newton_step(np.zeros(len(self.slack)), refine=False)
+        length, mean = self._on_limits(trial.length), self._mean(self.slack * self.multiplier)
+        ahead = (self.slack + length * trial.slack) * (self.multiplier + length * trial.multiplier)
         centring = (self._mean(ahead) / mean) ** 3
-        # A block that has arrived waits, for to go on would only spoil its equations.
-        centring = np.where(self._arrived, 1.0, np.fmax(centring, 1e-3))
-        step = self._towards(
-            self._on_limits(centring * mean) - length * trial.gap * trial.price, refine=refine
+        # A block that has converged waits, for to go on would only spoil its equations.
+        centring = np.where(self._converged, 1.0, np.fmax(centring, 1e-3))
+        step = self._newton_step(
+            self._on_limits(centring * mean) - length * trial.slack * trial.multiplier,
+            refine=refine,
         )
         length = self._on_limits(step.length)
         self.point = self.point + step.length.take(self._column_block) * step.point
         self.duals = self.duals + step.length.take(self._row_block) * step.duals
-        self.gap = self.gap + length * step.gap
-        self.price = self.price + length * step.price
+        self.slack = self.slack + length * step.slack
+        self.multiplier = self.multiplier + length * step.multiplier
 
-    def _towards(self, wanted: Floats, *, refine: bool) -> Step:
-        """The Newton step towards ``gap * price = wanted``."""
-        gap, price = self.gap, self.price
-        push = self._on_columns(self._sign * (wanted / gap - price)) - self._dual
-        move, duals = self._curvature * push, np.zeros(len(self.duals))
+    def _newton_step(self, wanted: Floats, *, refine: bool) -> Step:
+        """The Newton step towards ``slack * multiplier = wanted``."""
+        slack, multiplier = self.slack, self.multiplier
+        right = self._on_columns(self._sign * (wanted / slack - multiplier)) - self._dual
+        move, duals = self._curvature * right, np.zeros(len(self.duals))
         for _ in range(1 + refine):
             more = self._system.solve(self._primal - self._matrix @ move, self._scales, 0.0)
             duals, move = duals + more, move + self._curvature * (self._transposed @ more)
-        widen = self._sign * move.take(self._column)
-        rise = (wanted - price * widen) / gap - price
-        fastest = -self._by_block(np.minimum, np.minimum(widen / gap, rise / price))
-        return Step(move, duals, widen, rise, 0.99 / np.maximum(fastest, 0.99))
+        d_slack = self._sign * move.take(self._column)
+        d_multiplier = (wanted - multiplier * d_slack) / slack - multiplier
+        fastest = -self._by_block(
+            np.minimum, np.minimum(d_slack / slack, d_multiplier / multiplier)
+        )
+        return Step(move, duals, d_slack, d_multiplier, 0.99 / np.maximum(fastest, 0.99))
 
     def _by_block(self, combine: np.ufunc, of_limits: Floats) -> Floats:
         """One value for each block from those of its limits, or 0 if it has none."""

@@ -13,15 +13,20 @@ import numpy as np
 
 from constraintcube.linear.arrays import EPS, Floats, dot
 from constraintcube.linear.polytope import Polytope
+from constraintcube.linear.tolerances import NEWTON_ABSOLUTE, NEWTON_RELATIVE
 from constraintcube.solving.program import Entropy, Result, Squares, Status
 
-from .normal import NormalEquations
-from .stopping import ACCEPTABLE, aim
+from .normal_equations import NormalEquations
 
 STEPS = 200
 PATIENCE = 12  # steps without real progress before giving up
 SMALL = 20_000  # entries below which steps are so cheap that more patience costs nothing
-TINY = 1_000
+TINY = 1_000  # entries below which one step past the target is taken
+
+
+def aim(scales: Floats, absolute: float = NEWTON_ABSOLUTE) -> Floats:
+    """The target residual of rows of these sizes, as far as floating point can show it."""
+    return np.maximum(np.minimum(0.1 * NEWTON_RELATIVE * scales, absolute), 16 * EPS * scales)
 
 
 def dual_newton(
@@ -30,7 +35,7 @@ def dual_newton(
     distance: Entropy | Squares,
     duals: Floats,
     deadline: float,
-    absolute: float = 1e-10,
+    absolute: float = NEWTON_ABSOLUTE,
 ) -> Result:
     """Solve from the given duals. The result has a point and duals even when it failed."""
     matrix, low, high = system.matrix, polytope.row_lower, polytope.row_upper
@@ -44,7 +49,7 @@ def dual_newton(
     state = system.transposed @ duals
     if isinstance(distance, Squares):
         rate = 1 / distance.weight
-        state, reach = distance.centre + rate * state, system.squared @ rate + 1e-300
+        state, diagonal = distance.centre + rate * state, system.squared @ rate + 1e-300
 
     def at(state: Floats) -> tuple[Floats, Floats]:
         """The columns before and after they are clipped to their limits."""
@@ -52,12 +57,10 @@ def dual_newton(
         point = np.maximum(free, lower)
         return free, np.minimum(point, upper, out=point) if capped else point
 
-    def overshoot(
-        state: Floats, point: Floats, moves: Floats, pushes: Floats, length: float
-    ) -> float:
-        return dot(at(state + length * moves)[1] - point, pushes)
+    def overshoot(state: Floats, point: Floats, moves: Floats, dz: Floats, length: float) -> float:
+        return dot(at(state + length * moves)[1] - point, dz)
 
-    caution, softness, idle = 0.1 if entropic else 0.01, 0.1, 0
+    marquardt, smoothing, stalled = 0.1 if entropic else 0.01, 0.1, 0
     best, kept = np.inf, Result(Status.FAILED, at(state)[1], duals)
     best_mean = kept_worst = np.inf
     for _ in range(STEPS):
@@ -68,46 +71,46 @@ def dual_newton(
             target = np.where(duals > 0, low, np.where(duals < 0, high, activity.clip(low, high)))
         residual = target - activity
         scales = np.maximum(activity if plain else polytope.sizes @ np.abs(point), np.abs(target))
-        # Cells that are forced to zero only tend there, so rows of them need a floor.
+        # Cells that are forced to zero only tend there, so rows of them need a least scale.
         scales = np.maximum(scales, 1e-3 * min(1.0, scales.max(initial=0)) + 1e-300)
         sizes = np.abs(residual)
         misses, shares = sizes / (aim(scales, absolute) + polytope.error / 4), sizes / scales
         worst, mean = misses.max(initial=0), np.log1p(misses).sum()
-        acceptable = (sizes <= ACCEPTABLE * scales + polytope.error).all()
+        acceptable = (sizes <= NEWTON_RELATIVE * scales + polytope.error).all()
         if worst <= 1:
             # One more step is cheap on a small table, and turns 66.4999999996 into 66.5.
             if best <= 1 or worst < 1e-5 or matrix.nnz > TINY:
                 return Result(Status.OPTIMAL, point, duals)
         elif best <= 1:
             break
-        idle = 0 if worst < 0.7 * best or mean < 0.97 * best_mean else idle + 1
+        stalled = 0 if worst < 0.7 * best or mean < 0.97 * best_mean else stalled + 1
         if (acceptable, -worst) > (kept.status is Status.OPTIMAL, -kept_worst):
             kept_worst = worst
             kept = Result(Status.OPTIMAL if acceptable else Status.FAILED, point, duals)
         best, best_mean = min(best, worst), min(best_mean, mean)
-        if idle >= (2 if acceptable else PATIENCE * (4 if matrix.nnz < SMALL else 1)):
+        if stalled >= (2 if acceptable else PATIENCE * (4 if matrix.nnz < SMALL else 1)):
             break
         if time.monotonic() > deadline:
             return Result(Status.TIME_LIMIT)
 
         if entropic:
-            reach = np.maximum(system.squared @ point, np.abs(target))
+            diagonal = np.maximum(system.squared @ point, np.abs(target))
             curvature = np.where(free == point, point, 0.0)
         else:
             # A column just past its limit will be back after a step, so it keeps some curvature.
-            stride = rate * (system.squared_transposed @ (softness * sizes / reach)) + 1e-300
+            stride = rate * (system.squared_transposed @ (smoothing * sizes / diagonal)) + 1e-300
             curvature = rate * (stride / (stride + np.abs(free - point)))
         # Levenberg and Marquardt's damping, row by row: it bounds the step of a row that is far
         # off, whatever its size, and vanishes with the residual.
-        damping = (caution * shares + 1e-14) * reach
+        damping = (marquardt * shares + 1e-14) * diagonal
         if len(ranged):
             held = duals[ranged]
             side = np.sign(np.where(held != 0, held, residual[ranged]))
             damping[ranged[side == 0]] = np.inf
-        # In a stall, a large row that is met but for rounding is left to float, or it hands that
-        # rounding on to the small rows.
+        # In a stall, a large row that is met but for roundoff is left out, or it hands that
+        # roundoff on to the small rows.
         if (
-            idle > 4
+            stalled > 4
             and (failing := sizes > (slack := aim(scales, absolute) + polytope.error)).any()
         ):
             damping[~failing & (slack > 4 * sizes[failing].max())] = np.inf
@@ -116,18 +119,18 @@ def dual_newton(
         if len(ranged):
             step[ranged] = np.where((held + step[ranged]) * side <= 0, -held, step[ranged])
 
-        pushes = system.transposed @ step
-        moves, gain = pushes if entropic else rate * pushes, dot(step, residual)
+        dz = system.transposed @ step
+        moves, gain = dz if entropic else rate * dz, dot(step, residual)
         # Totals that repeat each other disagree by their roundoff, which no step can mend.
         futile = dot(np.abs(step), EPS * scales + polytope.error / 4)
-        gain = max(gain - futile, min(gain, dot(curvature * pushes, pushes)))
+        gain = max(gain - futile, min(gain, dot(curvature * dz, dz)))
         # Only entropy gains from a longer step, and it must not take a range's dual across zero.
         crossing = len(ranged) and (step[ranged] * side < 0).any()
         longest = 8.0 if entropic and not crossing else 1.0
-        length = _step_length(partial(overshoot, state, point, moves, pushes), gain, longest)
+        length = _step_length(partial(overshoot, state, point, moves, dz), gain, longest)
         # Both safeguards fade while whole steps succeed.
-        caution = max(caution / 4, 1e-15) if length >= 1 else min(caution * 4, 1e4)
-        softness = softness / 2 if length >= 1 else min(softness * 2, 0.3)
+        marquardt = max(marquardt / 4, 1e-15) if length >= 1 else min(marquardt * 4, 1e4)
+        smoothing = smoothing / 2 if length >= 1 else min(smoothing * 2, 0.3)
         duals, state = duals + length * step, state + length * moves
     return kept
 

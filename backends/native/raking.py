@@ -1,4 +1,4 @@
-"""Iterative proportional fitting, for as long as it converges quickly."""
+"""Iterative proportional fitting (IPF, or raking), for as long as it converges quickly."""
 
 from itertools import pairwise
 
@@ -9,7 +9,7 @@ from constraintcube.linear.arrays import Floats, all_ones
 from constraintcube.linear.polytope import Polytope
 from constraintcube.solving.program import Result, Status
 
-from .stopping import aim
+from .newton import aim
 
 NEWTON_COSTS = 30  # sweeps; raking goes on while, at its present rate, it needs fewer
 

@@ -1,4 +1,4 @@
-"""Conflicts in the user's labels."""
+"""Conflicts in the user's labels, the error that lists them, and the rounding that cures them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,24 +10,37 @@ import numpy as np
 from ..bounds.exact import Term, combine, exact, exact_multipliers, least_terms, sum_lines
 from ..cube.labels import number
 from ..errors import ConflictError, ConstraintCubeError, SolverError
-from ..linear.arrays import Matrix, absolute, selection_matrix
+from ..linear.arrays import Floats, Matrix, absolute, selection_matrix
 from ..linear.propagation import Infeasible
 from ..linear.system import EXACT, System
+from ..linear.tolerances import MULTIPLIER_ZERO
 from ..modeling.problem import Problem
 from ..solving.engine import Engine
-from .iis import FarkasRay, find_iis
-from .rounding import rounding_hint
+from .iis import FarkasRay, find_iis, is_feasible
 
 MOST = 1_000  # conflicts that are sought
 SHOWN = 3  # conflicts that are printed in full
+UNITS = sorted((step * 10.0**power for power in range(-6, 7) for step in (1, 5)), reverse=True)
 
 
 @dataclass(frozen=True)
 class Conflict:
-    """Figures that cannot all hold, though any fewer of them can.
+    """Figures that cannot all hold, though any fewer can: an irreducible infeasible set (IIS).
 
     The terms with a positive factor add up to the same cells as those with a negative one, yet
     the first come to at least ``larger`` and the second to at most ``smaller``.
+
+    Attributes:
+        terms: Every figure that takes part, known cells too, with its ``kind``, ``name``,
+            ``labels``, ``factor`` and ``value``.
+
+    Example:
+        >>> import constraintcube as cc
+        >>> cube = cc.Cube.from_array([7, float("nan")], {"shop": ["a", "b"]})
+        >>> model = cc.Model(cube).add(cube.sum() == 5, name="audit")
+        >>> conflict = model.diagnose().conflicts[0]
+        >>> conflict.gap, [term.name for term in conflict.constraints]
+        (2.0, ['audit'])
     """
 
     terms: tuple[Term, ...]
@@ -74,29 +87,29 @@ class Conflict:
 
 def find_conflicts(problem: Problem, system: System, engine: Engine) -> list[Conflict]:
     """The conflicts of a system made from the problem's, the largest gap first."""
-    clashes = find_iis(system, engine, MOST)
-    if not clashes:
+    rays = find_iis(system, engine, MOST)
+    if not rays:
         return []
-    totals = np.unique(np.concatenate([clash.totals for clash in clashes]))
+    totals = np.unique(np.concatenate([ray.totals for ray in rays]))
     at = totals - system.cells
     rows = selection_matrix(totals, system.count, system.divisor[at]) - system.expand(
         system.parts[at]
     )
     conflicts = []
-    for clash in clashes:
-        factors = _factors(system, rows[np.searchsorted(totals, clash.totals)], clash)
+    for ray in rays:
+        factors = _factors(system, rows[np.searchsorted(totals, ray.totals)], ray)
         conflicts.append(Conflict(tuple(least_terms(problem, factors))))
     return sorted(conflicts, key=lambda conflict: -conflict.gap)
 
 
-def _factors(system: System, rows: Matrix, clash: FarkasRay) -> dict[int, Fraction]:
-    """The clash as a sum of figures that is zero, with the largest total's factor 1."""
-    divisor = system.divisor[clash.totals - system.cells]
-    lead = np.argmax(np.abs(clash.factors * divisor))
-    rough = clash.factors / abs(clash.factors[lead])
-    cancelled = np.abs(rough @ rows) <= 1e-9 * (np.abs(rough) @ absolute(rows))
+def _factors(system: System, rows: Matrix, ray: FarkasRay) -> dict[int, Fraction]:
+    """The ray as a sum of figures that is zero, with the largest total's factor 1."""
+    divisor = system.divisor[ray.totals - system.cells]
+    lead = np.argmax(np.abs(ray.factors * divisor))
+    rough = ray.factors / abs(ray.factors[lead])
+    cancelled = np.abs(rough @ rows) <= MULTIPLIER_ZERO * (np.abs(rough) @ absolute(rows))
     factors = combine(rows, exact_multipliers(rows, rough, {}, cancelled))
-    unit = abs(factors.get(int(clash.totals[lead]), exact(1.0)))
+    unit = abs(factors.get(int(ray.totals[lead]), exact(1.0)))
     return {figure: factor / unit for figure, factor in factors.items()}
 
 
@@ -131,7 +144,44 @@ def _error(problem: Problem, engine: Engine, bending: bool) -> ConstraintCubeErr
     advice = "Correct the figures, or let them bend with solve(reconcile=True) or a priority."
     if bending:
         advice = "Required constraints, known cells and limits never bend. Correct or relax them."
-    elif hint := rounding_hint(problem, [conflict.terms for conflict in conflicts], engine):
+    elif hint := rounding_hint(problem, conflicts, engine):
         advice = hint
     message = f"The constraints cannot all hold.\n{describe_conflicts(conflicts)}\n{advice}"
     return ConflictError(message, conflicts)
+
+
+def rounding_hint(problem: Problem, conflicts: Sequence[Conflict], engine: Engine) -> str:
+    """The option that cures all the conflicts, if rounding can explain them; else nothing."""
+    system = problem.system.hard()
+    exact = (system.lower == system.upper) & (system.stated_lower == system.stated_upper)
+    added = np.arange(system.count) >= problem.variables.count
+    kinds = {term.kind for conflict in conflicts for term in conflict.terms}
+    # Cells are taken to be rounded only where the table's own subtotals disagree with them.
+    in_table = "subtotal" in kinds
+    loose = exact & ((problem.printed & in_table) | (added & ("constraint" in kinds)))
+    written = (system.lower + problem.offsets)[loose]
+    lowest = min(cube.limits[0] for cube in problem.variables.cubes)
+    counts = [sum(abs(t.factor) for t in each.terms if loose[t.figure]) for each in conflicts]
+    for unit, reach, mode in _roundings(written):
+        if any(c.gap > reach * n * (1 + 1e-9) for c, n in zip(conflicts, counts, strict=True)):
+            continue
+        least = np.where(problem.printed & (system.lower >= 0), lowest, -np.inf)
+        low = np.maximum(system.lower[loose] - reach, np.minimum(least, 0)[loose])
+        if not is_feasible(system.limited(loose, low, system.upper[loose] + reach), engine):
+            continue
+        cures = [f"rounding={number(unit).replace(',', '')}{mode} on the cube"] * in_table
+        cures += [f"tolerance={reach:g} on the added totals"] * ("constraint" in kinds)
+        return f"These gaps look like rounding: {' and '.join(cures)} would cure them."
+    return ""
+
+
+def _roundings(figures: Floats) -> list[tuple[float, float, str]]:
+    """The coarsest unit of which every figure is a multiple, with how far it may be off."""
+    figures = np.unique(np.abs(figures[figures != 0]))
+    for unit in UNITS if len(figures) else []:
+        steps = figures / unit
+        # A unit as large as the figures themselves would excuse any gap.
+        if steps[0] > 0.5 and steps[-1] >= 10 and (np.abs(steps - np.rint(steps)) <= 1e-6).all():
+            randomly = [(unit, unit, ", rounding_mode='random'")] * (unit in (5, 10))
+            return [(unit, unit / 2, ""), *randomly]
+    return []

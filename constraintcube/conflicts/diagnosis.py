@@ -12,8 +12,7 @@ from ..errors import counted
 from ..linear.arrays import Mask
 from ..linear.system import EXACT, System
 from ..solving.engine import Engine
-from .conflict import Conflict, describe_conflicts, find_conflicts
-from .rounding import rounding_hint
+from .conflict import Conflict, describe_conflicts, find_conflicts, rounding_hint
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def diagnose(bounder: RangeSolver, engine: Engine) -> Diagnosis:
     missing = problem.variables.missing
     counts = int(np.count_nonzero(missing)), _touching(system, missing)
     if conflicts := find_conflicts(problem, system, engine):
-        hint = rounding_hint(problem, [conflict.terms for conflict in conflicts], engine)
+        hint = rounding_hint(problem, conflicts, engine)
         return Diagnosis("over", *counts, 0, conflicts, hint)
     spans = bounder.of_figures(cells := np.flatnonzero(missing), RangeOptions(engine))
     pinned = int(np.count_nonzero(bounder.pinned(cells, spans)))

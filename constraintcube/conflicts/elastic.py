@@ -1,4 +1,4 @@
-"""Let some figures leave the intervals wanted for them, by as little as a norm allows."""
+"""Elastic programs: minimise a norm of the amounts by which figures miss their targets."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,11 @@ import numpy as np
 
 from ..linear.arrays import EPS, Floats, Ints, Mask, mask_of, selection_matrix
 from ..linear.system import EXACT, System
+from ..linear.tolerances import REDUCED_COST_ZERO, VIOLATION_ABSOLUTE, VIOLATION_RELATIVE
 from ..solving.engine import Engine
 from ..solving.minimise import Optimum, minimise
-from ..solving.program import Kind, Program, Squares
+from ..solving.program import Program, Squares
 from .iis import is_feasible
-
-PUSHED = 1e-6  # a reduced cost this far below the largest is rounding
 
 
 @dataclass(frozen=True)
@@ -23,48 +22,51 @@ class Targets:
     upper: Floats
     weight: Floats
 
-    def granted(self, system: System) -> System:
-        """The system in which the wish holds in full."""
+    def imposed(self, system: System) -> System:
+        """The system with the target intervals as hard bounds."""
         return system.limited(self.figures, self.lower, self.upper)
 
 
 @dataclass(frozen=True)
 class Relaxation:
-    """The best compromises, as a system, and one value for every figure that meets it."""
+    """The points of least violation, as a system, and one value for every figure that meets it."""
 
     system: System
     witness: Floats | None = None
 
 
 def minimise_violation(
-    start: Relaxation, wish: Targets, engine: Engine, *, squares: bool
+    start: Relaxation, targets: Targets, engine: Engine, *, squares: bool
 ) -> Relaxation:
-    """Narrow a system to the points that come closest to a wish.
+    """Narrow a system to the points that come closest to the targets.
 
-    Each wished figure is split into a part within the wanted interval and a residual d, and the
+    Each target's figure is split into a part within the wanted interval and a residual d, and the
     weighted sum of d^2, or of |d| = d+ + d-, is minimised. By complementary slackness the best
     points are those in which every column with a reduced cost stays at its limit, so they are
     described by intervals again, and no later stage can trade against this one.
     """
-    system, figures, count = start.system, wish.figures, start.system.count
-    base = wish.granted(system).sparse_form(repeats=False).polytope
-    down, up = _room(system.lower[figures], wish.lower), _room(system.upper[figures], wish.upper)
+    system, figures, count = start.system, targets.figures, start.system.count
+    base = targets.imposed(system).sparse_form(repeats=False).polytope
+    down, up = (
+        _room(system.lower[figures], targets.lower),
+        _room(system.upper[figures], targets.upper),
+    )
+    cost = distance = None
     if squares:
         owner, low, high = figures, down, up
-        zeros = np.zeros(count + len(figures))
-        objective = {"distance": Squares(zeros, np.append(np.zeros(count), wish.weight))}
+        distance = Squares(np.zeros(count + len(owner)), np.append(np.zeros(count), targets.weight))
     else:
         owner = np.tile(figures, 2)
-        low, high = np.append(0 * wish.weight, down), np.append(up, 0 * wish.weight)
-        objective = {"cost": np.concatenate([np.zeros(count), wish.weight, -wish.weight])}  # type: ignore[dict-item]
+        low, high = np.append(0 * targets.weight, down), np.append(up, 0 * targets.weight)
+        cost = np.concatenate([np.zeros(count), targets.weight, -targets.weight])
     polytope = base.with_columns(base.matrix @ selection_matrix(owner, count).T, low, high)
-    program = Program(polytope, **objective)  # type: ignore[arg-type]
+    program = Program(polytope, cost, distance)
 
     witness = start.witness
     if witness is not None:
         inside = witness.clip(base.lower, base.upper)
         witness = np.append(inside, (witness - inside)[owner].clip(low, high))
-    optimum = minimise(program, engine.for_side(Kind.SQUARES if squares else Kind.LINEAR), witness)
+    optimum = minimise(program, engine.for_side(program.kind), witness)
 
     def per_figure(columns: Floats) -> Floats:
         return columns[:count] + np.bincount(owner, columns[count:], count)
@@ -72,20 +74,23 @@ def minimise_violation(
     cells = per_figure(optimum.point)[: system.cells]
     values = system.values(cells.clip(system.lower[: system.cells], system.upper[: system.cells]))
     residuals = optimum.point[count:]
-    bent = np.abs(residuals) > (noise_in(values) + system.roundoff)[owner]
-    narrowed = wish.granted(system)
+    violated = np.abs(residuals) > (noise_in(values) + system.roundoff)[owner]
+    narrowed = targets.imposed(system)
     # The roundoff of a large total may have been passed on to a small one.
     slight = np.abs(residuals).max() <= 64 * (EPS * np.abs(values) + system.roundoff).max()
-    if bent.any() and slight and start.witness is None and is_feasible(narrowed, engine):
+    if violated.any() and slight and start.witness is None and is_feasible(narrowed, engine):
         return Relaxation(narrowed)
-    if bent.any():
-        to_lower, to_upper = _held(program, optimum)
+    if violated.any():
+        to_lower, to_upper = _fixed_by_duals(program, optimum)
         lower, upper = np.append(narrowed.lower, low), np.append(narrowed.upper, high)
         if squares:  # the residuals are the same at every best point
-            lower[count:] = upper[count:] = np.where(bent, residuals, 0.0)
+            lower[count:] = upper[count:] = np.where(violated, residuals, 0.0)
             to_lower[count:] = to_upper[count:] = False
-            to_lower[owner[bent]], to_upper[owner[bent]] = residuals[bent] < 0, residuals[bent] > 0
-        lower, upper = _closed(lower, upper, to_lower, to_upper, optimum)
+            to_lower[owner[violated]], to_upper[owner[violated]] = (
+                residuals[violated] < 0,
+                residuals[violated] > 0,
+            )
+        lower, upper = _fix_columns(lower, upper, to_lower, to_upper, optimum)
         narrowed = system.limited(np.arange(count), per_figure(lower), per_figure(upper))
     cells = values[: system.cells]
     values = system.values(cells.clip(narrowed.lower[: len(cells)], narrowed.upper[: len(cells)]))
@@ -95,15 +100,15 @@ def minimise_violation(
 def noise_in(values: Floats) -> Floats:
     """How much of a residual that should be zero a solver may leave."""
     sizes = np.abs(values)
-    return np.maximum(np.minimum(1e-8 * sizes, 1e-6), 64 * EPS * sizes) + 1e-9 * min(
-        1.0, sizes.max(initial=0) or 1.0
-    )
+    least = VIOLATION_RELATIVE / 10 * min(1.0, sizes.max(initial=0) or 1.0)
+    noise = (VIOLATION_RELATIVE * sizes).clip(max=VIOLATION_ABSOLUTE)
+    return np.maximum(noise, 64 * EPS * sizes) + least  # type: ignore[no-any-return]
 
 
-def violated_figures(original: System, settled: System, values: Floats) -> Mask:
+def violated_figures(original: System, reconciled: System, values: Floats) -> Mask:
     """Which figures were let out of their intervals, and did leave them."""
     gap = np.maximum(original.lower - values, values - original.upper)
-    let_out = (settled.lower < original.lower) | (settled.upper > original.upper)
+    let_out = (reconciled.lower < original.lower) | (reconciled.upper > original.upper)
     # A soft total that was met in real numbers may still be missed in whole ones.
     let_out |= (original.level > EXACT) & (gap > 1e-6 * np.abs(values))
     return let_out & (gap > noise_in(values) + original.roundoff)
@@ -114,22 +119,22 @@ def _room(limit: Floats, wanted: Floats) -> Floats:
     return np.subtract(limit, wanted, out=np.zeros(len(limit)), where=np.isfinite(wanted))
 
 
-def _held(program: Program, optimum: Optimum) -> tuple[Mask, Mask]:
-    """The columns that their reduced cost holds down, and those that it holds up."""
+def _fixed_by_duals(program: Program, optimum: Optimum) -> tuple[Mask, Mask]:
+    """The columns that their reduced costs fix at the lower limit, and at the upper one."""
     small, columns = optimum.pinned.polytope, optimum.pinned.columns
     cost = np.zeros(len(columns)) if program.cost is None else program.cost[columns]
     reduced = cost - small.matrix.T @ optimum.duals
     sizes = np.abs(cost) + small.sizes.T @ np.abs(optimum.duals)
-    floor = 0.0 if program.cost is not None else PUSHED * sizes.max(initial=0)
-    pushed = np.abs(reduced) > PUSHED * sizes + floor
+    noise = 0.0 if program.cost is not None else REDUCED_COST_ZERO * sizes.max(initial=0)
+    nonzero = np.abs(reduced) > REDUCED_COST_ZERO * sizes + noise
     point, width = optimum.point[columns], len(optimum.point)
     near = 1e-7 * np.maximum(np.abs(point), min(1.0, np.abs(point).max(initial=0)))
-    down = pushed & (reduced > 0) & (point - small.lower <= near)
-    up = pushed & (reduced < 0) & (small.upper - point <= near)
+    down = nonzero & (reduced > 0) & (point - small.lower <= near)
+    up = nonzero & (reduced < 0) & (small.upper - point <= near)
     return mask_of(columns[down], width), mask_of(columns[up], width)
 
 
-def _closed(
+def _fix_columns(
     lower: Floats, upper: Floats, down: Mask, up: Mask, optimum: Optimum
 ) -> tuple[Floats, Floats]:
     """The limits, with held columns fixed at the limit that presolve left them."""

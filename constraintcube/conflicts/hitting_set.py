@@ -1,4 +1,4 @@
-"""Give up as few figures as possible, by weight.
+"""Drop as few figures as possible, by weight: a minimum hitting set of the IISs.
 
 Whatever is given up must include a member of every conflict. So a small integer program picks
 the cheapest set that meets the conflicts known so far, and an LP either confirms that the rest
@@ -36,16 +36,16 @@ class Dropped:
     tied: bool | None
 
 
-def drop_fewest(start: Relaxation, wish: Targets, engine: Engine) -> Dropped:
-    """The cheapest set of wished figures without which the others can hold."""
+def drop_fewest(start: Relaxation, targets: Targets, engine: Engine) -> Dropped:
+    """The cheapest set of target figures without which the others can hold."""
     # Least absolute residuals are sparse, and so give an answer to fall back on.
-    nearest = minimise_violation(start, wish, engine.unhurried(), squares=False)
+    nearest = minimise_violation(start, targets, engine.unhurried(), squares=False)
     if nearest.witness is None:
-        return Dropped(wish.figures[:0], True, False)
-    values = nearest.witness[wish.figures]
-    residuals = np.maximum(wish.lower - values, values - wish.upper)
+        return Dropped(targets.figures[:0], True, False)
+    values = nearest.witness[targets.figures]
+    residuals = np.maximum(targets.lower - values, values - targets.upper)
     best = residuals > 0
-    search = _Search(start, wish, best, engine.within(TIME_LIMIT))
+    search = _Search(start, targets, best, engine.within(TIME_LIMIT))
     # Often the few largest are enough: a typo stands out, and the smallest are the solver's noise.
     order, count = np.argsort(-residuals, kind="stable"), int(best.sum())
     real = int((residuals > noise_in(values)).sum())
@@ -55,36 +55,36 @@ def drop_fewest(start: Relaxation, wish: Targets, engine: Engine) -> Dropped:
             best = search.favoured = fewer
             break
     if not best.any():
-        return Dropped(wish.figures[best], True, False)
+        return Dropped(targets.figures[best], True, False)
 
-    better, proven = search.cheapest(below=wish.weight[best].sum() * (1 - 1e-9))
+    better, proven = search.cheapest(below=targets.weight[best].sum() * (1 - 1e-9))
     best = best if better is None else better
     if not proven:
-        return Dropped(wish.figures[best], False, None)
+        return Dropped(targets.figures[best], False, None)
     search.engine = engine.within(TIE_LIMIT)
     search.barred = search.favoured = best
-    other, sure = search.cheapest(below=wish.weight[best].sum() * (1 + 1e-9))
-    return Dropped(wish.figures[best], True, other is not None if sure else None)
+    other, sure = search.cheapest(below=targets.weight[best].sum() * (1 + 1e-9))
+    return Dropped(targets.figures[best], True, other is not None if sure else None)
 
 
 class _Search:
-    def __init__(self, start: Relaxation, wish: Targets, favoured: Mask, engine: Engine) -> None:
-        self.system, self.wish, self.engine = wish.granted(start.system), wish, engine
-        self.conflicts: list[Ints] = []  # each as positions in the wish
-        self._sizes = finite_size(wish.lower, wish.upper)
+    def __init__(self, start: Relaxation, targets: Targets, favoured: Mask, engine: Engine) -> None:
+        self.system, self.targets, self.engine = targets.imposed(start.system), targets, engine
+        self.conflicts: list[Ints] = []  # each as positions in the targets
+        self._sizes = finite_size(targets.lower, targets.upper)
         self.barred: Mask | None = None
         self.favoured, self._batch = favoured, 8  # the best set so far; how many to try at once
 
     def add_conflicts(self, dropped: Mask) -> bool:
         """Whether conflicts remain without these figures. They are noted."""
-        figures = self.wish.figures
-        clashes = find_iis(self.system.freed(figures[dropped]), self.engine, AT_ONCE)
-        for clash in clashes:
-            members = np.flatnonzero(np.isin(figures, clash.totals))
+        figures = self.targets.figures
+        rays = find_iis(self.system.freed(figures[dropped]), self.engine, AT_ONCE)
+        for ray in rays:
+            members = np.flatnonzero(np.isin(figures, ray.totals))
             if not len(members):
                 raise Infeasible
             self.conflicts.append(members)
-        return bool(clashes)
+        return bool(rays)
 
     def cheapest(self, below: float) -> tuple[Mask | None, bool]:
         """The cheapest set that serves, if it costs less than ``below``, and whether for sure."""
@@ -94,7 +94,7 @@ class _Search:
                 return None, True
             if status is not Status.OPTIMAL:
                 break
-            if self.wish.weight[dropped].sum() >= below:
+            if self.targets.weight[dropped].sum() >= below:
                 return None, True
             if not self._conflicts_remain_with_more(dropped) and not self.add_conflicts(dropped):
                 return dropped, True
@@ -112,7 +112,7 @@ class _Search:
         return remain
 
     def _hitting_set(self) -> tuple[Mask, Status]:
-        dropped = np.zeros(len(self.wish.figures), dtype=bool)
+        dropped = np.zeros(len(self.targets.figures), dtype=bool)
         if not self.conflicts:
             return dropped, Status.OPTIMAL
         sets = self.conflicts
@@ -127,12 +127,12 @@ class _Search:
             np.ones(len(members)),
         )
         polytope = Polytope(matrix, low, high, 0 * ones, ones, np.zeros(len(sets)))
-        cost = self.wish.weight[members]
+        cost = self.targets.weight[members]
         if not fractional(cost).any():
             # Among equals, large figures are tried first, as only they can take up a large gap.
             # The nudges add up to less than 1 over any set that could be the cheapest.
             rank = inverse(np.argsort(-self._sizes[members], kind="stable")) / len(members)
-            cost = cost + 0.5 * rank / (1 + self.wish.weight[self.favoured].sum())
+            cost = cost + 0.5 * rank / (1 + self.targets.weight[self.favoured].sum())
         program = Program(polytope, cost, integer=ones > 0)
         session = self.engine.for_side(Kind.INTEGER).open(program)
         result = session.attempt(time_limit=self.engine.time_left)

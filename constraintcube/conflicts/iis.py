@@ -1,8 +1,8 @@
-"""Find irreducible sets of figures that cannot all hold.
+"""Find irreducible infeasible sets (IISs) of figures.
 
-A conflict is a weighted sum of figures that is zero by the way totals add up, yet whose terms'
-limits keep it from zero (Farkas's lemma). Comparing margins, propagating, and last an LP
-show where the trouble spots are; a small LP for each then picks out an irreducible set.
+By Farkas's lemma, a conflict is a weighted sum of figures that is zero by the way totals add up,
+yet whose terms' limits keep it from zero. Comparing margins, bound propagation and last an elastic
+LP give candidate sets of totals; a small LP on each then picks out an IIS.
 """
 
 from collections.abc import Iterator
@@ -18,10 +18,9 @@ from ..linear.margins import unequal_margins
 from ..linear.polytope import Polytope
 from ..linear.propagation import Crossed, Infeasible, propagate
 from ..linear.system import System, View
+from ..linear.tolerances import MULTIPLIER_ZERO
 from ..solving.engine import Engine
 from ..solving.feasibility import least_violation, violations_by_block
-
-DUST = 1e-9  # multipliers this far below the largest are rounding
 
 
 @dataclass(frozen=True)
@@ -34,28 +33,28 @@ class FarkasRay:
 
 
 def find_iis(system: System, engine: Engine, most: int) -> list[FarkasRay]:
-    """Up to ``most`` clashes, with at least one for each trouble spot."""
+    """Up to ``most`` rays, with at least one for each independent conflict."""
     found: dict[bytes, FarkasRay] = {}
     known = (system.lower == system.upper) & (np.arange(system.count) < system.cells)
     added = np.arange(system.cells + system.subtotals, system.count)
     if len(added := added[system.has_limits(added)]):
         sums = unequal_margins(system.cell_form(added, known).polytope)[:most]
         for start, end in pairwise(sums.indptr):
-            clash = FarkasRay(added[sums.indices[start:end]], sums.data[start:end])
-            found[clash.totals.tobytes()] = clash
+            ray = FarkasRay(added[sums.indices[start:end]], sums.data[start:end])
+            found[ray.totals.tobytes()] = ray
         system = system.freed(added[sums.indices])
-    for spots_of in (_traced_spots, _elastic_spots):
-        while len(found) < most and (spots := spots_of(system, engine, most - len(found))):
-            before, candidates = len(found), np.unique(np.concatenate(spots))
-            view = system.cell_form(candidates, known)
-            for spot in spots:
-                for clash in _irreducible(view, np.searchsorted(candidates, spot), engine):
-                    found.setdefault(clash.totals.tobytes(), clash)
+    for search in (_by_propagation, _by_elastic_lp):
+        while len(found) < most and (candidates := search(system, engine, most - len(found))):
+            before, totals = len(found), np.unique(np.concatenate(candidates))
+            view = system.cell_form(totals, known)
+            for candidate in candidates:
+                for ray in _irreducible(view, np.searchsorted(totals, candidate), engine):
+                    found.setdefault(ray.totals.tobytes(), ray)
                     if len(found) >= most:
                         break
             if len(found) == before:
                 break
-            system = system.freed(np.concatenate([clash.totals for clash in found.values()]))
+            system = system.freed(np.concatenate([ray.totals for ray in found.values()]))
     return list(found.values())[:most]
 
 
@@ -70,46 +69,50 @@ def is_feasible(system: System, engine: Engine) -> bool:
     return True
 
 
-def _traced_spots(system: System, engine: Engine, most: int) -> list[Ints]:
-    """Sets of totals that propagation finds at odds. It is quick, and finds most."""
-    whole = system.sparse_form().polytope
-    spots = traced_rows(whole.fixing(whole.lower == whole.upper, whole.lower), most)
-    if not spots:
+def _by_propagation(system: System, engine: Engine, most: int) -> list[Ints]:
+    """Sets of totals that propagation finds infeasible. It is quick, and finds most."""
+    full = system.sparse_form().polytope
+    candidates = _crossing_rows(full.fixing(full.lower == full.upper, full.lower), most)
+    if not candidates:
         return []
-    owner = np.repeat(np.arange(len(spots)), [len(rows) for rows in spots])
-    chosen = matrix_of(owner, np.concatenate(spots), 1.0, (len(spots), whole.shape[0]))
-    return _totals_in(chosen @ whole.sizes, system)
+    owner = np.repeat(np.arange(len(candidates)), [len(rows) for rows in candidates])
+    chosen = matrix_of(owner, np.concatenate(candidates), 1.0, (len(candidates), full.shape[0]))
+    return _totals_in(chosen @ full.sizes, system)
 
 
-def _elastic_spots(system: System, engine: Engine, most: int) -> list[Ints]:
-    """Sets of totals that each hold a conflict, by an LP that lets every sum give."""
+def _by_elastic_lp(system: System, engine: Engine, most: int) -> list[Ints]:
+    """Sets of totals that each hold a conflict, by an elastic LP."""
     if is_feasible(system, engine):
         return []
-    whole = system.sparse_form(repeats=False).polytope
-    polytope = whole.fixing(whole.lower == whole.upper, whole.lower)
+    full = system.sparse_form(repeats=False).polytope
+    polytope = full.fixing(full.lower == full.upper, full.lower)
     violation, duals = violations_by_block(polytope, engine.unhurried())
     if not violation.any():
         return []
     # Rows with a dual that share no unknown prove their conflicts apart.
-    rows = np.flatnonzero(np.abs(duals) > DUST)
-    count, spot, _ = find_blocks(polytope.matrix[rows])
-    gaps = sums_by(spot, violation[rows], count)
+    rows = np.flatnonzero(np.abs(duals) > MULTIPLIER_ZERO)
+    count, candidate, _ = find_blocks(polytope.matrix[rows])
+    gaps = sums_by(candidate, violation[rows], count)
     order = np.argsort(-gaps, kind="stable")[: min(most, np.count_nonzero(gaps))]
-    multipliers = matrix_of(spot, rows, duals[rows], (count, len(duals)))[order]
-    return _totals_in(multipliers @ whole.matrix, system)
+    multipliers = matrix_of(candidate, rows, duals[rows], (count, len(duals)))[order]
+    return _totals_in(multipliers @ full.matrix, system)
 
 
 def _totals_in(sums: Matrix, system: System) -> list[Ints]:
     """The totals with limits that each row of a matrix over the figures involves."""
     limited = system.has_limits()
-    sums.data *= (np.abs(sums.data) > DUST) & (sums.indices >= system.cells) & limited[sums.indices]
+    sums.data *= (
+        (np.abs(sums.data) > MULTIPLIER_ZERO)
+        & (sums.indices >= system.cells)
+        & limited[sums.indices]
+    )
     sums.eliminate_zeros()
     sums.sort_indices()
     return np.split(sums.indices, sums.indptr[1:-1])
 
 
 def _irreducible(view: View, rows: Ints, engine: Engine) -> Iterator[FarkasRay]:
-    """Clashes among some rows that have no total in common."""
+    """IISs among some rows that have no total in common."""
     polytope = view.polytope
     empty = np.diff(polytope.matrix.indptr)[rows] == 0
     low, high = polytope.row_lower[rows], polytope.row_upper[rows]
@@ -120,7 +123,7 @@ def _irreducible(view: View, rows: Ints, engine: Engine) -> Iterator[FarkasRay]:
         nearest = least_violation(_part(polytope, rows), engine, evenly=True)
         if nearest.feasible:
             return
-        member = np.abs(nearest.duals) > DUST * np.abs(nearest.duals).max()
+        member = np.abs(nearest.duals) > MULTIPLIER_ZERO * np.abs(nearest.duals).max()
         yield FarkasRay(view.rows[rows[member]], nearest.duals[member])
         rows = rows[~member]
 
@@ -130,14 +133,11 @@ def _part(polytope: Polytope, rows: Ints) -> Polytope:
     return polytope.rows(rows).columns(np.flatnonzero(mask_of(columns, polytope.shape[1])))
 
 
-# Find trouble spots by propagation, and trace each back to the rows that caused it.
-
-
-def traced_rows(polytope: Polytope, most: int) -> list[Ints]:
+def _crossing_rows(polytope: Polytope, most: int) -> list[Ints]:
     """Sets of rows that each drove a column's limits past each other, or fail with no column."""
     excess = polytope.empty_excess()
     broken = np.argsort(-excess, kind="stable")[: min(most, np.count_nonzero(excess))]
-    spots = list(broken[:, None])
+    candidates = list(broken[:, None])
     rows = np.flatnonzero(np.diff(polytope.matrix.indptr))
     reasons = np.full((2, polytope.shape[1]), -1)
     try:
@@ -145,10 +145,10 @@ def traced_rows(polytope: Polytope, most: int) -> list[Ints]:
     except Crossed as crossed:
         taken = np.zeros(len(rows) + 1, dtype=bool)
         for column in crossed.columns.tolist():
-            if len(spots) < most and not taken[reasons[:, column]].any():
+            if len(candidates) < most and not taken[reasons[:, column]].any():
                 taken[found := _trace(live, reasons, column)] = True
-                spots.append(rows[found])
-    return spots
+                candidates.append(rows[found])
+    return candidates
 
 
 def _trace(polytope: Polytope, reasons: Ints, column: int) -> Ints:

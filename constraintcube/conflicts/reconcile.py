@@ -1,4 +1,4 @@
-"""Settle every figure that may move, one stage after another, before a method picks a point."""
+"""Reconcile the figures that may move, level by level, before a method picks a point."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,7 +25,7 @@ class Reconciled:
 
 
 def read_norm(reconcile: Any) -> str | None:
-    """The norm that ``reconcile=`` names, or None if exact constraints may not bend."""
+    """The norm that ``reconcile=`` names, or None if exact constraints must hold."""
     if reconcile is None or isinstance(reconcile, bool | np.bool_):
         return NORMS[0] if reconcile else None
     if reconcile not in NORMS:
@@ -34,18 +34,18 @@ def read_norm(reconcile: Any) -> str | None:
 
 
 def reconcile_totals(system: System, norm: str | None, engine: Engine) -> Reconciled:
-    """Bend exact totals if there is a norm; move rounded figures; then take each soft level."""
+    """Relax exact totals if there is a norm; move rounded figures; then take each soft level."""
     state = Reconciled(Relaxation(system.hard()))
     if norm and len(exact := np.flatnonzero(system.level == EXACT)):
         state = Reconciled(Relaxation(state.compromise.system.freed(exact)))
-        state = _grant(state, _wish(system, exact), norm, engine)
+        state = _impose(state, _targets(system, exact), norm, engine)
     soft = system.level > EXACT
     steady = after_search(engine, norm)
-    state = _centre(state, system, ~soft, steady)
+    state = _least_moves(state, system, ~soft, steady)
     for level in np.unique(system.level[system.level > EXACT]):
-        wish = _wish(system, np.flatnonzero(system.level == level))
-        state = _grant(state, wish, norm or NORMS[0], engine)
-    return _centre(state, system, soft, steady)
+        targets = _targets(system, np.flatnonzero(system.level == level))
+        state = _impose(state, targets, norm or NORMS[0], engine)
+    return _least_moves(state, system, soft, steady)
 
 
 def after_search(engine: Engine, norm: str | None) -> Engine:
@@ -53,40 +53,40 @@ def after_search(engine: Engine, norm: str | None) -> Engine:
     return engine.unhurried() if norm == "fewest" else engine
 
 
-def _wish(system: System, totals: Ints) -> Targets:
+def _targets(system: System, totals: Ints) -> Targets:
     weight = system.weight[totals]
     return Targets(totals, system.lower[totals], system.upper[totals], weight)
 
 
-def _grant(state: Reconciled, wish: Targets, norm: str, engine: Engine) -> Reconciled:
+def _impose(state: Reconciled, targets: Targets, norm: str, engine: Engine) -> Reconciled:
     start = state.compromise
     if norm != "fewest":
         return replace(
-            state, compromise=minimise_violation(start, wish, engine, squares=norm == NORMS[0])
+            state, compromise=minimise_violation(start, targets, engine, squares=norm == NORMS[0])
         )
-    dropped = drop_fewest(start, wish, engine)
-    kept = wish.granted(start.system).freed(dropped.figures)
+    dropped = drop_fewest(start, targets, engine)
+    kept = targets.imposed(start.system).freed(dropped.figures)
     return Reconciled(Relaxation(kept), (*state.searches, dropped))
 
 
-def _centre(state: Reconciled, original: System, among: Mask, engine: Engine) -> Reconciled:
+def _least_moves(state: Reconciled, original: System, among: Mask, engine: Engine) -> Reconciled:
     """Move rounded and toleranced figures as little as possible from what was stated."""
     if original.stated_lower is original.lower:
         return state
     now = state.compromise.system
     loose = (original.lower < original.stated_lower) | (original.upper > original.stated_upper)
-    given_up = np.isinf(now.lower) & np.isinf(now.upper)
-    figures = np.flatnonzero(among & loose & (now.lower < now.upper) & ~given_up)
+    dropped = np.isinf(now.lower) & np.isinf(now.upper)
+    figures = np.flatnonzero(among & loose & (now.lower < now.upper) & ~dropped)
     if not len(figures):
         return state
     low, high = (
         stated[figures].clip(now.lower[figures], now.upper[figures])
         for stated in (original.stated_lower, original.stated_upper)
     )
-    wish = Targets(figures, low, high, np.ones(len(figures)))
+    targets = Targets(figures, low, high, np.ones(len(figures)))
     try:
         return replace(
-            state, compromise=minimise_violation(state.compromise, wish, engine, squares=True)
+            state, compromise=minimise_violation(state.compromise, targets, engine, squares=True)
         )
     except Unsolved as failure:
         # Squares of 1e10 and of 0.1 do not add up in floating point. The narrower intervals then
@@ -95,4 +95,6 @@ def _centre(state: Reconciled, original: System, among: Mask, engine: Engine) ->
         narrow = mask_of(figures[widths < (widths.min() + widths.max()) / 2], now.count)
         if failure.status is Status.TIME_LIMIT or not narrow.any():
             raise
-        return _centre(_centre(state, original, narrow, engine), original, among & ~narrow, engine)
+        return _least_moves(
+            _least_moves(state, original, narrow, engine), original, among & ~narrow, engine
+        )

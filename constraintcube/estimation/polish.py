@@ -37,12 +37,12 @@ def polish(system: System, reconciled: System, cells: Floats) -> Floats:
     if np.count_nonzero(free) > LARGE:
         # The solver is usually at roundoff, and that far below the last place.
         noise = SNAP_FACTOR * max(np.abs(values - sums).max(), EPS * np.abs(sums).max())
-        scale = last_place(hard.lower[~free]).max(initial=1)
+        scale = float(last_place(hard.lower[~free]).max(initial=1))
         scale = scale if noise * scale < 1 else 1.0
         if noise * scale <= SNAP_LIMIT * min(1.0, np.abs(sums).max()):
             whole = np.rint(values * scale) / scale
             whole = np.where(free & (np.abs(whole - values) <= noise), whole, values)
-            return whole.clip(hard.lower, hard.upper) + 0.0
+            return whole.clip(hard.lower, hard.upper) + 0.0  # type: ignore[no-any-return]
 
     full, scales = in_last_places(hard)
     origin = np.where(free, np.rint(scaled := values * scales), full.lower)
@@ -63,7 +63,7 @@ def polish(system: System, reconciled: System, cells: Floats) -> Floats:
     if not met:
         point, _ = _refine(polytope, offset, sizes, unit)
     values[free] = (origin[free] + point) / scales[free]
-    return values.clip(hard.lower, hard.upper) + 0.0
+    return values.clip(hard.lower, hard.upper) + 0.0  # type: ignore[no-any-return]
 
 
 def _refine(polytope: Polytope, point: Floats, sizes: Floats, unit: float) -> tuple[Floats, bool]:
@@ -84,7 +84,7 @@ def _refine(polytope: Polytope, point: Floats, sizes: Floats, unit: float) -> tu
         box = (end - point for end in (polytope.lower, polytope.upper))
         box = (np.where(np.abs(e) > REACH * worst, np.copysign(np.inf, e), e / worst) for e in box)
         rows = (error <= 1e3 * worst) & (terms > 0)
-        step = Polytope(polytope.matrix, wanted, wanted, *box, error / worst).rows(rows)  # type: ignore[call-arg,arg-type]
+        step = Polytope(polytope.matrix, wanted, wanted, *box, error / worst).rows(rows)  # type: ignore[call-arg]
         variances = np.where(sizes < 0, 1 / SPREAD, (sizes / worst).clip(1, SPREAD))
         move = _project(step, variances, 2 * noise[rows] / worst)
         point = (point + worst * move).clip(polytope.lower, polytope.upper)

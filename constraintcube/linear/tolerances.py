@@ -49,3 +49,28 @@ POLISH_ACCURACY = 1e-7
 # there, since it may be pinned through a chain of sums. Never from further than the limit.
 SNAP_FACTOR = 64
 SNAP_LIMIT = 1e-5
+# A solver's answer is accepted if each row holds to this share of the sizes of its terms, and each
+# value is this near the one that the duals imply: what general solvers reach on scaled data.
+FEASIBLE = 1e-7
+OPTIMAL = 1e-5
+# In a rough answer, a row counts as active with a dual this large and a relative slack this small.
+ACTIVE_DUAL = 1e-6
+ACTIVE_SLACK = 1e-4
+LP_VIOLATION = 1e-6  # in the solver's units, ten times its tolerance: less is no violation
+# A point proves feasibility if it meets each row to both of these, or to roundoff. They are well
+# below the least gap between published figures.
+WITNESS_RELATIVE = 1e-9
+WITNESS_ABSOLUTE = 1e-5
+# The native solver accepts this relative residual where it stalls. It aims at a tenth of it, and
+# at the absolute one too, since a small cell may be the difference of two large totals.
+NEWTON_RELATIVE = 1e-9
+NEWTON_ABSOLUTE = 1e-10
+
+# Conflicts.
+
+MULTIPLIER_ZERO = 1e-9  # of the largest in a Farkas ray; simplex leaves about 1e-12 in the others
+REDUCED_COST_ZERO = 1e-6  # of its terms; larger ones fix a column in every optimal solution
+# A figure is violated if it is off by more than the lesser of these: ten times Newton's residual,
+# and less than any published last place.
+VIOLATION_RELATIVE = 1e-8
+VIOLATION_ABSOLUTE = 1e-6

@@ -5,20 +5,17 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..errors import InputError, SolverError, suggestion
 from ..linear.arrays import Floats
 from ..linear.exactness import power_of_two
-from .check import find_fault
 from .program import Backend, Kind, Program, Result, Solver, Status
-from .refinement import correction
 from .scaling import scale
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .verify import find_fault, refine
 
 GROUP = "constraintcube.backends"
 PREFERRED = ("native", "highs", "cvxpy", "pyomo")
@@ -46,9 +43,17 @@ def _solvers(backend: str) -> tuple[Solver, ...]:
 
 
 def solvers() -> pd.DataFrame:
-    """Every installed backend and solver, with the kinds of problem that it solves."""
-    import pandas as pd
+    """Every installed backend and solver, with the kinds of problem that it solves.
 
+    Returns:
+        A frame with the columns ``backend`` and ``solver``, and a flag for each of ``linear``,
+        ``squares``, ``entropy`` and ``integer``. The preferred solver comes first.
+
+    Example:
+        >>> import constraintcube as cc
+        >>> cc.solvers().query("entropy")["backend"].iloc[0]
+        'native'
+    """
     return pd.DataFrame(
         {
             "backend": name,
@@ -108,8 +113,7 @@ class Engine:
 
     def for_worker(self, kind: Kind) -> Engine:
         """A copy that can be sent to a worker, to solve problems of one kind."""
-        backend, solver = self.choose(kind)
-        self.used[kind, backend, solver.name] = None
+        self._use(kind)
         return replace(self, executor=None)
 
     def choose(self, kind: Kind) -> tuple[str, Solver]:
@@ -136,9 +140,12 @@ class Engine:
 
     def open(self, program: Program) -> Session:
         """Hand a program to the chosen solver."""
-        backend, solver = self.choose(program.kind)
-        self.used[program.kind, backend, solver.name] = None
-        return Session(program, backend, solver)
+        return Session(program, *self._use(program.kind))
+
+    def _use(self, kind: Kind) -> tuple[str, Solver]:
+        backend, solver = self.choose(kind)
+        self.used[kind, backend, solver.name] = None
+        return backend, solver
 
     def _backends(self) -> list[str]:
         return list(_installed()) if self.backend == "auto" else [self.backend]
@@ -170,9 +177,9 @@ class Session:
         """The solver's answer, moved inside the columns' limits but otherwise unchecked."""
         scaled, polytope = self._scaled, self.program.polytope
         cost = self.program.cost if cost is None else cost
-        price = 1.0 if cost is None else float(power_of_two(np.abs(cost).max(initial=0) or 1.0))
-        if cost is not None and price != 1:
-            cost = cost / price
+        cost_unit = 1.0 if cost is None else float(power_of_two(np.abs(cost).max(initial=0) or 1.0))
+        if cost is not None and cost_unit != 1:
+            cost = cost / cost_unit
         result = self._handle.solve(cost=cost, time_limit=time_limit)
         point, duals = result.point, result.duals
         if point is not None:
@@ -180,35 +187,25 @@ class Session:
                 point = np.where(whole, np.rint(point), point)
             point = (point * scaled.unit).clip(polytope.lower, polytope.upper)
         if duals is not None:
-            duals = duals * (scaled.dual_factor * price)
+            duals = duals * (scaled.dual_factor * cost_unit)
         return Result(result.status, point, duals)
 
     def solve(self, time_limit: float = np.inf) -> Result:
-        """An answer that passed the check; at the time limit, a feasible integer point serves."""
-        result = self.attempt(time_limit=time_limit)
+        """A verified answer; at the time limit, a feasible integer point serves."""
+        program, result = self.program, self.attempt(time_limit=time_limit)
         if result.point is None or result.status in (Status.INFEASIBLE, Status.UNBOUNDED):
-            raise Unsolved(
-                self.name, self.program.kind, f"it reports {result.status.value}", result
-            )
-        fault = find_fault(self.program, result)
-        for _ in range(REFINEMENTS):
-            if not fault or (refined := self._refined(result, time_limit)) is None:
-                break
-            result, fault = refined, find_fault(self.program, refined)
-        if fault:
-            raise Unsolved(self.name, self.program.kind, fault, result)
-        return result
+            raise Unsolved(self.name, program.kind, f"it reports {result.status.value}", result)
 
-    def _refined(self, rough: Result, time_limit: float) -> Result | None:
-        backend, solver = self._solver
-        if rough.status is Status.TIME_LIMIT or Kind.SQUARES not in solver.kinds:
-            return None
-        if (further := correction(self.program, rough)) is None:
-            return None
-        step = Session(further.program, backend, solver).attempt(time_limit=time_limit)
-        if step.point is None or step.duals is None:
-            return None
-        return further.applied(self.program, rough, step)
+        def again(step: Program) -> Result:
+            return Session(step, *self._solver).attempt(time_limit=time_limit)
+
+        able = result.status is not Status.TIME_LIMIT and Kind.SQUARES in self._solver[1].kinds
+        left = REFINEMENTS * able
+        while fault := find_fault(program, result):
+            if not left or (refined := refine(program, result, again)) is None:
+                raise Unsolved(self.name, program.kind, fault, result)
+            result, left = refined, left - 1
+        return result
 
 
 class Unsolved(SolverError):
@@ -221,12 +218,10 @@ class Unsolved(SolverError):
     def __str__(self) -> str:
         solver, kind, fault, _ = self.args
         advice = (
-            " General solvers lose accuracy on values of very different sizes; use backend='auto'."
+            "General solvers lose accuracy on values of very different sizes; use backend='auto'"
         )
         if self.status is Status.TIME_LIMIT:
-            advice = " Allow a longer time_limit."
-        elif solver.startswith("native/") or (
-            solver.startswith("highs/") and kind is not Kind.SQUARES
-        ):
-            advice = " Check for weights or coefficients of extreme size."
-        return f"{solver} failed on {kind.value}: {fault}.{advice}"
+            advice = "Allow a longer time_limit"
+        elif solver == "native/newton" or (solver == "highs/highs" and kind is not Kind.SQUARES):
+            advice = "Check for weights or coefficients of extreme size"
+        return f"{solver} failed on {kind.value}: {fault}. {advice}."

@@ -10,19 +10,19 @@ from ..linear.blocks import batch_blocks, find_blocks
 from ..linear.margins import unequal_margins
 from ..linear.polytope import Polytope
 from ..linear.propagation import Infeasible
-from .check import row_scales
+from ..linear.tolerances import LP_VIOLATION, WITNESS_ABSOLUTE, WITNESS_RELATIVE
 from .engine import Engine
 from .program import Kind, Program, Squares, Status
+from .verify import row_scales
 from .workers import run_tasks
 
-NEGLIGIBLE = 1e-6  # in the solver's units: ten times its tolerance
-REACH = 2.0**20  # how far the second look may move from the first
-PACK = 3_000  # columns in one LP
+REACH = 2.0**20  # how far a second solve may move from the first
+BATCH = 3_000  # columns in one LP
 
 
 @dataclass(frozen=True)
-class Nearest:
-    """A point that breaks the rows least. If it must break some, the duals prove it."""
+class LeastViolation:
+    """The optimum of an elastic LP. If some row is violated, the duals are a Farkas ray."""
 
     point: Floats
     duals: Floats
@@ -48,25 +48,29 @@ def is_witness(polytope: Polytope, point: Floats) -> bool:
     """Whether the point meets the rows so closely that it cannot be hiding a conflict."""
     activity = polytope.matrix @ point
     excess, scales = polytope.excess(activity), row_scales(polytope, point, activity)
-    allowed = np.maximum(np.minimum(1e-9 * scales, 1e-5), 128 * EPS * scales)
+    allowed = np.maximum(
+        np.minimum(WITNESS_RELATIVE * scales, WITNESS_ABSOLUTE), 128 * EPS * scales
+    )
     # Whole numbers that conflict do so by 1 or more, however thinly that is spread.
     return bool((excess <= allowed).all() and excess[polytope.error == 0].sum() < 0.25)
 
 
-def least_violation(polytope: Polytope, engine: Engine, *, evenly: bool = False) -> Nearest:
+def least_violation(polytope: Polytope, engine: Engine, *, evenly: bool = False) -> LeastViolation:
     """Minimise the sum of the rows' violations or, ``evenly``, the largest.
 
-    The duals of the largest violation are an extreme ray, so their rows conflict irreducibly.
+    The duals of the largest violation are an extreme ray, so their rows are an IIS.
     Large values are scaled down for the solver, which can hide a small gap; so if none shows,
     a second LP looks again at full size around the first one's answer.
     """
     height, width = polytope.shape
     if not height:
-        return Nearest(np.zeros(width).clip(polytope.lower, polytope.upper), *np.zeros((2, 0)))
+        return LeastViolation(
+            np.zeros(width).clip(polytope.lower, polytope.upper), *np.zeros((2, 0))
+        )
     if not evenly and (point := quick_point(polytope)) is not None:
-        return Nearest(point, *np.zeros((2, height)))
+        return LeastViolation(point, *np.zeros((2, height)))
     nearest, unit = _relax(polytope.with_roundoff(), engine, evenly)
-    if unit <= 1 or nearest.violation.max() > 1e3 * NEGLIGIBLE * unit:
+    if unit <= 1 or nearest.violation.max() > 1e3 * LP_VIOLATION * unit:
         return nearest
     origin = np.rint(nearest.point)
     nearest, _ = _relax(around(polytope, origin).with_roundoff(), engine, evenly)
@@ -83,9 +87,9 @@ def around(polytope: Polytope, origin: Floats) -> Polytope:
 
 
 def quick_point(polytope: Polytope) -> Floats | None:
-    """The simplex method crawls on the margins of a large cube, where least squares is quick."""
+    """A feasible point by least squares, which beats simplex on the margins of a large cube."""
     width = polytope.shape[1]
-    if width < PACK or polytope.matrix.nnz < 2.5 * width:
+    if width < BATCH or polytope.matrix.nnz < 2.5 * width:
         return None
     shortest = Program(polytope, distance=Squares(np.zeros(width), np.ones(width)))
     result = Engine().open(shortest).attempt()
@@ -93,7 +97,7 @@ def quick_point(polytope: Polytope) -> Floats | None:
     return result.point if found else None
 
 
-def _relax(polytope: Polytope, engine: Engine, evenly: bool) -> tuple[Nearest, float]:
+def _relax(polytope: Polytope, engine: Engine, evenly: bool) -> tuple[LeastViolation, float]:
     height, width = polytope.shape
     below, above = (
         np.flatnonzero(np.isfinite(e)) for e in (polytope.row_lower, polytope.row_upper)
@@ -118,9 +122,9 @@ def _relax(polytope: Polytope, engine: Engine, evenly: bool) -> tuple[Nearest, f
     point = result.point[:width]
     duals = np.bincount(rows, result.duals, height) if evenly else result.duals
     violation = polytope.excess(polytope.matrix @ point)
-    needed = result.point[width:] > NEGLIGIBLE * session.unit
-    violation[~(needed.any() & (violation > NEGLIGIBLE * session.unit))] = 0
-    return Nearest(point, duals.astype(float), violation), session.unit
+    needed = result.point[width:] > LP_VIOLATION * session.unit
+    violation[~(needed.any() & (violation > LP_VIOLATION * session.unit))] = 0
+    return LeastViolation(point, duals.astype(float), violation), session.unit
 
 
 def violations_by_block(polytope: Polytope, engine: Engine) -> tuple[Floats, Floats]:
@@ -129,8 +133,8 @@ def violations_by_block(polytope: Polytope, engine: Engine) -> tuple[Floats, Flo
     duals = np.where(polytope.row_lower > 0, 1.0, -1.0)
     count, row_block, column_block = find_blocks(polytope.matrix)
     touched = mask_of(polytope.matrix.indices, polytope.shape[1])
-    packs = batch_blocks(polytope, row_block, np.where(touched, column_block, -1), PACK)
+    batches = batch_blocks(polytope, row_block, np.where(touched, column_block, -1), BATCH)
     worker = engine.default().for_worker(Kind.LINEAR)
-    for at, nearest in run_tasks(least_violation, [(p.polytope, worker) for p in packs], None):
-        violation[packs[at].rows], duals[packs[at].rows] = nearest.violation, nearest.duals
+    for at, nearest in run_tasks(least_violation, [(p.polytope, worker) for p in batches], None):
+        violation[batches[at].rows], duals[batches[at].rows] = nearest.violation, nearest.duals
     return violation, duals * mask_of(row_block[violation > 0], count)[row_block]

@@ -15,8 +15,8 @@ from .feasibility import REACH, around, feasible_point, is_witness
 from .program import Entropy, Kind, Program, Result, Squares, Status
 from .workers import run_tasks
 
-PACK = 8_000  # columns; smaller packs cost more in calls than they save
-LARGE = 2.0**30
+BATCH = 8_000  # columns; smaller batches cost more in calls than they save
+LARGE = 2.0**30  # values from which a solver's relative tolerance is a sizeable part of a unit
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,14 @@ class Optimum:
 
 
 def presolve(polytope: Polytope, engine: Engine, witness: Floats | None = None) -> Pinned:
-    """Pin what is forced. A witness is a point that meets the rows but for rounding."""
+    """Pin what is forced. A witness is a point that meets the rows but for roundoff."""
     try:
         pinned = pin(polytope)
     except Infeasible:
         if witness is None:
             if not polytope.error.any():
                 raise
-            # Pinning takes rows in doubt at their word, so a near miss is left to an LP.
+            # Presolve ignores roundoff when it fixes a column, so a near miss is left to an LP.
             pin(replace(polytope, error=polytope.error + 1e3 * polytope.error.max()))
             witness = feasible_point(polytope, engine)
         fixed = polytope.lower == polytope.upper
@@ -69,7 +69,7 @@ def minimise(
     """
     pinned = pinned or presolve(program.polytope, engine, witness)
     small = restricted(program, pinned.polytope, pinned.columns)
-    point, duals = _resting_point(small), np.zeros(small.polytope.shape[0])
+    point, duals = _unconstrained(small), np.zeros(small.polytope.shape[0])
     parts = _split(small, engine)
     worker = engine.for_worker(small.kind)
     tasks = [(part, worker, witness is not None) for part, _, _ in parts]
@@ -79,8 +79,8 @@ def minimise(
     return Optimum(pinned.restore(point), duals, pinned)
 
 
-def _resting_point(program: Program) -> Floats:
-    """Where each column goes if it is in no row. Costs here never push without limit."""
+def _unconstrained(program: Program) -> Floats:
+    """The optimum of each column if it is in no row. No cost here is unbounded."""
     polytope = program.polytope
     if program.distance is not None:
         wanted = program.distance.centre
@@ -98,11 +98,13 @@ def _split(program: Program, engine: Engine) -> list[tuple[Program, Ints | slice
         return []
     touched = mask_of(matrix.indices, width)
     # Long rows mean a well-connected table, in which looking for blocks is a waste.
-    if engine.executor is not None or (width > 2 * PACK and matrix.nnz < 20 * height):
+    if engine.executor is not None or (width > 2 * BATCH and matrix.nnz < 20 * height):
         count, row_block, column_block = find_blocks(matrix)
         if count > 1:
-            packs = batch_blocks(polytope, row_block, np.where(touched, column_block, -1), PACK)
-            return [(restricted(program, p.polytope, p.columns), p.rows, p.columns) for p in packs]
+            batches = batch_blocks(polytope, row_block, np.where(touched, column_block, -1), BATCH)
+            return [
+                (restricted(program, p.polytope, p.columns), p.rows, p.columns) for p in batches
+            ]
     if touched.all():
         return [(program, everything, everything)]
     columns = np.flatnonzero(touched)
@@ -135,8 +137,12 @@ def _solve(program: Program, engine: Engine, feasible: bool) -> Result:
 
 def _solve_once(program: Program, engine: Engine, feasible: bool) -> Result:
     polytope = program.polytope
+
+    def over(rows: Polytope) -> Result:
+        return engine.open(replace(program, polytope=rows)).solve(engine.time_left)
+
     try:
-        result = engine.open(program).solve(engine.time_left)
+        result = over(polytope)
     except Unsolved as failure:
         if failure.status is Status.TIME_LIMIT:
             raise
@@ -144,13 +150,10 @@ def _solve_once(program: Program, engine: Engine, feasible: bool) -> Result:
         # they are made to agree at one point; failing that, each gets its error as a range.
         if not feasible:
             with suppress(Unsolved):
-                anchored = polytope.through_point(feasible_point(polytope, engine))
-                return engine.open(replace(program, polytope=anchored)).solve(engine.time_left)
+                return over(polytope.through_point(feasible_point(polytope, engine)))
         if not polytope.error.any():
             raise
-        return engine.open(replace(program, polytope=polytope.with_roundoff())).solve(
-            engine.time_left
-        )
+        return over(polytope.with_roundoff())
     if not feasible and not is_witness(polytope, result.point):
         feasible_point(polytope, engine)
     return result

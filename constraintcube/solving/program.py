@@ -37,7 +37,27 @@ class Entropy:
 
 @dataclass(frozen=True)
 class Program:
-    """Minimise a linear cost, or else a distance, over a polytope."""
+    """Minimise a linear cost, or else a distance, over a polytope.
+
+    Attributes:
+        polytope: ``row_lower <= matrix @ x <= row_upper`` and ``lower <= x <= upper``. The matrix
+            is a ``scipy.sparse.csr_array``. Limits may be infinite, and rows may be redundant.
+        cost: The objective of a linear or integer program.
+        distance: The objective of the other kinds.
+        integer: Which columns must be whole numbers.
+
+    Example:
+        The shortest x with x[0] + x[1] = 2:
+
+        >>> from scipy.sparse import csr_array
+        >>> from constraintcube.solving.engine import load_backend
+        >>> two, zeros = np.array([2.0]), np.zeros(2)
+        >>> line = Polytope(csr_array([[1.0, 1.0]]), two, two, zeros, zeros + np.inf, 0 * two)
+        >>> program = Program(line, distance=Squares(centre=zeros, weight=zeros + 1))
+        >>> result = load_backend("native").open(program, "newton").solve()
+        >>> result.status.name, result.point.round(6).tolist(), result.duals.round(6).tolist()
+        ('OPTIMAL', [1.0, 1.0], [1.0])
+    """
 
     polytope: Polytope
     cost: Floats | None = None
@@ -68,6 +88,11 @@ class Result:
 
     At the optimum the objective's gradient is ``matrix.T @ duals`` plus the columns' own
     multipliers, so a dual is positive at a row's lower limit and negative at its upper one.
+
+    Attributes:
+        status: Why the solver stopped.
+        point: A value for each column, or None.
+        duals: A value for each row, or None. An optimum needs them, but for integer programs.
     """
 
     status: Status
@@ -91,16 +116,15 @@ class Solver:
 class Handle(Protocol):
     """A program held by a solver, ready to be solved again from where it stopped."""
 
-    def solve(
-        self,
-        *,
-        cost: Floats | None = None,
-        rows: tuple[Floats, Floats] | None = None,
-        time_limit: float = np.inf,
-    ) -> Result:
-        """Solve, after replacing the cost or the rows' limits if they are given.
+    def solve(self, *, cost: Floats | None = None, time_limit: float = np.inf) -> Result:
+        """Solve the program.
 
-        New limits are finite, or equal to each other, wherever the first ones were.
+        Args:
+            cost: Replaces the linear cost, for this call and later ones.
+            time_limit: Seconds, counted from the start of this call and for this call only.
+
+        Returns:
+            The status, with any point and duals. A solver's failure is a status, not an error.
         """
 
 

@@ -1,4 +1,4 @@
-"""Show the progress of a long sweep, and stop its threads when the user does."""
+"""Show the progress of a long search, and stop its threads when the user does."""
 
 import sys
 import threading
@@ -9,7 +9,7 @@ QUIET = 1.0  # seconds before a bar appears unasked
 
 
 class Progress:
-    """Counts finished goals. ``progress=None`` shows a bar on a terminal, once a run is long."""
+    """Counts finished steps. ``progress=None`` shows a bar on a terminal, once a run is long."""
 
     def __init__(
         self, total: int = 0, progress: bool | None = False, title: str = "Ranges"
@@ -26,13 +26,13 @@ class Progress:
         return self._stop.is_set()
 
     def muted(self) -> Progress:
-        """A watch that stops with this one, and counts for nothing."""
+        """A counter that stops with this one, and shows nothing."""
         other = Progress()
         other._stop = self._stop
         return other
 
     def advance(self, count: Any) -> None:
-        """Count some more goals as finished."""
+        """Count some more objectives as finished."""
         if self._show_at is None:
             return
         with self._lock:

@@ -4,14 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from constraintcube_backends.cvxpy import OPTIONS
-from scipy import sparse
 
 import constraintcube as cc
 from benchmarks import published
 from benchmarks.random_cubes import random_model
-from constraintcube.linear.polytope import Polytope
 from constraintcube.solving.engine import load_backend
-from constraintcube.solving.program import Program, Squares, Status
+from constraintcube.solving.program import Program, Status
 from tests.tables_by_hand import (
     SOLVERS,
     by_k,
@@ -193,23 +191,6 @@ def test_estimates_agree_on_a_published_table(data, method, backend, solver):
         model.solve(method, prior="loglinear", backend=backend, solver=solver).cells,
         model.solve(method, prior="loglinear").cells,
     )
-
-
-@pytest.mark.parametrize(
-    ("kind", "backend", "solver"),
-    [(kind, *pair) for kind in ("linear", "squares") for pair in pairings(kind)],
-)
-def test_a_handle_solves_again_with_other_limits(kind, backend, solver):
-    """Minimise x + 2y, or (x^2 + y^2) / 2, with x + y = 2 and then x + y = 6."""
-    two, six, zeros = np.array([2.0]), np.array([6.0]), np.zeros(2)
-    polytope = Polytope(sparse.csr_array([[1.0, 1.0]]), two, two, zeros, zeros + np.inf, two * 0)
-    objective = {"cost": np.array([1.0, 2.0])}
-    if kind == "squares":
-        objective = {"distance": Squares(zeros, zeros + 1)}
-    handle = load_backend(backend).open(Program(polytope, **objective), solver)
-    close(handle.solve().point, [2, 0] if kind == "linear" else [1, 1])
-    again = handle.solve(rows=(six, six))
-    close([*again.point, *again.duals], [6, 0, 1] if kind == "linear" else [3, 3, 3])
 
 
 @linear

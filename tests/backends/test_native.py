@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 from constraintcube_backends.native import newton
-from constraintcube_backends.native.gradients import ConjugateGradients
 from constraintcube_backends.native.interior import interior_point
-from constraintcube_backends.native.normal import NormalEquations
+from constraintcube_backends.native.normal_equations import ConjugateGradients, NormalEquations
 from constraintcube_backends.native.proximal import proximal
 from scipy import sparse
 

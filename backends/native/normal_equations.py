@@ -1,18 +1,18 @@
 """Solve (A D A' + diag(damping)) y = r, the linear system of every Newton step."""
 
+import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from constraintcube.linear.arrays import Floats, Ints, Matrix, squared
+from constraintcube.linear.arrays import Floats, Ints, Mask, Matrix, dot, entry_rows, squared
 
-from .gradients import ConjugateGradients
-
+ITERATIONS = 100  # of conjugate gradients, on a small table
 FACTOR_AT_ONCE = 150  # rows; a factor this small is cheap however much it fills in
 DENSE_ROWS = 6_000  # past this, a factor that fills in would take minutes
-STABILITY = 1e-13  # of the diagonal: totals repeat each other, so A D A' is singular
+REGULARISATION = 1e-13  # of the diagonal: totals repeat each other, so A D A' is singular
 
 
 class NormalEquations:
@@ -34,7 +34,9 @@ class NormalEquations:
         """Set D and the damping. A row with infinite damping does not move."""
         diagonal = self.squared @ curvature
         self._curvature, self._fresh = curvature, False
-        self._damping = np.minimum(damping, 1e30 * diagonal + 1e30) + STABILITY * diagonal + 1e-300
+        self._damping = (
+            np.minimum(damping, 1e30 * diagonal + 1e30) + REGULARISATION * diagonal + 1e-300
+        )
         self._diagonal = diagonal + self._damping
 
     def solve(self, residual: Floats, scales: Floats, accuracy: float) -> Floats:
@@ -96,3 +98,81 @@ def _is_tree_like(matrix: Matrix, by_column: Matrix) -> bool:
     counts = np.bincount(np.diff(by_column.indptr), minlength=4)
     margins = counts[3:].max() > 0.75 * counts[2:].sum()
     return bool(matrix.nnz < 12 * matrix.shape[0] < 12 * 100_000 and not margins)
+
+
+class ConjugateGradients:
+    """Preconditioned conjugate gradients on the Schur complement of one margin.
+
+    Rows that share no column, as those of one margin do, form a diagonal block. Eliminating it
+    costs no more per step, and nearly halves the steps. ``by_column`` is the transpose of the
+    matrix, with sorted indices.
+    """
+
+    def __init__(self, matrix: Matrix, by_column: Matrix) -> None:
+        apart = _disjoint_rows(matrix, by_column)
+        self._inner, self._outer = np.flatnonzero(apart), np.flatnonzero(~apart)
+        margin, rest = matrix[self._inner], matrix[self._outer].T.tocsr()
+        self._margin, self._rest_by_column = margin.tocsc(), rest
+        self._rest, self._rest_squared = rest.T, squared(rest).T
+        # The margin's transpose has at most one entry in a row: its place and its value.
+        self._row_of, self._entry = np.zeros(matrix.shape[1], np.intp), np.zeros(matrix.shape[1])
+        self._row_of[margin.indices], self._entry[margin.indices] = entry_rows(margin), margin.data
+        # The larger and denser a factor would be, the more iterations are worth trying.
+        height = matrix.shape[0]
+        self._budget = ITERATIONS * max(1 + 2 * (height > 1000), matrix.nnz // (20 * height))
+
+    def solve(
+        self,
+        curvature: Floats,
+        damping: Floats,
+        diagonal: Floats,
+        residual: Floats,
+        scales: Floats,
+        accuracy: float,
+    ) -> tuple[Floats, float]:
+        """The step, and the factor by which the rows' errors over their scales fell."""
+        inner, outer, margin, rest = self._inner, self._outer, self._margin, self._rest
+        # How far each column moves for a unit of residual in its row of the margin.
+        share = curvature * self._entry / diagonal[inner].take(self._row_of)
+        absorbed = self._rest_squared @ (curvature * share * self._entry)
+        jacobi = 1 / np.maximum(diagonal[outer] - absorbed, 1e-13 * diagonal[outer])
+        damping, weights = damping[outer], 1 / (scales[outer] * _norm(residual / scales))
+
+        left = residual[outer] - rest @ (share * residual[inner].take(self._row_of))
+        found, direction, energy = np.zeros(len(outer)), np.zeros(len(outer)), 1.0
+        for count in range(self._budget + 1):
+            if count % 2 == 0 and (reached := _norm(left * weights)) <= accuracy:
+                break
+            preconditioned = left * jacobi
+            energy, before = dot(left, preconditioned), energy
+            if energy <= 0:
+                reached = 0.0
+                break
+            direction *= energy / before
+            direction += preconditioned
+            moves = self._rest_by_column @ direction
+            moves *= curvature
+            moves -= share * (margin @ moves).take(self._row_of)
+            image = rest @ moves
+            image += damping * direction
+            length = energy / max(dot(direction, image), 1e-300)
+            found += length * direction
+            left -= length * image
+
+        step = np.empty(len(residual))
+        taken = margin @ (curvature * (self._rest_by_column @ found))
+        step[outer], step[inner] = found, (residual[inner] - taken) / diagonal[inner]
+        return step, reached
+
+
+def _norm(values: Floats) -> float:
+    return math.sqrt(dot(values, values))
+
+
+def _disjoint_rows(matrix: Matrix, by_column: Matrix) -> Mask:
+    """The rows that come first in all their columns, or those that come last if they are more."""
+    lengths, used = np.diff(matrix.indptr), np.flatnonzero(np.diff(by_column.indptr))
+    ends = by_column.indptr[used], by_column.indptr[used + 1] - 1
+    won = (np.bincount(by_column.indices[end], minlength=len(lengths)) == lengths for end in ends)
+    rows: Mask = max(won, key=np.count_nonzero)
+    return rows
