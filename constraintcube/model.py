@@ -1,65 +1,152 @@
 """The model: it collects constraints, and hands each question on."""
 
+from collections.abc import Iterable
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from .bounds.explain import Explanation
 from .bounds.queries import RangeSolver
 from .bounds.ranges import RangeOptions
 from .conflicts.conflict import raising_conflicts
 from .conflicts.diagnosis import Diagnosis
+from .cube.data import CubeData
 from .discrete.strategy import DiscreteStrategy
 from .display.models import model_html, model_text
-from .errors import InputError
+from .errors import InputError, suggestion
 from .estimation import SolveOptions
 from .export import Export
+from .modeling.added import AddedConstraint, added_constraints
 from .modeling.aggregates import implied_constraints
-from .modeling.constraint import AddedConstraint, Constraint, added_constraints
-from .modeling.cube import Cube, data_of
+from .modeling.constraint import Constraint
+from .modeling.cube import Cube, data_of, variables_of
 from .modeling.expression import Expression
 from .modeling.problem import Problem, compile_problem
-from .modeling.variables import Variables
 from .solution import Solution
 from .solving.engine import Engine
 from .strategy import Strategy
 
 
 class Model:
-    """A cube and what is known of it. The table's own subtotals are constraints from the start."""
+    """One or more cubes, and what is known of them.
 
-    def __init__(self, cube: Cube) -> None:
-        if not isinstance(cube, Cube):
-            raise InputError(f"A model is made from a Cube, not {type(cube).__name__}.")
-        self.cube, self._data = cube, data_of(cube)
+    The tables' own subtotals are constraints from the start. Cubes align on the dimensions and
+    levels of the same name, by label.
+
+    Args:
+        cube: The cube whose holes are to be filled.
+        linked: Further cubes, which constraints may tie to it and to each other.
+
+    Attributes:
+        cubes: The cubes, in the order given.
+
+    Raises:
+        InputError: An argument is no ``Cube``.
+
+    Example:
+        >>> import pandas as pd
+        >>> frame = pd.DataFrame({"store": ["s1", "s2", "s3"], "units": [4, None, None]})
+        >>> cube = Cube(frame, "store", "units")
+        >>> model = Model(cube).add(cube.sum() == 10, name="total")
+        >>> model.solve("least_squares").table["units"].tolist()
+        [4.0, 3.0, 3.0]
+        >>> model.bounds(cube.sum(store="s2"))
+        Range(lower=0.0, upper=6.0)
+    """
+
+    def __init__(self, cube: Cube, *linked: Cube) -> None:
+        self.cubes = (cube, *linked)
+        for each in self.cubes:
+            if not isinstance(each, Cube):
+                raise InputError(f"A model is made from a Cube, not {type(each).__name__}.")
+        self._variables = variables = variables_of(*self.cubes)
+        if len(variables.cubes) > 1 and any(each.unlabeled for each in variables.cubes):
+            raise InputError(
+                "A cube with unlabeled records cannot be linked to another. Assign its labels in "
+                "a model of its own, then make a cube from the solution's table."
+            )
         self._statements: list[AddedConstraint] = []
-        for constraint in implied_constraints(self._data):
-            self.add(constraint)
+        for data in variables.cubes:
+            for constraint, priority in implied_constraints(data):
+                self.add(constraint, priority=priority)
+
+    @property
+    def cube(self) -> Cube:
+        """The model's cube; of linked cubes, the first."""
+        return self.cubes[0]
 
     def add(
         self,
-        constraint: Constraint,
+        constraint: Constraint | Iterable[Constraint],
         *,
         name: str | None = None,
         tolerance: Any = None,
-        priority: int | str | None = None,
+        priority: Any = None,
         weight: Any = None,
-    ) -> Model:
-        """State a constraint. It holds exactly unless it has a priority or a weight.
+        variance: Any = None,
+    ) -> Self:
+        """State a constraint. It holds exactly unless it has a priority, weight or variance.
 
         Args:
-            constraint: A comparison of expressions, such as ``cube.sum(by="month") == totals``.
-            name: What conflicts and violations call it.
-            tolerance: How far each figure may be off either way; a number or a Series.
-            priority: ``"strong"``, ``"medium"``, ``"weak"`` (1, 2, 3) or any further level;
-                a level never gives way to a later one. ``"required"`` never bends at all.
-            weight: What a residual costs within its level; a number or a Series.
+            constraint: A comparison of expressions, such as ``cube.sum(by="month") == totals``,
+                or a list of them.
+            name: What conflicts and violations call it. By default, its own text.
+            tolerance: How far each figure may be off either way: a number, a Series, or a share
+                of the figure such as ``"2%"``.
+            priority: ``"strong"``, ``"medium"``, ``"weak"`` (1, 2, 3) or any further level; a
+                level never gives way to a later one. ``"required"`` holds even under
+                ``reconcile``. A Series gives each group its own, and may say ``"exact"``.
+            weight: What a residual costs within its level: a number or a Series.
+            variance: Makes each figure a measurement, which ``solve`` may move (Stone's method)
+                and ranges ignore: a number or a Series.
+
+        Returns:
+            This model, so that calls can be chained.
+
+        Raises:
+            InputError: The constraint is about another cube, or an option cannot be used.
         """
-        self._statements += added_constraints(
-            Variables((self._data,)), constraint, name, tolerance, priority, weight
-        )
-        for stale in ("problem", "strategy"):
-            vars(self).pop(stale, None)
-        return self
+        options = name, tolerance, priority, weight, variance
+        added = added_constraints(self._variables, constraint, *options)
+        return self._holding([*self._statements, *added])
+
+    def remove(self, name: str) -> Self:
+        """Take out every constraint of that name.
+
+        Returns:
+            This model.
+
+        Raises:
+            InputError: No constraint has that name.
+        """
+        self._named(name)
+        return self._holding([each for each in self._statements if each.name != name])
+
+    def replace(
+        self, name: str, constraint: Constraint | Iterable[Constraint], **options: Any
+    ) -> Self:
+        """Put a constraint in the place of those of that name, as when a total is revised.
+
+        Args:
+            name: The name, which the new constraint takes over.
+            constraint: As for ``add``.
+            options: Those of ``add``. Any that are left out stay as they were.
+
+        Returns:
+            This model. If anything is refused, it is unchanged.
+
+        Raises:
+            InputError: No constraint has that name, or ``add`` would refuse the new one.
+        """
+        old = self._named(name)
+        added = added_constraints(self._variables, constraint, name, **old.options | options)
+        at = self._statements.index(old)
+        later = (each for each in self._statements[at:] if each.name != name)
+        return self._holding([*self._statements[:at], *added, *later])
+
+    def copy(self) -> Model:
+        """A model of the same cubes and constraints, to be changed without changing this one."""
+        return copy(self)
 
     def solve(
         self,
@@ -94,7 +181,7 @@ class Model:
 
     def bounds(
         self,
-        query: Expression | None = None,
+        query: Expression | Cube | None = None,
         *,
         backend: str = "auto",
         solver: str | None = None,
@@ -139,8 +226,8 @@ class Model:
 
     @cached_property
     def problem(self) -> Problem:
-        """The cube and the constraints, compiled."""
-        return compile_problem(Variables((self._data,)), self._statements)
+        """The cubes and the constraints, compiled."""
+        return compile_problem(self._variables, self._statements)
 
     @cached_property
     def strategy(self) -> Strategy:
@@ -152,11 +239,29 @@ class Model:
         """What is known of the ranges, kept until a constraint is added."""
         return self.strategy.ranges
 
+    @property
+    def _data(self) -> CubeData:
+        return data_of(self.cube)
+
+    def _named(self, name: str) -> AddedConstraint:
+        for each in self._statements:
+            if each.name == name:
+                return each
+        names = [each.name for each in self._statements]
+        advice = suggestion(name, names) if names else "It has none yet."
+        raise InputError(f"The model has no constraint named {name!r}. {advice}")
+
+    def _holding(self, statements: list[AddedConstraint]) -> Self:
+        self._statements = statements
+        for stale in ("problem", "strategy"):
+            vars(self).pop(stale, None)
+        return self
+
     def __getstate__(self) -> dict[str, Any]:
-        return {"cube": self.cube, "_data": self._data, "_statements": list(self._statements)}
+        return {name: vars(self)[name] for name in ("cubes", "_variables", "_statements")}
 
     def __repr__(self) -> str:
-        return model_text(self._data, self._statements)
+        return model_text(self._variables, self._statements)
 
     def _repr_html_(self) -> str:
-        return model_html(self._data, self._statements)
+        return model_html(self._variables, self._statements)

@@ -1,6 +1,7 @@
 """An estimate in the user's labels."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,18 +14,21 @@ from .bounds.queries import Range, RangeSolver
 from .bounds.ranges import RangeOptions
 from .conflicts.conflict import find_conflicts, raising_conflicts
 from .conflicts.elastic import noise_in, violated_figures
-from .cube.filling import fill_table, listed_rows
+from .cube.data import CubeData
+from .cube.filling import fill_table, in_source_types, listed_rows, result_column
 from .cube.grid import refuse_excess
 from .cube.inputs import free_name
+from .display.cubes import measure_names
 from .display.models import solution_html
 from .errors import InputError, counted, suggestion
 from .estimation import Estimate
 from .linear.arrays import Floats, Mask, mask_of
 from .linear.system import EXACT
+from .modeling.added import priority_name
 from .modeling.aggregates import sum_of
-from .modeling.constraint import priority_name
-from .modeling.cube import cube_of
+from .modeling.cube import Cube, cube_of, part_of, variables_of
 from .modeling.expression import Expression, expressed_in
+from .modeling.variables import Variables
 from .report.data import crosstab
 from .report.plots import HeatMap, Picture, RangeChart, check_most, drawn, largest
 from .solving.engine import Engine
@@ -67,30 +71,96 @@ class Info:
 
 
 class Solution:
-    """What ``Model.solve`` returns. It does not change when the model does."""
+    """What ``Model.solve`` returns. It does not change when the model does.
+
+    ``solution[cube]`` is the part for one of several linked cubes, and ``solution[name]`` the part
+    for one measure. ``violations`` and ``info`` are always those of the whole model.
+
+    Example:
+        >>> from constraintcube import Cube, Model
+        >>> frame = pd.DataFrame({"store": ["s1", "s2", "s3"], "units": [4, None, None]})
+        >>> cube = Cube(frame, "store", "units", integer=True)
+        >>> solution = Model(cube).add(cube.sum() == 10).solve()
+        >>> solution.with_bounds()
+          store  units  imputed  lower  upper  tight
+        0    s1      4    False    NaN    NaN   <NA>
+        1    s2      3     True    0.0    6.0   True
+        2    s3      3     True    0.0    6.0   True
+        >>> solution.value(cube.avg(store=["s1", "s2"]))
+        3.5
+    """
 
     def __init__(self, strategy: Strategy, estimate: Estimate, engine: Engine) -> None:
         self.problem = strategy.reported_problem(estimate)
-        self._data, self.cells = strategy.problem.cube, estimate.cells
-        self.cube = cube_of(self._data)
+        self.cells, self._part = estimate.cells, strategy.problem.variables
         self._strategy, self._estimate = strategy, estimate
         self._engine = Engine(engine.backend, engine.solver, used=engine.used)
+
+    def __getitem__(self, part: Cube | str) -> Solution:
+        """The solution for one cube, or for the measure of that name."""
+        if isinstance(part, Cube):
+            chosen = part_of(self._strategy.problem.variables, part)
+        else:
+            found = tuple(cube for cube in self._part.cubes if cube.measure == part)
+            if len(found) != 1:
+                names = [cube.measure for cube in self._part.cubes]
+                advice = "Select with the cube itself." if found else suggestion(part, names)
+                raise InputError(
+                    f"The solution has {len(found) or 'no'} measures {part!r}. {advice}"
+                )
+            chosen = Variables(found)
+        solution = copy(self)
+        solution._part = chosen
+        for stale in ("table", "adjusted", "filled"):
+            vars(solution).pop(stale, None)
+        return solution
+
+    __iter__ = None
+
+    @property
+    def cubes(self) -> tuple[Cube, ...]:
+        """The cubes that were solved."""
+        tables: dict[Any, list[CubeData]] = {}
+        for cube in self._part.cubes:
+            tables.setdefault(cube.grid, []).append(cube)
+        named = self._part.named and len(tables) == 1
+        return tuple(cube_of(*measures, named=named) for measures in tables.values())
+
+    @property
+    def cube(self) -> Cube:
+        """The cube that was solved. Of linked cubes, select one first."""
+        if len(cubes := self.cubes) > 1:
+            raise InputError("The model links several cubes. Select one first: solution[cube].")
+        return cubes[0]
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """The input's rows, then any filled absent cells, with a column that marks the filled.
 
         Published figures stay as printed. Records that were unlabeled have their labels, and a
-        ``confidence`` that is blank in the other rows.
+        ``confidence`` that is blank in the other rows. The mark is ``imputed`` or, for a list of
+        measures, ``<measure>_imputed`` for each.
         """
-        return self._filled()
+        return self._filled(np.zeros(self.problem.system.count, dtype=bool))
+
+    @cached_property
+    def filled(self) -> pd.DataFrame:
+        """The rows of ``table`` in which anything was filled, with the source's columns only.
+
+        Each column has the source's type, unless an estimate does not fit it.
+        """
+        source, shown = self.cube.frame, self._shown
+        blank = np.any([np.isnan(listed_rows(cube)[1]) for cube in shown], axis=0)
+        if (unlabeled := self._part.cubes[0].unlabeled) is not None:
+            blank[unlabeled.rows] = True
+        return in_source_types(self.table.iloc[blank, : source.shape[1]], source)
 
     @cached_property
     def labels(self) -> pd.DataFrame:
         """The labels chosen for each unlabeled record, with the chance that they are all right."""
-        unlabeled = self._data.unlabeled
+        unlabeled = self._part.cubes[0].unlabeled
         rows = np.empty(0, dtype=int) if unlabeled is None else unlabeled.rows
-        chosen = self.problem.cube.frame.iloc[rows][list(self._data.dims)]
+        chosen = self._shown[0].frame.iloc[rows][list(self.cube.dims)]
         chosen[free_name("confidence", chosen.columns)] = (
             np.empty(0) if unlabeled is None else self._estimate.confidence
         )
@@ -140,15 +210,15 @@ class Solution:
         ties = [search.tied for search in estimate.searches]
         return Info(
             estimate.method,
-            estimate.prior.name,
+            ", ".join(dict.fromkeys(each.name for each in estimate.priors if each.name)) or None,
             backend,
             solver.name,
             float(relative[~self._bent[cells:]].max(initial=0)),
-            int(np.count_nonzero(self.problem.cube.missing & ~touched)),
+            int(np.count_nonzero(self.problem.variables.missing & ~touched)),
             tuple(f"{kind.value}: {backend}/{solver}" for kind, backend, solver in others),
             all(search.proven for search in estimate.searches) if ties else None,
             any(ties) or (None if None in ties or not ties else False),
-            estimate.prior.out_of_time,
+            any(each.out_of_time for each in estimate.priors),
         )
 
     @property
@@ -159,15 +229,18 @@ class Solution:
 
     def value(self, expression: Expression) -> Any:
         """An expression at the estimate: a number, or a Series by group."""
-        expression = expressed_in(self._strategy.problem.variables, expression, "value takes")
-        values = expression.evaluate(self.cells)
+        values = expressed_in(self._strategy.problem.variables, expression, "value takes").evaluate(
+            self.cells
+        )
         if not expression.groups.axes:
             return float(values[0])
-        return pd.Series(values, index=expression.groups.index(), name=self._data.measure)
+        return pd.Series(
+            values, index=expression.groups.index(), name=measure_names(expression._variables.cubes)
+        )
 
     def conditional_bounds(
         self,
-        query: Expression | None = None,
+        query: Expression | Cube | None = None,
         *,
         backend: str = "auto",
         solver: str | None = None,
@@ -182,7 +255,8 @@ class Solution:
         """
         effort = RangeOptions(Engine.of(backend, solver, executor, time_limit), refine, progress)
         with raising_conflicts(self.problem, effort.engine):
-            return self._conditional.answer(query, effort)
+            whole = query is not None or len(self.cubes) > 1
+            return self._conditional.answer(query if whole else self.cube, effort)
 
     def with_bounds(
         self,
@@ -200,27 +274,35 @@ class Solution:
         ``conditional_upper``. The options are those of ``Model.bounds``.
         """
         effort = RangeOptions(Engine.of(backend, solver, executor, time_limit), refine, progress)
-        table, blank = self.table.copy(), np.isnan(listed_rows(self.problem.cube)[1])
-        with raising_conflicts(self.problem, effort.engine):
-            spans = self._strategy.row_ranges(self._strongest, self.problem, effort)
-        lower, upper = np.full((2, len(table)), np.nan)
-        tight = pd.array(np.full(len(table), None), dtype="boolean")
-        lower[blank], upper[blank], tight[blank] = spans.lower, spans.upper, spans.tight
-        names = ["conditional_" * self.conditional + side for side in ("lower", "upper")]
-        for name, column in zip([*names, "tight"], (lower, upper, tight), strict=True):
-            table[free_name(name, table.columns)] = column
+        table, variables, named = self.table.copy(), self.problem.variables, self._part.named
+        sides = ["conditional_" * self.conditional + side for side in ("lower", "upper")]
+        for cube in self._shown:
+            with raising_conflicts(self.problem, effort.engine):
+                found = self._strategy.row_ranges(self._strongest, variables, cube, effort)
+            blank, (lower, upper) = np.isnan(listed_rows(cube)[1]), np.full((2, len(table)), np.nan)
+            tight = pd.arrays.BooleanArray(np.zeros(len(table), dtype=bool), ~blank)
+            lower[blank], upper[blank], tight[blank] = found.lower, found.upper, found.tight
+            for role, column in zip([*sides, "tight"], (lower, upper, tight), strict=True):
+                table[result_column(cube, role, table, named=named)] = column
         return table
 
-    def to_xarray(self) -> xarray.DataArray:
-        """The finest cells as a dense array, with absent zeros as zeros."""
+    def to_xarray(self) -> xarray.DataArray | xarray.Dataset:
+        """The finest cells as a dense array, with absent zeros as zeros.
+
+        Returns:
+            A ``DataArray`` or, for a list of measures, a ``Dataset``.
+        """
         import xarray
 
-        cube = self._data
-        refuse_excess(cube.grid.finest, "A dense array")
-        values = np.zeros([dimension.size for dimension in cube.dimensions])
-        values[tuple(codes[: cube.cell_count] for codes in cube.codes)] = self.cells
-        labels = [(dimension.name, dimension.labels) for dimension in cube.dimensions]
-        return xarray.DataArray(values, coords=labels, name=cube.measure)
+        arrays = {}
+        for cube in self._shown:
+            refuse_excess(cube.grid.finest, "A dense array")
+            values = np.zeros([dimension.size for dimension in cube.dimensions])
+            places = tuple(codes[: cube.cell_count] for codes in cube.codes)
+            values[places] = self.cells[self.problem.variables.cells_of(cube)]
+            labels = [(dimension.name, dimension.labels) for dimension in cube.dimensions]
+            arrays[cube.measure] = xarray.DataArray(values, coords=labels, name=cube.measure)
+        return xarray.Dataset(arrays) if self._part.named else arrays[cube.measure]
 
     def plot(
         self,
@@ -246,19 +328,20 @@ class Solution:
             refine, time_limit: As in ``Model.bounds``. Only the ranges drawn are computed.
         """
         check_most(most)
-        cube = self.problem.cube
+        cube, every = self._only, self.problem.variables
+        values = self.cells[every.cells_of(cube)]
         picture: Picture
         if kind == "heatmap":
-            picture = HeatMap(crosstab(cube, self.cells, rows, columns, where, most))
+            picture = HeatMap(crosstab(cube, values, rows, columns, where, most))
         elif kind == "ranges":
             if rows is not None or columns is not None:
                 raise InputError("rows and columns are for the heat map. Select with where=.")
             filled = cube.missing & mask_of(sum_of(cube, where).matrix.indices, cube.cell_count)
-            cells = largest(self.cells, filled, most)
+            cells = largest(values, filled, most)
             effort = RangeOptions(Engine.of("auto", None, None, time_limit), refine, None)
             with raising_conflicts(self.problem, effort.engine):
-                spans = self._strongest.of_figures(cells, effort)
-            amounts = self.cells[cells], spans.lower, spans.upper
+                spans = self._strongest.of_figures(every.numbers(cube, cells), effort)
+            amounts = values[cells], spans.lower, spans.upper
             picture = RangeChart(cube, cells, *amounts, int(filled.sum()), self.conditional, where)
         else:
             kinds = suggestion(kind, ["heatmap", "ranges"])
@@ -295,9 +378,9 @@ class Solution:
         if self.conditional:
             conflicts = find_conflicts(given.problem, given.system, Engine())
         Page(
-            title or f"{self._data.measure} by {', '.join(map(str, self._data.dims))}",
-            Findings.of(self.problem.cube, table, bounded=table is not self.table),
-            self.cells,
+            title or f"{self._only.measure} by {', '.join(map(str, self._only.dims))}",
+            Findings.of(self._only, table, bounded=table is not self.table),
+            self.cells[self.problem.variables.cells_of(self._only)],
             vars(self.info),
             self.violations,
             conflicts,
@@ -309,15 +392,18 @@ class Solution:
         return f"<Solution: {self._summary}>"
 
     def _repr_html_(self) -> str:
-        return solution_html(self.problem.cube, self.table, self.violations, self._summary)
+        parts = [self[cube] for cube in self.cubes]
+        columns = [(cube, part.table[cube.measure]) for part in parts for cube in part._shown]
+        return solution_html(columns, self.violations, self._summary)
 
     @property
     def _summary(self) -> str:
         info, bent = self.info, np.count_nonzero(self._bent)
         prior = f" from the {info.prior} prior" if info.prior else ""
         prior += " (no time to learn one)" * info.out_of_time
-        labelled = f"{counted(len(self.labels), 'record')} labelled, " * bool(len(self.labels))
-        filled = counted(np.count_nonzero(self.problem.cube.missing), "cell")
+        chosen = self._estimate.confidence
+        labelled = "" if chosen is None else f"{counted(len(chosen), 'record')} labelled, "
+        filled = counted(np.count_nonzero(self.problem.variables.missing), "cell")
         return (
             f"{labelled}{filled} filled by {info.method}{prior} on {info.backend}/{info.solver}"
             f"{f'; {bent:,} bent' if bent else ''}"
@@ -328,9 +414,25 @@ class Solution:
         """Guaranteed ranges where there are any, and else conditional ones."""
         return self._conditional if self.conditional else self._strategy.ranges
 
-    def _filled(self, moved: Mask | None = None) -> pd.DataFrame:
-        table = fill_table(self.problem.cube, self._values, moved)
-        if (unlabeled := self._data.unlabeled) is not None:
+    @property
+    def _shown(self) -> list[CubeData]:
+        """The measures of the one table that this solution shows, with any labels chosen."""
+        solved = dict(
+            zip(self._strategy.problem.variables.cubes, self.problem.variables.cubes, strict=True)
+        )
+        return [solved[cube] for cube in variables_of(self.cube).cubes]
+
+    @property
+    def _only(self) -> CubeData:
+        if len(shown := self._shown) > 1:
+            raise InputError(f"Select one measure first, as in solution[{shown[0].measure!r}].")
+        return shown[0]
+
+    def _filled(self, moved: Mask) -> pd.DataFrame:
+        own = [self.problem.variables.numbers(cube) for cube in self._shown]
+        values, replaced = ([each[figures] for figures in own] for each in (self._values, moved))
+        table = fill_table(self._shown, values, replaced, named=self._part.named)
+        if (unlabeled := self._part.cubes[0].unlabeled) is not None:
             confidence = np.full(len(table), np.nan)
             confidence[unlabeled.rows] = self._estimate.confidence
             table[free_name("confidence", table.columns)] = confidence

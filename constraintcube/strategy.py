@@ -8,11 +8,13 @@ from .bounds.explain import Explanation, explain
 from .bounds.queries import RangeSolver
 from .bounds.ranges import Intervals, RangeOptions
 from .conflicts.diagnosis import Diagnosis, diagnose
+from .cube.data import CubeData
 from .cube.filling import listed_rows, row_ranges
 from .estimation import Estimate, SolveOptions, estimate
 from .linear.arrays import Floats, Mask
 from .modeling.expression import Expression
 from .modeling.problem import Problem
+from .modeling.variables import Variables
 from .solving.engine import Engine
 
 
@@ -49,11 +51,13 @@ class Strategy:
         system = self.problem.system.limited(violated, values[violated], values[violated])
         return RangeSolver(self.problem, system.admitting(values) if violated.any() else system)
 
-    def row_ranges(self, ranges: RangeSolver, shown: Problem, options: RangeOptions) -> Intervals:
-        """The range of each row of the table of ``shown`` whose measure was blank."""
-        figures, printed = listed_rows(shown.cube)
+    def row_ranges(
+        self, ranges: RangeSolver, shown: Variables, cube: CubeData, options: RangeOptions
+    ) -> Intervals:
+        """The range of each blank row of one of the cubes that a result shows."""
+        figures, printed = listed_rows(cube)
         blank, ends = np.isnan(printed), np.full((2, len(printed)), np.nan)
-        found = ranges.of_figures(figures[blank], options)
+        found = ranges.of_figures(shown.numbers(cube, figures[blank]), options)
         ends[:, blank] = found.lower, found.upper
-        lower, upper = row_ranges(shown.cube, *ends)
+        lower, upper = row_ranges(cube, *ends)
         return Intervals(lower[blank], upper[blank], found.lower_tight, found.upper_tight)

@@ -23,8 +23,8 @@ def std_errors_of(cube: CubeData, estimate: Estimate) -> tuple[Floats, Floats]:
     system = estimate.settled
     cells = (
         _rule_of_thumb(cube, estimate.cells)
-        if estimate.prior.std_errors is None
-        else estimate.prior.std_errors
+        if estimate.priors[0].std_errors is None
+        else estimate.priors[0].std_errors
     )
     variances = np.where(cube.missing, cells**2, 0.0)
     before = np.sqrt(np.append(variances, system.sizes(variances)))

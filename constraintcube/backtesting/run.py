@@ -173,8 +173,8 @@ def backtest(
         finest = trial.figures < cube.cell_count
         cells, found = trial.figures[finest], estimate(trial.problem, default, engine)
         truths.append(trial.truth[finest])
-        if real.prior.std_errors is None:  # they are calibrated against their own kind
-            found = replace(found, prior=replace(found.prior, std_errors=None))
+        if real.priors[0].std_errors is None:  # they are calibrated against their own kind
+            found = replace(found, priors=(replace(found.priors[0], std_errors=None),))
         misses.append(_misses(trial, found))
         open_cells += int(np.count_nonzero(misses[-1][2] == 0))
         filled[DEFAULT].append(found.cells[cells])

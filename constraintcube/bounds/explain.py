@@ -93,7 +93,11 @@ def explain(solver: RangeSolver, query: Expression, engine: Engine) -> Explanati
         allowance = sum(abs(float(factor)) * roundoff[at] for at, factor in factors.items())
         proofs.append(Proof(float(sum(t.amount for t in used)), tuple(used), float(allowance)))
     labels = f"[{query.groups.describe(0)}]" if query.groups.axes else ""
-    text = measure + labels if query.text.startswith("cells") else query.text + labels
+    text = (
+        measure + labels
+        if query.text.removeprefix(f"{measure}.").startswith("cells")
+        else query.text + labels
+    )
     return Explanation(text, *proofs)
 
 

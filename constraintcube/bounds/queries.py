@@ -31,6 +31,7 @@ from ..linear.decimals import in_last_places
 from ..linear.exactness import add_down, divide_down, fractional, product_down
 from ..linear.polytope import Polytope
 from ..linear.system import System
+from ..modeling.cube import Cube, part_of
 from ..modeling.expression import Expression, Extreme, Linear, Ratio, expressed_in
 from ..modeling.problem import Problem
 from ..solving.program import Kind
@@ -104,12 +105,16 @@ class RangeSolver:
     def _over(self, polytope: Polytope, essential: Mask) -> Ranges:
         return LinearRanges(polytope, essential)
 
-    def answer(self, query: Expression | None, options: RangeOptions) -> pd.DataFrame | Range:
+    def answer(
+        self, query: Expression | Cube | None, options: RangeOptions
+    ) -> pd.DataFrame | Range:
         """A frame for the hidden figures or a grouped query, and a ``Range`` for a scalar one."""
         options.engine.choose(Kind.LINEAR)
-        if query is None:
-            hidden = self.problem.hidden
-            return _frame(self.problem.variables.frame(hidden), self.of_figures(hidden, options))
+        if query is None or isinstance(query, Cube):
+            every = self.problem.variables
+            some = every if query is None else part_of(every, query)
+            hidden = np.concatenate([every.numbers(cube, cube.hidden) for cube in some.cubes])
+            return _frame(some.frame(some.hidden), self.of_figures(hidden, options))
         found = self.of_query(query, options)
         if query.groups.axes:
             return _frame(query.groups.frame(), found)

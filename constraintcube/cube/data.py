@@ -1,6 +1,6 @@
 """The numbers and labels of one measure of a cube, checked and indexed."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -10,18 +10,17 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, check_flags, listing, suggestion
-from ..linear.arrays import Floats, Ints, Mask, Matrix, matrix_of
+from ..linear.arrays import Floats, Ints, Mask, Matrix, matrix_of, sums_by
 from .dimension import Axis
 from .figures import Figures, gather_figures
-from .grid import Grid
+from .grid import KeyIndex
 from .groups import Groups
-from .hierarchy import build_dimension
-from .inputs import as_frame, as_names, column_of, name_rows, numbers, precision
-from .labelled import read_labelled
+from .index import CubeIndex
+from .inputs import column_of, numbers, precision
+from .labelled import is_number, read_labelled
 from .labels import show
-from .limits import CellLimits, default_limits, read_limits
-from .totals import refuse_undeclared_totals
-from .unlabeled import Unlabeled, check_option, gather_unlabeled
+from .limits import CellLimits, default_limits, read_limits, read_variances
+from .unlabeled import Unlabeled, gather_unlabeled
 
 
 class CubeData:
@@ -32,36 +31,27 @@ class CubeData:
 
     def __init__(
         self,
-        frame: Any,
-        dims: Sequence[str] | str,
+        index: CubeIndex,
         measure: str,
         *,
-        hierarchies: Mapping[str, Any] | None = None,
-        total_labels: Mapping[str, Hashable] | None = None,
-        distinct_totals: Mapping[str, Hashable] | None = None,
-        overlapping: Sequence[str] | str = (),
+        list_zeros: bool = False,
         absent: Any = None,
-        labels: Mapping[str, Any] | None = None,
         lower: float | str | None = 0,
         upper: float | str | None = np.inf,
         integer: bool = False,
+        unit: float | None = None,
         rounding: float | str | None = None,
         rounding_mode: str = "nearest",
+        variance: float | str | None = None,
         size: str | None = None,
         hide: str | None = None,
-        duplicates: str | None = None,
-        unlabeled: str | None = None,
     ) -> None:
-        check_option(unlabeled, duplicates)
-        check_flags(integer=integer)
-        self._frame = table = as_frame(frame)
-        self.dims = as_names(dims)
-        self.measure, self.unit, self.size = measure, float(integer), size
-        self.duplicates = duplicates
+        self._frame = table = index.frame
+        self.dims, self.axes, self.grid = index.dims, index.axes, index.grid
+        self.dimensions, self.overlapping = index.grid.dimensions, index.overlapping
+        self.measure, self.unit, self.duplicates = measure, _unit(integer, unit), index.duplicates
         column = column_of(table, measure, "measure")
-        for name in self.dims:
-            column_of(table, name, "dims")
-        if not self.dims or len({*self.dims, measure}) <= len(self.dims):
+        if measure in self.dims:
             raise InputError("dims must name one or more distinct columns, other than the measure.")
         self.precision = precision(column)
         # `truth` and `printed` have one value per row, and differ where hide= hides one.
@@ -69,67 +59,41 @@ class CubeData:
         self.printed = self.truth
         if hide is not None:
             self.printed = np.where(_flags(table, hide), np.nan, self.truth)
+        self.size: str | CubeData | Floats | None = size  # as `per_cell` takes it
         if size is not None:
             numbers(column_of(table, size, "size"), f"The size {size!r}")
 
-        trees, totals, once, full = (
-            self._by_dimension(argument, given)
-            for argument, given in [
-                ("hierarchies", hierarchies),
-                ("total_labels", total_labels),
-                ("distinct_totals", distinct_totals),
-                ("labels", labels),
-            ]
-        )
-        self.overlapping = self._by_dimension("overlapping", dict.fromkeys(as_names(overlapping)))
-        dimensions, codes = [], []
-        for name in self.dims:
-            found, nodes = build_dimension(
-                name, table, trees.get(name), totals.get(name), full.get(name)
-            )
-            if not unlabeled and (blank := nodes < 0).any():
-                raise InputError(
-                    f"{name} is blank in {name_rows(table, blank)}. Give it a label, pass "
-                    f"total_labels={{{name!r}: ''}} if a blank stands for all, or pass "
-                    "unlabeled='assign' to have one chosen.",
-                    {"total_labels": {name: ""}},
-                )
-            if not found.size:
-                raise InputError(f"{name} has no labels but totals, or the table has no rows.")
-            if name in once:
-                found = replace(found, distinct_total=int(found.codes([once[name]])[0]))
-            if totals.get(name, "") is not None:
-                refuse_undeclared_totals(table, found)
-            dimensions.append(found.linked())
-            codes.append(nodes)
-        self.dimensions = tuple(dimensions)
-        every = [axis for dimension in dimensions for axis in (dimension, *dimension.levels)]
-        self.axes: dict[str, Axis] = {axis.name: axis for axis in every}
-        if len(self.axes) < len(every):
-            raise InputError("A column can be one dimension or one level, but is named as two.")
-
-        self.grid = Grid(dimensions)
-        finest = np.all([c < d.size for c, d in zip(codes, dimensions, strict=True)], axis=0)
         self.limits = default_limits(lower, upper)
+        variances = read_variances(table, self.printed, variance)
         rows = read_limits(
             table,
             self.printed,
-            finest,
+            index.finest,
             lower=lower,
             upper=upper,
             rounding=rounding,
             rounding_mode=rounding_mode,
+            measured=None if variances is None else variances > 0,
         )
-        self.summed = rows if duplicates == "sum" else None  # the rows, before they are added up
-        rules: dict[str, Any] = {"absent": absent, "duplicates": duplicates, "limits": self.limits}
+        self.summed = rows if self.duplicates == "sum" else None  # before they are added up
+        rules: dict[str, Any] = {
+            "absent": absent,
+            "duplicates": self.duplicates,
+            "limits": self.limits,
+        }
         self.unlabeled: Unlabeled | None = None
-        if unlabeled and any((nodes < 0).any() for nodes in codes):
+        if index.keys is not None:
+            self.figures = gather_figures(
+                table, self.grid, index.keys, index.finest, rows, list_zeros=list_zeros, **rules
+            )
+        elif variances is None:
             self.figures, self.unlabeled = gather_unlabeled(
-                table, self.grid, codes, finest, rows, **rules
+                table, self.grid, index.codes, index.finest, rows, **rules
             )
         else:
-            keys = self.grid.keys(codes)
-            self.figures = gather_figures(table, self.grid, keys, finest, rows, **rules)
+            raise InputError("variance= does not go with unlabeled records. Assign them first.")
+        # Of each figure: above zero where what is printed is a measurement rather than a fact.
+        self.variance = None if variances is None else np.nan_to_num(self.per_figure(variances))
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -160,11 +124,12 @@ class CubeData:
     def hidden(self) -> Ints:
         """The missing cells and hidden subtotals that results list, in the table's order."""
         figures = self.figures
-        if self.unlabeled is None:
-            listed = np.append(figures.of_row[np.isnan(self.printed)], figures.added)
-            return pd.unique(listed) if self.duplicates else listed
-        listed = np.concatenate([figures.of_row, self.unlabeled.cells, figures.added])
-        listed = pd.unique(listed[np.isnan(figures.intervals.printed)[listed] & (listed >= 0)])
+        listed: Ints = np.append(figures.of_row[np.isnan(self.printed)], figures.added)
+        if self.unlabeled is not None:
+            listed = np.concatenate([figures.of_row, self.unlabeled.cells, figures.added])
+            listed = listed[np.isnan(figures.intervals.printed)[listed] & (listed >= 0)]
+        if self.duplicates or self.unlabeled is not None:
+            listed = pd.unique(listed)
         return listed
 
     def replaced(self, **attributes: Any) -> CubeData:
@@ -180,15 +145,14 @@ class CubeData:
 
     def with_hidden(self, figures: Ints, lower: Floats | float, upper: Floats | float) -> CubeData:
         """A copy in which some figures are known only to lie within limits, and none is rounded."""
-        table, cube = self.figures.intervals, copy(self)
+        table = self.figures.intervals
         printed, low, high = table.printed.copy(), table.lower.copy(), table.upper.copy()
         printed[figures], low[figures], high[figures] = np.nan, lower, upper
-        cube.figures = replace(self.figures, intervals=CellLimits(printed, low, high))
-        cube.printed = np.where(np.isin(self.figures.of_row, figures), np.nan, self.printed)
-        cube.unit = 0.0
-        for stale in ("missing", "hidden"):
-            vars(cube).pop(stale, None)
-        return cube
+        return self.replaced(
+            figures=replace(self.figures, intervals=CellLimits(printed, low, high)),
+            printed=np.where(np.isin(self.figures.of_row, figures), np.nan, self.printed),
+            unit=0.0,
+        )
 
     def axis(self, name: Any) -> Axis:
         """The dimension or level of that name."""
@@ -225,23 +189,24 @@ class CubeData:
         return indexes[name]
 
     def per_cell(self, source: Any, what: str, needed: Ints | Mask | None = None) -> Floats:
-        """A column, or a Series by label, as one value per finest cell; NaN where it has none.
+        """A column, a Series by label or another measure, for each finest cell; else NaN.
 
         A cell among ``needed`` that gets no finite value raises.
         """
-        if isinstance(source, str):
-            source = column_of(self._frame, source, what)
-            by_row = True
-        else:
-            by_row = (
-                isinstance(source, pd.Series)
-                and not any(name in self.axes for name in source.index.names)
-                and source.index.equals(self._frame.index)
-            )
+        by_row = isinstance(source, str) or (
+            isinstance(source, pd.Series)
+            and not any(name in self.axes for name in source.index.names)
+            and source.index.equals(self._frame.index)
+        )
         if by_row:
+            column = column_of(self._frame, source, what) if isinstance(source, str) else source
             values = np.full(self.figures.count + 1, np.nan)  # unlabeled rows go to the last
-            values[self.figures.of_row] = numbers(source, what, allow_infinite=True)
+            values[self.figures.of_row] = numbers(column, what, allow_infinite=True)
             values = values[: self.cell_count]
+        elif isinstance(source, CubeData):
+            values = self.matched(source, source.figures.intervals.printed)
+        elif isinstance(source, np.ndarray) and source is self.size:
+            values = source.copy()
         else:
             cells = Groups(
                 self.dimensions, tuple(c[: self.cell_count] for c in self.codes), self.cell_count
@@ -253,16 +218,33 @@ class CubeData:
             raise InputError(f"{what} is missing or infinite for {names}.")
         return values
 
-    def _by_dimension(self, argument: str, given: Any) -> Mapping[str, Any]:
-        if given is not None and not isinstance(given, Mapping):
-            raise InputError(f"{argument} must be a dict with dimensions as keys.")
-        for name in given or {}:
-            if name not in self.dims:
-                raise InputError(
-                    f"{argument} names {name!r}, which is not in dims. "
-                    + suggestion(name, self.dims)
-                )
-        return given or {}
+    def per_figure(self, by_row: Floats) -> Floats:
+        """A value of each row as one of each figure, added up as the rows are; else NaN."""
+        values, of_row = np.full(self.figures.count, np.nan), self.figures.of_row
+        of_row, by_row = of_row[of_row >= 0], by_row[of_row >= 0]
+        if self.duplicates == "sum":
+            values[of_row] = sums_by(of_row, by_row, len(values))[of_row]
+        else:
+            np.fmax.at(values, of_row, by_row)
+        return values
+
+    def matched(self, other: CubeData, values: Floats) -> Floats:
+        """Values of the cells of another measure of this table, for the cells of this one."""
+        ours, theirs = (cube.figures.sums.keys[: cube.cell_count] for cube in (self, other))
+        places = KeyIndex(theirs, self.grid.size)(ours)
+        return np.append(values[: other.cell_count], 0.0)[places]
+
+
+def _unit(integer: bool, unit: Any) -> float:
+    """The spacing of the grid on which the cells lie, or 0."""
+    check_flags(integer=integer)
+    if unit is None:
+        return float(integer)
+    if isinstance(unit, bool) or not is_number(unit) or not 0 < float(unit) < np.inf:
+        raise InputError(f"unit is a number above zero, such as 0.01 for cents, not {unit!r}.")
+    if integer and unit != 1:
+        raise InputError(f"integer=True means unit=1, so it does not go with unit={unit!r}.")
+    return float(unit)
 
 
 def _flags(frame: pd.DataFrame, name: str) -> Mask:

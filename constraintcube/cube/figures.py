@@ -46,10 +46,12 @@ def gather_figures(
     duplicates: str | None,
     limits: tuple[float, float],
     spare: Ints | None = None,
+    list_zeros: bool = False,
 ) -> Figures:
     """Merge repeated rows, add the figures that have no row, and relate them all.
 
-    The finest combinations in ``spare`` get a figure even if they are absent and zero.
+    The finest combinations in ``spare`` get a figure even if they are absent and zero. With
+    ``list_zeros`` all do, and results list them.
     """
     of_row: Ints | slice = slice(len(keys))
     if duplicates not in (None, "sum", "same"):
@@ -61,7 +63,7 @@ def gather_figures(
         finest = merged
 
     given = len(keys)
-    added, low, high = _absent_cells(grid, keys, finest, absent, limits)
+    added, low, high = _absent_cells(grid, keys, finest, absent, limits, list_zeros)
     if len(added):
         keys, rows = np.append(keys, added), rows.followed_by(low, high)
         finest = np.append(finest, np.ones(len(added), dtype=bool))
@@ -123,11 +125,12 @@ def _without_repeats(
 
 
 def _absent_cells(
-    grid: Grid, given: Ints, finest: Mask, absent: Any, limits: tuple[float, float]
+    grid: Grid, given: Ints, finest: Mask, absent: Any, limits: tuple[float, float], zeros: bool
 ) -> tuple[Ints, Floats, Floats]:
-    """The finest combinations with no row that are not zero, and their limits."""
+    """The finest combinations with no row, and their limits. Those of zero only if ``zeros``."""
     meaning = None if absent is None or callable(absent) else _meaning(absent, limits)
-    if absent is None or meaning == (0, 0) or len(present := given[finest]) == grid.finest:
+    none = absent is None or (meaning == (0, 0) and not zeros)
+    if none or len(present := given[finest]) == grid.finest:
         return np.empty(0, np.int64), np.empty(0), np.empty(0)
     refuse_excess(grid.finest - len(present), "Listing the combinations that have no row")
     keys = grid.first_finest(grid.finest)
@@ -135,7 +138,7 @@ def _absent_cells(
     if meaning is not None:
         return keys, np.full(len(keys), meaning[0]), np.full(len(keys), meaning[1])
     low, high = np.array([_meaning(said, limits) for said in _ask(grid, keys, absent)]).T
-    kept = (low != 0) | (high != 0)
+    kept = (low != 0) | (high != 0) | zeros
     return keys[kept], low[kept], high[kept]
 
 

@@ -1,5 +1,6 @@
 """Write values of the figures back into the user's table."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -23,26 +24,52 @@ def listed_rows(cube: CubeData) -> tuple[Ints, Floats]:
     )
 
 
-def fill_table(cube: CubeData, values: Floats, moved: Mask | None = None) -> pd.DataFrame:
-    """The table with its blanks filled, and the ``moved`` figures replaced too."""
-    figures, printed = listed_rows(cube)
-    blank, filled = np.isnan(printed), values[figures]
-    changed = blank if moved is None else blank | moved[figures]
-    if cube.summed is not None:
-        own = slice(len(cube.printed))
-        filled[own] = _shared(cube.summed, figures[own], filled[own], whole=cube.integer)
-    filled = np.where(changed, filled, printed) + 0.0
-
-    table = cube.frame
-    if len(cube.figures.added):
-        table = _with_added(cube, table)
-    whole = cube.integer and not fractional(filled).any() and np.abs(filled).max() < 2.0**63
-    if changed.any() or whole:
-        exact = _in_exact_type(table[cube.measure], changed, filled)
-        plain = filled.astype(np.int64) if whole else filled
-        table[cube.measure] = plain if exact is None else exact
-    table[free_name("imputed", table.columns)] = blank
+def fill_table(
+    cubes: Sequence[CubeData], values: Sequence[Floats], moved: Sequence[Mask], *, named: bool
+) -> pd.DataFrame:
+    """The table of some measures with its blanks filled, and the ``moved`` figures replaced too."""
+    table = cubes[0].frame
+    if len(cubes[0].figures.added):
+        table = _with_added(cubes[0], table)
+    for cube, of_figures, replaced in zip(cubes, values, moved, strict=True):
+        figures, printed = listed_rows(cube)
+        blank, filled = np.isnan(printed), of_figures[figures]
+        changed = blank | replaced[figures]
+        if cube.summed is not None:
+            own = slice(len(cube.printed))
+            filled[own] = _shared(cube.summed, figures[own], filled[own], cube.unit)
+        filled = np.where(changed, _snapped(filled, cube.unit), printed) + 0.0
+        whole = cube.unit >= 1 and not fractional(filled).any() and np.abs(filled).max() < 2.0**63
+        if changed.any() or whole:
+            exact = _in_exact_type(table[cube.measure], changed, filled)
+            plain = filled.astype(np.int64) if whole else filled
+            table[cube.measure] = plain if exact is None else exact
+        table[result_column(cube, "imputed", table, named=named)] = blank
     return table
+
+
+def in_source_types(rows: pd.DataFrame, source: pd.DataFrame) -> pd.DataFrame:
+    """Some rows of a result, with each column in the source's type if that changes no value."""
+    rows = rows.copy()
+    for at, dtype in enumerate(source.dtypes):
+        if (column := rows.iloc[:, at]).dtype != dtype and not column.hasnans:
+            with suppress(TypeError, ValueError, OverflowError):
+                if ((cast := column.astype(dtype)).astype(object) == column.astype(object)).all():
+                    rows.isetitem(at, cast.array)
+    return rows
+
+
+def result_column(cube: CubeData, role: str, table: pd.DataFrame, *, named: bool) -> str:
+    """The name of a column to add, such as ``lower`` or ``revenue_lower``."""
+    return free_name(f"{cube.measure}_{role}" if named else role, table.columns)
+
+
+def _snapped(values: Floats, unit: float) -> Floats:
+    """Multiples of a decimal unit as they are written: 0.3, not 0.30000000000000004."""
+    if not unit % 1:
+        return values
+    written = np.round(values, -int(Decimal(repr(unit)).as_tuple().exponent))
+    return np.where(np.abs(written - values) <= 1e-3 * unit, written, values)
 
 
 def _in_exact_type(source: pd.Series[Any], changed: Mask, filled: Floats) -> Any:
@@ -80,11 +107,11 @@ def part_ranges(
     """The ranges of rows that add up to their figures. Any ranges past the last row are kept."""
     count, lower, upper = len(figures), lower.copy(), upper.copy()
 
-    def others(ends: Floats, endless: float) -> Floats:
+    def others(ends: Floats, unbounded: float) -> Floats:
         finite = np.where(np.isinf(ends), 0.0, ends)
         rest = np.bincount(figures, finite)[figures] - finite
         return np.where(
-            np.bincount(figures, np.isinf(ends))[figures] > np.isinf(ends), endless, rest
+            np.bincount(figures, np.isinf(ends))[figures] > np.isinf(ends), unbounded, rest
         )
 
     lower[:count] = np.maximum(rows.lower, add_down(lower[:count], -others(rows.upper, np.inf)))
@@ -92,7 +119,7 @@ def part_ranges(
     return lower, upper
 
 
-def _shared(rows: CellLimits, figures: Ints, totals: Floats, *, whole: bool) -> Floats:
+def _shared(rows: CellLimits, figures: Ints, totals: Floats, unit: float) -> Floats:
     """Rows that add up to one figure share what it has beyond them, by the room that each has."""
 
     def per_figure(values: Any) -> Floats:
@@ -106,9 +133,9 @@ def _shared(rows: CellLimits, figures: Ints, totals: Floats, *, whole: bool) -> 
     room = np.where(per_figure(np.isinf(room)) > 0, np.isinf(room), room)
     space = per_figure(room).clip(1e-300)
     share = left * (room / space)
-    if whole:
-        reached = pd.Series(share).groupby(figures).cumsum().to_numpy()
-        share = np.rint(reached + 1e-7) - np.rint(reached - share + 1e-7)
+    if unit:
+        reached = pd.Series(share / unit).groupby(figures).cumsum().to_numpy()
+        share = unit * (np.rint(reached + 1e-7) - np.rint(reached - share / unit + 1e-7))
     shared: Floats = (start + share).clip(np.where(blank, rows.lower, -np.inf))
     return shared
 

@@ -67,12 +67,13 @@ def read_limits(
     upper: Any,
     rounding: Any,
     rounding_mode: str,
+    measured: Mask | None = None,
 ) -> CellLimits:
-    """Limits for the hidden rows; the printed value, give or take rounding, for the others."""
-    floor, ceiling = default_limits(lower, upper)
-    hidden = np.isnan(printed)
-    low = _per_row(frame, lower, "lower", np.where(finest, floor, -np.inf))
-    high = _per_row(frame, upper, "upper", np.where(finest, ceiling, np.inf))
+    """Limits for hidden and ``measured`` rows; else the printed value, give or take rounding."""
+    least, most = default_limits(lower, upper)
+    hidden = np.isnan(printed) if measured is None else np.isnan(printed) | measured
+    low = _per_row(frame, lower, "lower", np.where(finest, least, -np.inf))
+    high = _per_row(frame, upper, "upper", np.where(finest, most, np.inf))
     if (crossed := hidden & ((low > high) | (low == np.inf) | (high == -np.inf))).any():
         raise InputError(f"No value lies between lower and upper in {name_rows(frame, crossed)}.")
     if (negative := (printed < 0) & (low >= 0)).any():
@@ -100,6 +101,23 @@ def read_limits(
         np.where(hidden, low, np.maximum(printed - reach, clip)),
         np.where(hidden, high, printed + reach),
     )
+
+
+def read_variances(frame: pd.DataFrame, printed: Floats, variance: Any) -> Floats | None:
+    """The variance of each printed row, and zero for the others. A blank one is zero too."""
+    if variance is None:
+        return None
+    if isinstance(variance, bool) or not isinstance(variance, str | Real):
+        raise InputError(f"variance is a number or a column name, not {type(variance).__name__}.")
+    same = 0.0 if isinstance(variance, str) else float(variance)
+    values = _per_row(frame, variance, "variance", np.full(len(frame), same))
+    if (wrong := ~((values >= 0) & (values < np.inf))).any():
+        raise InputError(
+            f"The variance is {values[wrong][0]:g} in {name_rows(frame, wrong)}, and must be "
+            "finite and not negative. Give 0 for a figure that is a fact, and leave the measure "
+            "blank for one that is unknown."
+        )
+    return np.where(np.isnan(printed), 0.0, values)
 
 
 def merge_repeats(rows: CellLimits, figure: Ints, count: int, how: str) -> tuple[CellLimits, Mask]:

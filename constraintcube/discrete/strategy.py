@@ -11,15 +11,18 @@ from ..bounds.queries import RangeSolver
 from ..bounds.ranges import Intervals, RangeOptions
 from ..conflicts.conflict import raising_conflicts
 from ..conflicts.diagnosis import Diagnosis, diagnose
+from ..cube.data import CubeData
 from ..errors import ConflictError, InputError, SolverError
-from ..estimation.estimate import Estimate, check_backend, estimate_from, with_prior
+from ..estimation.estimate import Estimate, check_backend, estimate_from
 from ..estimation.options import SolveOptions
+from ..estimation.prior import with_prior
 from ..linear.arrays import Floats, Mask, mask_of
 from ..linear.propagation import Infeasible
 from ..linear.system import EXACT
 from ..modeling.disjunctions import NO_DISJUNCTIONS
 from ..modeling.expression import Expression
 from ..modeling.problem import Problem
+from ..modeling.variables import Variables
 from ..solving.engine import Engine
 from ..solving.program import Kind
 from ..strategy import Strategy
@@ -128,8 +131,10 @@ class DiscreteStrategy(Strategy):
         limit = either.limit - missed.clip(0)[either.group] * (1 + 1e-9)
         return MilpRangeSolver(self.problem, system, replace(either, limit=limit))
 
-    def row_ranges(self, ranges: RangeSolver, shown: Problem, options: RangeOptions) -> Intervals:
+    def row_ranges(
+        self, ranges: RangeSolver, shown: Variables, cube: CubeData, options: RangeOptions
+    ) -> Intervals:
         """With unlabeled records a row is only part of its cell, under any labelling."""
         if self.problem.pooled and isinstance(ranges, MilpRangeSolver):
-            return ranges.of_blanks(shown.cube.figures.added, options)
-        return super().row_ranges(ranges, shown, options)
+            return ranges.of_blanks(cube.figures.added, options)
+        return super().row_ranges(ranges, shown, cube, options)

@@ -1,11 +1,12 @@
 """From a problem to an estimate: settle the totals, find a prior, pick a point, round it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..conflicts.conflict import raising_conflicts
-from ..conflicts.elastic import violated_figures
+from ..conflicts.elastic import Relaxation, violated_figures
 from ..conflicts.hitting_set import Dropped
 from ..conflicts.reconcile import after_search, read_norm, reconcile_totals
 from ..errors import InputError
@@ -13,14 +14,16 @@ from ..linear.arrays import Floats
 from ..linear.propagation import Infeasible
 from ..linear.system import System
 from ..modeling.problem import Problem
-from ..priors import PRIORS, Evidence, Prior, fit_prior
+from ..priors import Prior
 from ..solving.engine import Engine
+from ..solving.feasibility import feasible_point
 from ..solving.program import Kind
 from .controlled_rounding import round_cells
 from .normalised import normalise
 from .objectives import EstimationProblem, ObjectiveBuilder
 from .options import SolveOptions
 from .polish import polish
+from .prior import Supplied, find_priors, with_prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +31,13 @@ class Estimate:
     """The value of every finest cell, and how it was reached.
 
     ``problem`` is the one that was solved, with any labels and extremes' cells chosen, and
-    ``confidence`` has one value for each record that was unlabeled.
+    ``confidence`` has one value for each record that was unlabeled. Each measure has a prior.
     """
 
     problem: Problem
     values: Floats
     method: str
-    prior: Prior
+    priors: tuple[Prior, ...]
     choice: EstimationProblem
     settled: System
     searches: tuple[Dropped, ...]
@@ -61,27 +64,21 @@ def check_backend(problem: Problem, options: SolveOptions, engine: Engine) -> No
         engine.choose(options.kind)
 
 
-def with_prior(problem: Problem, options: SolveOptions) -> tuple[Problem, Floats | None]:
-    """The user's own prior, if any, and the problem with the zeros that it holds."""
-    supplied = _supplied_prior(problem, options)
-    if supplied is None or not options.relative:
-        return problem, supplied
-    zeros, system = (supplied == 0) & problem.cube.missing, problem.system
-    if problem.pooled:  # a cell that is missing only for the records' sake may have a value
-        zeros &= ((system.lower <= 0) & (system.upper >= 0))[: system.cells]
-    return problem.with_zeros(np.flatnonzero(zeros)), supplied
-
-
 def estimate_from(
-    problem: Problem, options: SolveOptions, supplied: Floats | None, engine: Engine
+    problem: Problem, options: SolveOptions, supplied: Supplied | None, engine: Engine
 ) -> Estimate:
     """Estimate from the result of ``with_prior``. Raises ``Infeasible``."""
-    cube, system = problem.cube, problem.system
+    variables, system = problem.variables, problem.system
     norm = read_norm(options.reconcile)
     settled, engine = reconcile_totals(system, norm, engine), after_search(engine, norm)
     chooser = ObjectiveBuilder(settled.compromise, engine)
-    first = _prior(problem, options, supplied, chooser, engine)
-    prior = first.values
+    priors, empty = find_priors(problem, options, supplied, chooser, engine)
+    prior = np.concatenate([each.values for each in priors])
+    if len(empty):  # a cell whose size is zero is zero too, if the totals allow it
+        with suppress(Infeasible):
+            emptied = ObjectiveBuilder(Relaxation(chooser.system.limited(empty, 0, 0)), engine)
+            feasible_point(emptied.pinned.polytope, engine)
+            chooser = emptied
 
     method = options.method
     if method == "least_squares":
@@ -92,7 +89,7 @@ def estimate_from(
             method = "cross_entropy" if method == "auto" else method
             choice = chooser.entropy(prior)
             if options.normalised:
-                choice, cells = normalise(choice, prior, cube.missing, engine)
+                choice, cells = normalise(choice, prior, variables.missing, engine)
             else:
                 cells = choice.solve(engine)
         except Infeasible:
@@ -107,47 +104,10 @@ def estimate_from(
                     f"{options.method} keeps the sign of each cell's prior, and these totals "
                     "need other signs. Use least_squares, or a prior with the right signs."
                 ) from None
-    if cube.integer:
+    if any(cube.integer for cube in variables.cubes):
         bent = violated_figures(system, chooser.system, system.values(cells))
-        cells = round_cells(system, chooser.system, cells, cube.figures.sums.keys, bent, engine)
-    values = system.values(cells) if cube.integer else polish(system, chooser.system, cells)
-    return Estimate(problem, values, method, first, choice, chooser.system, settled.searches)
-
-
-def _supplied_prior(problem: Problem, options: SolveOptions) -> Floats | None:
-    prior, cube = options.prior, problem.cube
-    if prior is None or (isinstance(prior, str) and prior in PRIORS):
-        return None
-    if isinstance(prior, str) and prior not in cube.frame.columns:
-        raise InputError(
-            f"prior={prior!r} is neither a column of the table nor one of {', '.join(PRIORS)}."
-        )
-    values = cube.per_cell(prior, "The prior", needed=None if problem.pooled else cube.missing)
-    if options.method != "least_squares" and (values < 0).any():
-        barred = (values < 0) & cube.missing & (problem.system.lower[: len(values)] >= 0)
-        if barred.any():
-            raise InputError(
-                f"The prior is negative for {cube.name(int(np.argmax(barred)))}, which cannot "
-                "be. Correct it, or pass lower=None to the cube if cells can be negative."
-            )
-    return values
-
-
-def _prior(
-    problem: Problem,
-    options: SolveOptions,
-    supplied: Floats | None,
-    chooser: ObjectiveBuilder,
-    engine: Engine,
-) -> Prior:
-    cube, system = problem.cube, chooser.system
-    if supplied is not None:
-        return Prior(supplied, "supplied")
-    if options.method == "max_entropy":
-        return Prior(np.ones(cube.cell_count))
-    if options.prior is None and not options.relative:
-        return Prior(np.zeros(cube.cell_count))
-    if not chooser.pinned.polytope.shape[1]:  # nothing is left to choose
-        return Prior(np.where(chooser.system.upper[: system.cells] < 0, -1.0, 1.0))
-
-    return fit_prior(cube, options.prior or "auto", Evidence(system, engine))
+        cells = round_cells(system, chooser.system, cells, variables.ranks, bent, engine)
+        values = system.values(cells)
+    else:
+        values = polish(system, chooser.system, cells)
+    return Estimate(problem, values, method, priors, choice, chooser.system, settled.searches)

@@ -23,6 +23,7 @@ from .arrays import (
 from .exactness import off_grid, sum_error
 from .polytope import Polytope
 
+MEASURED = -2  # a stated value with a variance: the interval holds, and the value is a target
 REQUIRED = -1  # never relaxed
 EXACT = 0  # relaxed only when the user asks to reconcile; soft levels count up from 1
 

@@ -45,11 +45,11 @@ def extreme(cube: CubeData, kind: str, where: Mapping[Any, Any], by: Any) -> Ext
     return Extreme(total.groups, total.text, kind == "max", candidates, starts)
 
 
-def implied_constraints(cube: CubeData) -> list[Constraint]:
-    """The constraints that ``distinct_totals`` stands for."""
+def implied_constraints(cube: CubeData) -> list[tuple[Constraint, str]]:
+    """The constraints that ``distinct_totals`` stands for, each with its priority."""
     constraints = []
     for dimension in (each for each in cube.dimensions if each.distinct_total >= 0):
         name, others = dimension.name, [dim for dim in cube.dims if dim != dimension.name]
         total = sum_of(cube, {name: [dimension.labels[dimension.distinct_total]]}, others)
         constraints += [extreme(cube, "max", {}, others) <= total, total <= sum_of(cube, by=others)]
-    return constraints
+    return [(constraint, "exact") for constraint in constraints]

@@ -1,33 +1,41 @@
 """The public ``Cube``: a table with holes, whose methods give expressions."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..cube.data import CubeData
+from ..cube.index import CubeIndex
 from ..cube.inputs import long_form
+from ..cube.measures import is_listed, read_measures
 from ..display.cubes import cube_html, cube_text
-from ..errors import InputError
+from ..errors import InputError, listing, suggestion
 from ..linear.arrays import with_data
 from .aggregates import aggregate, extreme
-from .expression import Extreme, Linear
+from .expression import Expression, Extreme, Linear
 from .selection import describe_selection, joined
+from .variables import Variables
 
+type ByMeasure[T] = T | Mapping[str, T]
 type Where = Mapping[Any, Any] | None
 
 
 class Cube:
     """A table in long form, in which NaN in the measure means missing.
 
-    A cube is immutable, and never changes the caller's table.
+    A cube is immutable, and never changes the caller's table. With several measures, each option
+    that concerns a measure takes one value for all, or a dict by measure.
 
     Args:
         frame: A pandas, Polars or Arrow table with one row per figure.
         dims: The columns whose labels identify a figure.
-        measure: The column of figures.
+        measure: The column of figures, or a list of such columns.
         hierarchies: For a dimension: level columns, fine to coarse; or a child-to-parent dict,
             Series or function; or a list of these for groupings that cross.
         total_labels: For a dimension, the label of the rows that total it.
@@ -41,10 +49,14 @@ class Cube:
             their level columns.
         lower, upper: Limits of missing finest cells; ``None`` for no limit. A column name gives
             limits row by row, hidden subtotals included.
-        integer: Whether the cells are whole numbers.
+        integer: Whether the cells are whole numbers. It means ``unit=1``.
+        unit: Estimates are multiples of this, such as ``0.01`` for cents, and still add up.
         rounding: The unit to which figures were rounded, or a column of units.
         rounding_mode: ``"nearest"`` (off by half a unit at most) or ``"random"`` (a whole unit).
-        size: A column that scales with the measure and is known for hidden cells too.
+        variance: A number or a column. A figure whose variance is above zero is a measurement,
+            which ``solve`` may move (Stone's method) and ranges treat as unknown.
+        size: A column that scales with the measure and is known for hidden cells too, or
+            another measure.
         hide: A boolean column: treat these values as missing, and keep the truth for audits.
         duplicates: ``"sum"`` adds repeated keys up, ``"same"`` merges equal repeats.
         unlabeled: ``"assign"`` lets a row have blank labels. It then belongs to exactly one of
@@ -52,6 +64,18 @@ class Cube:
 
     Attributes:
         notes: The rows of a file that ``read_cube`` dropped as notes, each with its place.
+
+    Raises:
+        InputError: A column, label or option cannot be used. The message gives the remedy.
+
+    Example:
+        >>> sales = pd.DataFrame({"store": ["s1", "s2"], "units": [4, None], "takings": [9, 7.5]})
+        >>> Cube(sales, "store", "units")
+        <Cube of units: 2 cells, 1 missing>
+          store (2): s1, s2
+        >>> Cube(sales, "store", ["units", "takings"], unit={"takings": 0.01})["takings"].sum()
+        <Expression takings.sum()>
+          takings[s1] + takings[s2]
     """
 
     notes: tuple[str, ...] = ()
@@ -60,7 +84,7 @@ class Cube:
         self,
         frame: Any,
         dims: Sequence[str] | str,
-        measure: str,
+        measure: str | Sequence[str],
         *,
         hierarchies: Mapping[str, Any] | None = None,
         total_labels: Mapping[str, Hashable] | None = None,
@@ -68,47 +92,73 @@ class Cube:
         overlapping: Sequence[str] | str = (),
         absent: Any = None,
         labels: Mapping[str, Any] | None = None,
-        lower: float | str | None = 0,
-        upper: float | str | None = np.inf,
-        integer: bool = False,
-        rounding: float | str | None = None,
-        rounding_mode: str = "nearest",
-        size: str | None = None,
-        hide: str | None = None,
+        lower: ByMeasure[float | str | None] = 0,
+        upper: ByMeasure[float | str | None] = np.inf,
+        integer: ByMeasure[bool] = False,
+        unit: ByMeasure[float | None] = None,
+        rounding: ByMeasure[float | str | None] = None,
+        rounding_mode: ByMeasure[str] = "nearest",
+        variance: ByMeasure[float | str | None] = None,
+        size: ByMeasure[str | None] = None,
+        hide: ByMeasure[str | None] = None,
         duplicates: str | None = None,
         unlabeled: str | None = None,
     ) -> None:
-        self._data = CubeData(
+        index = CubeIndex(
             frame,
             dims,
-            measure,
             hierarchies=hierarchies,
             total_labels=total_labels,
             distinct_totals=distinct_totals,
             overlapping=overlapping,
-            absent=absent,
             labels=labels,
-            lower=lower,
-            upper=upper,
-            integer=integer,
-            rounding=rounding,
-            rounding_mode=rounding_mode,
-            size=size,
-            hide=hide,
             duplicates=duplicates,
             unlabeled=unlabeled,
         )
-        self.dims, self.measure = self._data.dims, measure
+        self._siblings = read_measures(
+            index,
+            measure,
+            absent=absent,
+            lower=lower,
+            upper=upper,
+            integer=integer,
+            unit=unit,
+            rounding=rounding,
+            rounding_mode=rounding_mode,
+            variance=variance,
+            size=size,
+            hide=hide,
+        )
+        self._variables = Variables(tuple(self._siblings.values()), is_listed(measure))
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        """The names of the dimensions."""
+        return self._variables.cubes[0].dims
 
     @property
     def measures(self) -> tuple[str, ...]:
-        """The names of the measures."""
-        return (self.measure,)
+        """The names of the measures, also if there is only one."""
+        return tuple(cube.measure for cube in self._variables.cubes)
+
+    @property
+    def measure(self) -> Any:
+        """The name of the measure or, if a list was given, a tuple of names."""
+        return self.measures if self._variables.named else self.measures[0]
 
     def __getitem__(self, measure: str) -> Cube:
-        if measure != self.measure:
-            raise InputError(f"The cube has no measure {measure!r}.")
-        return self
+        """The cube of one measure."""
+        if not isinstance(measure, Hashable) or measure not in self.measures:
+            raise InputError(
+                f"The cube has no measure {measure!r}. {suggestion(measure, self.measures)}"
+            )
+        if not self._variables.named:
+            return self
+        cube = copy(self)
+        cube._variables = Variables((self._siblings[measure],))
+        return cube
+
+    __iter__ = None
 
     @classmethod
     def from_array(
@@ -130,7 +180,7 @@ class Cube:
     @property
     def frame(self) -> pd.DataFrame:
         """The table that the cube was made from."""
-        return self._data.frame
+        return self._variables.cubes[0].frame
 
     def sum(
         self, where: Where = None, /, *, by: Any = None, weights: Any = None, **selection: Any
@@ -143,46 +193,78 @@ class Cube:
         """
         total, _ = aggregate(self._data, "sum", joined(where, selection), by)
         if weights is None:
-            return total
+            return self._own(total)
         cells = total.matrix.indices
-        factors = self._data.per_cell(weights, "The weight", needed=cells)[cells]
+        factors = self._data.per_cell(
+            self._siblings.get(weights, weights) if isinstance(weights, str) else weights,
+            "The weight",
+            needed=cells,
+        )[cells]
         matrix = with_data(total.matrix, factors).copy()
         matrix.eliminate_zeros()
-        return replace(total, matrix=matrix, text=f"weighted {total.text}")
+        return replace(total, matrix=matrix, text=f"weighted {self._own(total).text}")
 
     def avg(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Linear:
         """The mean of the selected finest cells, absent zeros included. Selects as ``sum``."""
         total, sizes = aggregate(self._data, "avg", joined(where, selection), by)
-        return replace(total, divisor=sizes)
+        return self._own(replace(total, divisor=sizes))
 
     def min(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Extreme:
         """The smallest of the selected finest cells. Selects as ``sum``."""
-        return extreme(self._data, "min", joined(where, selection), by)
+        return self._own(extreme(self._data, "min", joined(where, selection), by))
 
     def max(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Extreme:
         """The largest of the selected finest cells. Selects as ``sum``."""
-        return extreme(self._data, "max", joined(where, selection), by)
+        return self._own(extreme(self._data, "max", joined(where, selection), by))
 
     def cells(self, where: Where = None, /, **selection: Any) -> Linear:
         """Each selected finest cell on its own. Selects as ``sum``."""
         chosen = joined(where, selection)
         each, _ = aggregate(self._data, "cells", chosen, list(self.dims))
-        return replace(each, text=f"cells{describe_selection(chosen)}")
+        return self._own(replace(each, text=f"cells{describe_selection(chosen)}"))
 
     def __repr__(self) -> str:
-        return "\n  note in ".join([cube_text(self._data), *self.notes])
+        return "\n  note in ".join([cube_text(self._variables.cubes), *self.notes])
 
     def _repr_html_(self) -> str:
-        return cube_html(self._data)
+        return cube_html(self._variables.cubes)
+
+    @property
+    def _data(self) -> CubeData:
+        if len(self.measures) > 1:
+            raise InputError(
+                f"The cube has several measures ({listing(self.measures)}). Pick one first, as in "
+                f"cube[{self.measures[0]!r}]."
+            )
+        return self._variables.cubes[0]
+
+    def _own[E: Expression](self, expression: E) -> E:
+        """The expression, with a text that names its measure if the table has several."""
+        return expression._named(
+            f"{self.measures[0]}." * (len(self._siblings) > 1) + expression.text
+        )
 
 
 def data_of(cube: Cube) -> CubeData:
-    """The figures behind a cube, for the layers that work on them."""
+    """The figures behind a cube of one measure, for the layers that work on them."""
     return cube._data
 
 
-def cube_of(data: CubeData) -> Cube:
-    """A cube over figures that are already read."""
+def variables_of(*cubes: Cube) -> Variables:
+    """The figures behind every measure of some cubes."""
+    return reduce(or_, (cube._variables for cube in cubes))
+
+
+def part_of(variables: Variables, cube: Cube) -> Variables:
+    """The figures behind a cube, which must be among those of a model."""
+    if variables | cube._variables != variables:
+        raise InputError(f"This cube of {listing(cube.measures)} is not one of the model's.")
+    return cube._variables
+
+
+def cube_of(*measures: CubeData, named: bool = False) -> Cube:
+    """A cube over figures that are already read, all from one table."""
     cube = Cube.__new__(Cube)
-    cube._data, cube.dims, cube.measure = data, data.dims, data.measure
+    cube._siblings = {each.measure: each for each in measures}
+    cube._variables = Variables(measures, named or len(measures) > 1)
     return cube

@@ -11,7 +11,7 @@ import numpy as np
 from ..cube.labels import number, show
 from ..errors import InputError, listing
 from ..linear.arrays import Mask, all_ones, mask_of
-from .constraint import AddedConstraint
+from .added import AddedConstraint
 from .variables import Variables
 
 SAME = 1e-4  # relative difference up to which two sets of totals are of the same whole

@@ -10,8 +10,8 @@ import numpy as np
 from ..cube.data import CubeData
 from ..errors import InputError
 from ..linear.arrays import Floats, Ints, Mask, mask_of, stacked
-from ..linear.system import EXACT, REQUIRED, System
-from .constraint import AddedConstraint
+from ..linear.system import EXACT, MEASURED, REQUIRED, System
+from .added import AddedConstraint
 from .disjunctions import NO_DISJUNCTIONS, Disjunctions, set_aside
 from .partial_levels import refuse_blank_levels
 from .relaxation import pooled_totals
@@ -124,6 +124,14 @@ def compile_problem(variables: Variables, statements: Sequence[AddedConstraint])
         stated_upper = np.append(np.where(hidden, table.upper, table.printed), high)
     level = np.full(variables.count, REQUIRED, dtype=np.int32)
     level[cells:][~hidden[cells:]] = EXACT
+    level = joined(level, (statement.level for statement in statements))
+    weight = joined(np.ones(variables.count), (statement.weight for statement in statements))
+    for cube in variables.cubes:
+        if cube.variance is None:
+            continue
+        own = np.flatnonzero((cube.variance > 0) & ~np.isnan(cube.figures.intervals.printed))
+        measured = variables.numbers(cube, own)
+        level[measured], weight[measured] = MEASURED, 1 / cube.variance[own]
     parts, repeats, repeat_of = variables.subtotal_rows()
     system = System(
         cells=cells,
@@ -136,8 +144,8 @@ def compile_problem(variables: Variables, statements: Sequence[AddedConstraint])
         upper=upper,
         stated_lower=stated_lower,
         stated_upper=stated_upper,
-        level=joined(level, (statement.level for statement in statements)),
-        weight=joined(np.ones(variables.count), (statement.weight for statement in statements)),
+        level=level,
+        weight=weight,
         error=np.zeros(len(lower) - cells),
     )
     precision = np.append(np.zeros(subtotals), np.repeat([e.precision for e in expressions], sizes))

@@ -11,7 +11,8 @@ from ..cube.unlabeled import Unlabeled
 from ..linear.arrays import Floats, Matrix, entry_rows, matrix_of
 from ..linear.blocks import find_blocks
 from ..linear.system import REQUIRED
-from .constraint import AddedConstraint, Rows
+from .added import AddedConstraint
+from .constraint import Rows
 from .expression import Linear
 from .variables import Variables
 

@@ -1,7 +1,7 @@
 """The variables of a problem: the figures of one or more cubes, in one numbering."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,9 @@ from ..cube.data import CubeData
 from ..cube.dimension import Axis
 from ..cube.inputs import free_name
 from ..cube.limits import CellLimits
-from ..linear.arrays import Floats, Ints, Mask, Matrix, stacked
+from ..linear.arrays import Floats, Ints, Mask, Matrix, absolute, mask_of, stacked, take_columns
+from ..linear.exactness import product_error
+from ..linear.system import System
 
 
 @dataclass(frozen=True)
@@ -21,13 +23,15 @@ class Variables:
     """The finest cells of every cube in turn, then the subtotals of every cube in turn.
 
     Each of the ``cubes`` has one measure. With one cube, this is that cube's own numbering.
+    If ``named``, results say which measure they are of, as they do for a list of measures.
     """
 
     cubes: tuple[CubeData, ...]
+    named: bool = field(default=False, compare=False)
 
     def __or__(self, other: Variables) -> Variables:
         cubes = tuple(dict.fromkeys(self.cubes + other.cubes))
-        return self if cubes == self.cubes else Variables(cubes)
+        return self if cubes == self.cubes else Variables(cubes, named=True)
 
     @cached_property
     def starts(self) -> Ints:
@@ -136,14 +140,48 @@ class Variables:
         owner = np.searchsorted(other.starts, matrix.indices, side="right") - 1
         return _moved(matrix, matrix.indices + np.take(shifts, owner), self.cell_count)
 
+    def restrict(self, system: System, cube: CubeData) -> System:
+        """What a system says of one cube, in that cube's own numbering.
+
+        An added total is kept if its cells in the other cubes are all fixed; they leave it.
+        """
+        own, sums = self.numbers(cube), cube.figures.sums
+        others = ~mask_of(own, system.count)
+        fixed = others & (system.lower == system.upper)
+        added = system.parts[system.subtotals :]
+        inside, outside = (absolute(added) @ each > 0 for each in (~others, others & ~fixed))
+        kept = np.flatnonzero(inside & ~outside)
+        figures = np.append(own, self.count + kept)
+        totals = figures[cube.cell_count :] - system.cells
+        added, divisor = added[kept], system.divisor[system.subtotals + kept]
+        constants = np.where(fixed, system.lower, 0.0)
+        shift = np.append(np.zeros(len(own)), added @ constants / divisor)
+        error = np.append(np.zeros(len(totals) - len(kept)), product_error(added, constants))
+        return replace(
+            system,
+            cells=cube.cell_count,
+            subtotals=len(own) - cube.cell_count,
+            parts=stacked([sums.parts, take_columns(added, own)], len(figures)),
+            divisor=system.divisor[totals],
+            repeats=sums.repeats,
+            repeat_of=sums.repeat_of,
+            lower=system.lower[figures] - shift,
+            upper=system.upper[figures] - shift,
+            stated_lower=system.stated_lower[figures] - shift,
+            stated_upper=system.stated_upper[figures] - shift,
+            level=system.level[figures],
+            weight=system.weight[figures],
+            error=system.error[totals] + error,
+        )
+
     def name(self, figure: int, *, short: bool = False) -> str:
         """A figure by its measure and labels: ``units[store=s1]``, or ``units[s1]``."""
         ((cube, _, (own,)),) = self.split(np.array([figure]))
         return cube.short_name(own) if short else cube.name(own)
 
     def frame(self, figures: Ints) -> pd.DataFrame:
-        """The labels of some figures and, where there are several, their ``measure``."""
-        if len(self.cubes) == 1:
+        """The labels of some figures and, if it is ``named``, their ``measure``."""
+        if not self.named:
             return self.cubes[0].groups_of(figures).frame()
         dims = list(dict.fromkeys(dim for cube in self.cubes for dim in cube.dims))
         column = free_name("measure", dims)
