@@ -430,7 +430,7 @@ class Solution:
 
     def _filled(self, moved: Mask) -> pd.DataFrame:
         own = [self.problem.variables.numbers(cube) for cube in self._shown]
-        values, replaced = ([each[figures] for figures in own] for each in (self._values, moved))
+        values, replaced = [self._values[at] for at in own], [moved[at] for at in own]
         table = fill_table(self._shown, values, replaced, named=self._part.named)
         if (unlabeled := self._part.cubes[0].unlabeled) is not None:
             confidence = np.full(len(table), np.nan)

@@ -113,7 +113,7 @@ def _by_measure(variables: Variables, prior: Any) -> list[Any]:
                 f"prior={{{measures[0]!r}: ...}}, or with a cube as the key."
             )
         return [prior] * len(measures)
-    chosen = {}
+    chosen: dict[CubeData, Any] = {}
     for key, given in prior.items():
         own = variables_of(key).cubes if isinstance(key, Cube) else ()
         if not (cubes := [c for c in variables.cubes if c in own or c.measure == key]):

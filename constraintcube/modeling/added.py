@@ -114,8 +114,9 @@ def _levels(rows: Rows, priority: Any, default: int) -> Ints:
     if isinstance(priority, Mapping):
         priority = {label: _level(each, default) for label, each in priority.items()}
     elif isinstance(priority, pd.Series):
-        names = priority.astype(object).where(priority.notna(), None)
-        priority = names.map({each: _level(each, default) for each in names.unique()})
+        codes, names = pd.factorize(priority)
+        levels = np.array([*(_level(each, default) for each in names.tolist()), default])
+        priority = pd.Series(levels[codes], priority.index)
     else:
         priority = _level(priority, default)
     return _per_row(rows, priority, "The priority", default).astype(np.int32)
