@@ -17,7 +17,7 @@ from tests.modeling.asking import by, keyed, refused
         ({"dims": None}, "dims must name one or more distinct columns, other than the measure."),
         ({"dims": ["store", "units"]}, "dims must name one or more distinct columns"),
         ({"measure": "unit"}, "measure names the column 'unit', which the table lacks. Did you"),
-        ({"measure": ["units"]}, "measure names one column, or several distinct ones"),
+        ({"measure": ["units"] * 2}, "measure names one column, or several distinct ones"),
         ({"measure": "city"}, "The measure 'city' holds text, 'Leeds', 'York', 'Bath', in rows 0"),
         ({"dims": "store"}, "3 keys are repeated: (store=s1) is in rows 0, 1, 2, 3. Add the dim"),
         ({"duplicates": "add"}, "duplicates is 'sum', 'same' or None, not 'add'."),

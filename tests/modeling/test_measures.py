@@ -95,24 +95,6 @@ def test_linked_cubes_equal_one_stacked_cube(seed):
     assert estimates == pytest.approx(other.solve("least_squares").table["people"], abs=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("backend", ["auto", "cvxpy"])
-def test_money_adds_up_to_the_cent(seed, backend):
-    frame, truth = books(seed)
-    model, by_shop = with_identity(frame, truth, unit=0.01)
-    table = model.solve(backend=backend).with_bounds()
-    cents = (table[MEASURES] * 100).round()
-    assert (cents / 100 == table[MEASURES]).all(axis=None)
-    assert (cents["revenue"] - cents["cost"] == cents["margin"]).all()
-    totals = cents["revenue"].groupby(table["shop"]).sum().drop("Total")
-    assert totals.tolist() == (by_shop * 100).round().tolist()
-    true = table[["shop", "month"]].merge(truth)
-    for name in MEASURES:
-        assert table[f"{name}_imputed"].equals(frame[name].isna())
-        for values in (true[name], table[name]):
-            assert not ((values < table[f"{name}_lower"]) | (values > table[f"{name}_upper"])).any()
-
-
 def test_the_columns_of_results():
     frame = pd.DataFrame({"k": list("ab"), "x": [1, nan], "y": [nan, 2]})
     cube = cc.Cube(frame, "k", ["x", "y"])

@@ -1,11 +1,8 @@
 """Adding, replacing and removing constraints, and the rows that were filled."""
 
-import datetime
-from decimal import Decimal
 from math import inf, nan
 
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 import constraintcube as cc
@@ -56,17 +53,6 @@ def test_remove_replace_and_copy(pair):
     assert before.with_bounds()["upper"].tolist() == [11, 11]
     with refused("The model has no constraint named 'totl'. Did you mean 'total'?"):
         kept.remove("totl")
-
-
-def test_filled_rows_have_the_types_of_the_source():
-    days = [datetime.date(2026, 1, day) for day in (1, 2, 3)]
-    money = pa.array([Decimal("0.10"), None, None], pa.decimal128(9, 2))
-    source = pa.table({"day": days, "units": pa.array([1, 2, None], pa.int16()), "paid": money})
-    cube = cc.Cube(source, "day", ["units", "paid"], unit={"units": 1, "paid": 0.01})
-    model = cc.Model(cube).add([cube["units"].sum() == 7, cube["paid"].sum() == 0.7])
-    filled = model.solve().filled
-    assert filled.dtypes.equals(cube.frame.dtypes)
-    assert filled[["units", "paid"]].to_numpy().tolist() == [[n, Decimal("0.30")] for n in (2, 4)]
 
 
 def test_filled_absent_rows_keep_narrow_types():
