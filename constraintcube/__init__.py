@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .solution import Solution
     from .solving.engine import solvers
     from .tables import read_cube
+    from .tables.describing import Description, describe
 
 # Names load on first use, so that `--help` and `import constraintcube` wait for no library.
 _HOMES = {
@@ -32,6 +33,8 @@ _HOMES = {
     "solvers": "solving.engine",
     "find_dependencies": "categorical",
     "read_cube": "tables",
+    "describe": "tables.describing",
+    "Description": "tables.describing",
 }
 
 __all__ = [
@@ -39,6 +42,7 @@ __all__ = [
     "ConflictError",
     "ConstraintCubeError",
     "Cube",
+    "Description",
     "FDImputer",
     "InputError",
     "Model",
@@ -48,6 +52,7 @@ __all__ = [
     "SolverError",
     "audit",
     "backtest",
+    "describe",
     "fill_parts",
     "find_dependencies",
     "read_cube",

@@ -42,6 +42,10 @@ class HeaderSearch:
                 return replace(header, cells=cells[at])
         return None
 
+    def of_frame(self, rows: Rows) -> Header | None:
+        """The same, where the rows are all header, as a frame's column names are."""
+        return self.find(rows)
+
     def failure(self, source: str, attempts: Sequence[Rows]) -> InputError:
         """Why no way of reading the file gave a header, judged by the row that came nearest."""
         rows = [self._named([heading_of(c) for c in row]) for cells in attempts for row in cells]

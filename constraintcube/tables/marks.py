@@ -127,12 +127,14 @@ def _meaning(mark: Any, said: Any) -> Meaning:
 
 def _remarks(words: list[str], marks: dict[str, Meaning]) -> dict[str, tuple[str, str]]:
     """The words that are a figure followed by something else, such as ``125 p``, split in two."""
-    splits = (_FIGURE_THEN_MARK.fullmatch(word) for word in words)
-    return {
-        split[0]: (split[1], split[2])
-        for split in splits
-        if split and split[0] not in marks and spelling_in(marks, split[2]) is not None
-    }
+    splits = {word: split_remark(word) for word in words if word not in marks}
+    return {word: two for word, two in splits.items() if two and spelling_in(marks, two[1])}
+
+
+def split_remark(word: str) -> tuple[str, str] | None:
+    """The figure and what follows it, if a cell is like ``125 p``."""
+    split = _FIGURE_THEN_MARK.fullmatch(word)
+    return (split[1], split[2]) if split else None
 
 
 def _places(words: list[str], known: list[str]) -> Ints:

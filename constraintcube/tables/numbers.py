@@ -17,14 +17,14 @@ from ..errors import InputError
 from ..linear.arrays import Floats, Ints, Mask
 from .text import SPACES, text_of
 
-_GAPS = " '\u2019\u00a0\u2009\u202f"  # separate thousands under either convention
+GAPS = " '\u2019\u00a0\u2009\u202f"  # separate thousands under either convention
 _PLAINLY_DECIMAL = re.compile(r"\d+\.(\d\d?|\d{4,})|0\.\d+", re.ASCII)
 _OTHER = {".": ",", ",": "."}
 
 
 def _grammar(decimal: str) -> str:
     # Groups of two before the last group are Indian lakhs and crores.
-    gap = f"[{_OTHER[decimal]}{_GAPS}]"
+    gap = f"[{_OTHER[decimal]}{GAPS}]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({gap}\d{{3}})+|[1-9]\d?({gap}\d\d)+{gap}\d{{3}})"
     return rf"^[-+\x{{2212}}]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$"
 
@@ -158,6 +158,6 @@ def _convention(
 def _parsed(numerals: Any, decimal: str) -> Any:
     if decimal == "." and not pc.any(pc.match_substring_regex(numerals, r"[^-\d.eE]")).as_py():
         return pc.cast(numerals, pa.float64())
-    numerals = pc.replace_substring_regex(numerals, rf"^\+|[{_OTHER[decimal]}{_GAPS}]", "")
+    numerals = pc.replace_substring_regex(numerals, rf"^\+|[{_OTHER[decimal]}{GAPS}]", "")
     numerals = pc.replace_substring(pc.replace_substring(numerals, "\u2212", "-"), ",", ".")
     return pc.cast(numerals, pa.float64())

@@ -91,7 +91,7 @@ class RawTable:
     @staticmethod
     def source_of(index: pd.Index[Any]) -> Ints:
         """The place in ``sources`` of some rows, given by their index."""
-        return index.to_numpy() // _ROWS_PER_SOURCE
+        return np.asarray(index, dtype=np.int64) // _ROWS_PER_SOURCE
 
     def row_names(self) -> pd.Index[Any]:
         """What follows the word "row" for every row."""

@@ -59,7 +59,7 @@ def _from_frame(name: str, source: Any, search: HeaderSearch, first_row: int) ->
     if any(level is not None and level not in frame.columns for level in frame.index.names):
         frame = frame.reset_index()
     rows = [frame.columns.get_level_values(at).tolist() for at in range(frame.columns.nlevels)]
-    if (header := search.find(rows)) is None:
+    if (header := search.of_frame(rows)) is None:
         raise search.failure(name, [rows])
     frame = frame.set_axis(distinct_names(name, header.names, search.columns), axis="columns")
     frame.index = pd.RangeIndex(first_row, first_row + len(frame))

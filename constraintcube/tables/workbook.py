@@ -49,7 +49,8 @@ def read_workbook(file: File, search: HeaderSearch, sheet: str | None) -> RawTab
     if len(found) > 1:
         raise InputError(
             f"{file.name} has such a table on the sheets {listing(map(repr, found))}. "
-            f"Choose one, as in sheet={next(iter(found))!r}."
+            f"Choose one, as in sheet={next(iter(found))!r}.",
+            {"sheet": max(found, key=lambda title: len(sheets[title]))},
         )
     ((title, header),) = found.items()
     rows = sheets[title]

@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 import constraintcube as cc
+from benchmarks import describing
 from constraintcube.cli import main
 
 OUTLINE = {
@@ -208,3 +209,17 @@ def test_what_tells_repeated_keys_apart_is_named(saved):
     years = [saved("k,n\na,1\nb,2\n", f"{year}.csv") for year in (2005, 2006)]
     with pytest.raises(cc.InputError, match="The files have the same keys"):
         cc.read_cube(years, "k", "n")
+
+
+@pytest.mark.usefixtures("data")
+def test_the_study_permits_conflict_where_a_year_counts_people_once():
+    line = "Newfoundland and Labrador Total / Post Secondary"
+    cube = cc.read_cube(
+        describing.PUBLISHED / "ircc_study_permits.xlsx",
+        **describing.STUDY_PERMITS,
+        where={"program": line},
+    )
+    assert len(cube.frame) == 127 + 43 + 11  # months, quarters and years
+    # Its months of 2015 are printed with a sum of 1,420, each to within 2.5, and the year as 1,375.
+    conflicts = [str(conflict) for conflict in cc.Model(cube).diagnose().conflicts]
+    assert any("1,377.5 against 1,390" in one and "period=2015]" in one for one in conflicts)
