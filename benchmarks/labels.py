@@ -125,7 +125,7 @@ def main() -> None:
     """Print one line for each case."""
     flights = read_flights()
     cases = [(len(flights), "all")] + [(100_000, name) for name in PREDICTORS]
-    cases += [(20_000, "no flight, tailnum")]  # few records for each sum, and many in doubt
+    cases += [(20_000, "no flight, tailnum")]  # few records for each sum, and many uncertain
     lines = []
     for rows, predictors in cases:
         for measure in ("flights", "distance"):

@@ -30,6 +30,7 @@ from ..linear.arrays import (
     selection_matrix,
     sums_by,
 )
+from ..linear.decimals import common_step
 from ..linear.exactness import add_down, fractional
 from ..linear.polytope import Polytope
 from ..linear.system import System
@@ -63,6 +64,17 @@ class DiscreteProblem:
         printed = (cube.printed for cube in self.problem.variables.cubes)
         limits = self.system.lower[self.totals], self.system.upper[self.totals]
         return np.concatenate([*printed, *limits, self.alternatives.limit])
+
+    @property
+    def step(self) -> float:
+        """The data's decimal step, at most 1; 0 if there is none, or a weight is fractional."""
+        limits = np.stack([self.system.lower, self.system.upper])[:, : self.system.cells]
+        if self.classes:  # the system's limits of the cells in reach are derived ones
+            own, table = self.classes.unlabeled.own, self.classes.unlabeled.table
+            limits = np.concatenate([own.lower, own.upper, table.lower, table.upper])
+        if fractional(self.system.parts.data).any():
+            return 0.0
+        return common_step(np.append(finite_size(np.append(limits, self.stated)), 1.0))
 
     def freed(self, figures: Ints) -> DiscreteProblem:
         """The problem without some totals, and without the disjunctions of some alternatives."""

@@ -42,7 +42,10 @@ def choose_labels(problem: Problem, engine: Engine, *, reconcile: bool) -> tuple
     counts = np.rint(point[milp.counts])
     if (met := constraints.admitting(counts)) is not constraints:
         tilted = tilt_probabilities(prior, met)
-    rank = inverse(np.argsort(classes.of_record, kind="stable"))
+    # A class's records take its candidates in an order set by their contents, not by their rows.
+    contents = cube.frame.iloc[unlabeled.rows].drop(columns=cube.measure)
+    hashes = pd.util.hash_pandas_object(contents, index=False, categorize=False)
+    rank = inverse(np.lexsort((hashes, classes.of_record)))
     chosen = np.repeat(np.arange(len(counts)), counts.astype(int))[rank]
     labelled = _assigned(cube, unlabeled, classes.cell[chosen])
     result = compile_problem(Variables((labelled,)), problem.given)

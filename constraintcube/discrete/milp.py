@@ -12,9 +12,10 @@ import numpy as np
 
 from ..linear.arrays import Floats, Ints, finite_size, with_data
 from ..linear.exactness import power_of_two
-from ..linear.tolerances import MILP_GAP, MILP_UNSEEN
+from ..linear.propagation import Infeasible
+from ..linear.tolerances import MILP_GAP, MILP_UNSEEN, TIGHT_ABSOLUTE
 from ..solving.engine import Engine
-from ..solving.feasibility import is_witness
+from ..solving.feasibility import feasible_point, is_witness
 from ..solving.program import Program, Result, Status
 from .mixed_integer import MixedIntegerSet
 
@@ -80,8 +81,8 @@ def solve_milp(space: MixedIntegerSet, cost: Floats | None, engine: Engine) -> M
             continue
         if (further := _branches(node, result.point)) is not None:
             branches.append((reached, further))
-        else:
-            best, value = result.point, reached
+        elif (point := _verified(node, result.point, engine)) is not None:
+            best, value = point, reached
     return MilpResult(best, value, finished)
 
 
@@ -110,18 +111,39 @@ def solve_once(space: MixedIntegerSet, cost: Floats, engine: Engine) -> Result:
     return Result(result.status, point)
 
 
+def _misses(node: MixedIntegerSet, point: Floats) -> bool:
+    """Whether a row is missed by an amount that could be a cent, however large its terms."""
+    return bool((node.polytope.excess(node.polytope.matrix @ point) > TIGHT_ABSOLUTE).any())
+
+
+def _verified(node: MixedIntegerSet, point: Floats, engine: Engine) -> Floats | None:
+    """The point, or one found at full precision if scaling hid a miss; None if there is none."""
+    if not _misses(node, point):
+        return point
+    # One step of iterative refinement: the residuals, taken in extended precision, are small.
+    polytope, fixed = node.polytope, node.polytope.lower == node.polytope.upper
+    activity = polytope.matrix @ point.astype(np.longdouble)
+    low, high = (np.array([polytope.row_lower, polytope.row_upper]) - activity).astype(float)
+    steps = replace(polytope, row_lower=low, row_upper=high)
+    steps = steps.with_bounds(polytope.lower - point, polytope.upper - point)
+    try:
+        return point + feasible_point(steps.substitute(fixed, 0 * point), engine)
+    except Infeasible:
+        return None
+
+
 def _branches(node: MixedIntegerSet, point: Floats) -> Iterator[MixedIntegerSet] | None:
     """Branches that cut off a false point and nothing else; None if no branching is needed."""
     polytope, links = node.polytope, node.open_links()
-    free = np.flatnonzero(node.indicator & (polytope.lower < polytope.upper))
-    if not len(free):
+    if not (node.indicator & (polytope.lower < polytope.upper)).any():
         return None
     leak = np.abs(point[links[:, 1]]) * (point[links[:, 0]] == 0)
     if leak.max(initial=0) > MILP_GAP * unit_of(node):
         return _either(node, links[np.argmax(leak)])
     closed = point.copy()
     closed[links[leak > 0, 1]] = 0
-    return None if is_witness(polytope, closed) else _around(node, free, point)
+    feasible = is_witness(polytope, closed) and not (_misses(node, closed) or _misses(node, point))
+    return None if feasible else branch_on_point(node, point)
 
 
 def _either(node: MixedIntegerSet, link: Ints) -> Iterator[MixedIntegerSet]:
@@ -129,8 +151,9 @@ def _either(node: MixedIntegerSet, link: Ints) -> Iterator[MixedIntegerSet]:
     yield node.limited(link[0], upper=0)
 
 
-def _around(node: MixedIntegerSet, free: Ints, point: Floats) -> Iterator[MixedIntegerSet]:
+def branch_on_point(node: MixedIntegerSet, point: Floats) -> Iterator[MixedIntegerSet]:
     """The point's own indicators fixed, then each choice that has less of some indicator."""
+    free = np.flatnonzero(node.indicator & (node.polytope.lower < node.polytope.upper))
     yield node.fixed(free, point[free])
     for column in free[point[free] > node.polytope.lower[free]]:
         yield node.limited(column, upper=point[column] - 1)

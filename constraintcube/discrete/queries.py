@@ -7,6 +7,7 @@ import numpy as np
 
 from ..bounds.queries import RangeSolver
 from ..bounds.ranges import Intervals, RangeOptions
+from ..bounds.ratio import CLOSE
 from ..cube.filling import part_ranges
 from ..linear.arrays import (
     Floats,
@@ -63,7 +64,10 @@ class MilpRangeSolver(RangeSolver):
         found = RangeSolver.of_query(bare, query, limited)
         lower = found.lower - MILP_RATIO_MARGIN * finite_size(found.lower).clip(1e-3)
         upper = found.upper + MILP_RATIO_MARGIN * finite_size(found.upper).clip(1e-3)
-        return replace(found, lower=lower.clip(wide.lower), upper=upper.clip(max=wide.upper))
+        lower, upper = lower.clip(wide.lower), upper.clip(max=wide.upper)
+        # An end that keeps its margin is further from its witness than the data's precision.
+        exact = np.isclose([lower, upper], [found.lower, found.upper], rtol=4 * CLOSE, atol=0)
+        return Intervals(lower, upper, found.lower_tight & exact[0], found.upper_tight & exact[1])
 
     def of_blanks(self, added: Ints, options: RangeOptions) -> Intervals:
         """The range of the measure in each row that lacks one, then of some absent cells."""

@@ -95,7 +95,12 @@ class DiscreteStrategy(Strategy):
                 raise
             return replace(relaxed, scenario="over", pinned=0, conflicts=error.conflicts)
         pinned = solver.pinned(missing, found)
-        if not (solver.ranges.feasible and (pinned.all() or (found.tight & ~pinned).any())):
+        decided = solver.ranges.feasible and (
+            pinned.all()
+            or (found.tight & ~pinned).any()
+            or solver.ranges.varies(missing, resolution(solver.system, missing).proven)
+        )
+        if not decided:
             raise InputError(
                 "This model has too many choices to tell whether they leave one answer, many or "
                 "none. The totals do not conflict as linear constraints. Use solve to look for an "

@@ -9,7 +9,13 @@ from .blocks import find_blocks
 from .exactness import fractional_rows, off_grid
 from .polytope import Polytope
 from .system import System
-from .tolerances import DECIMAL_BY_CHANCE, DECIMAL_DIGITS, DECIMAL_PLACES
+from .tolerances import (
+    DECIMAL_BY_CHANCE,
+    DECIMAL_DIGITS,
+    DECIMAL_PLACES,
+    TIGHT_ABSOLUTE,
+    TIGHT_RELATIVE,
+)
 
 
 def in_last_places(system: System, polytope: Polytope | None = None) -> tuple[Polytope, Floats]:
@@ -74,6 +80,7 @@ def common_step(values: Floats) -> float:
     for digits in range(5):
         scaled = values * 10.0**digits
         whole = np.rint(scaled)
-        if np.abs(whole).max() < 2.0**40 and np.allclose(scaled, whole, rtol=1e-12, atol=0):
+        near = np.abs(scaled - whole) <= np.minimum(TIGHT_RELATIVE * np.abs(whole), TIGHT_ABSOLUTE)
+        if np.abs(whole).max(initial=0) < 10.0**DECIMAL_DIGITS and near.all():
             return float(np.gcd.reduce(whole.astype(np.int64)) / 10.0**digits)
     return 0.0

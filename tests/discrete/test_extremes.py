@@ -61,9 +61,9 @@ def test_extremes_by_group_with_an_absent_zero_and_a_known_cell():
 def test_a_choice_with_no_limit_asks_for_one_unless_the_totals_give_it():
     cube, model = model_of()
     model.add(cube.min() == 2)
-    for question in (model.solve, model.bounds, model.diagnose):
+    for method in (model.solve, model.bounds, model.diagnose):
         with pytest.raises(cc.InputError) as caught:
-            question()
+            method()
         assert str(caught.value) == (
             "min() == 2 needs a choice of cell, but nothing gives units[shop=a] an upper limit. "
             "Pass upper= to the cube, or add an exact constraint that limits the cell."
@@ -85,9 +85,9 @@ def test_an_impossible_choice_is_a_conflict_and_can_be_reconciled():
     with pytest.raises(cc.ConflictError, match=r"no choice of cell meets\n  \(all\) = 9\n  peak"):
         model.solve()
     assert model.diagnose().scenario == "over"
-    bent = model.solve(reconcile=True).violations
-    assert bent["constraint"].tolist() == ["peak"]
-    assert bent["residual"].tolist() == pytest.approx([2])
+    violated = model.solve(reconcile=True).violations
+    assert violated["constraint"].tolist() == ["peak"]
+    assert violated["residual"].tolist() == pytest.approx([2])
 
 
 def test_a_soft_extreme_moves_the_estimate_but_not_the_ranges():

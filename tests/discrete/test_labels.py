@@ -1,4 +1,4 @@
-"""Unlabeled records: what they mean, and what every question makes of them."""
+"""Unlabeled records: what they mean, and what every method makes of them."""
 
 import pickle
 from itertools import product

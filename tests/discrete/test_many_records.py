@@ -30,7 +30,7 @@ def orders(units):
     ],
     ids=["counts", "whole", "cents", "reals"],
 )
-def test_doubtful_labels_meet_the_totals_with_honest_confidence(units, tolerance):
+def test_uncertain_labels_meet_the_totals_with_honest_confidence(units, tolerance):
     truth, cube, totals = orders(units)
     model = cc.Model(cube).add(cube.cells() == totals, tolerance=tolerance)
     solution = model.solve()
@@ -42,7 +42,7 @@ def test_doubtful_labels_meet_the_totals_with_honest_confidence(units, tolerance
     assert labels["confidence"].mean() == pytest.approx(accuracy, abs=0.06)
 
 
-def test_totals_that_disagree_bend_no_more_than_they_must():
+def test_totals_that_disagree_are_violated_no_more_than_they_must():
     _, cube, totals = orders(lambda random: 1)
     totals.iloc[0] += 7
     solution = cc.Model(cube).add(cube.cells() == totals).solve(reconcile="least_absolute")

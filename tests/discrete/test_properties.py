@@ -94,9 +94,9 @@ def test_a_conflict_is_reported_exactly_when_no_choice_is_possible(kind, seed):
         assert model.diagnose().scenario != "over"
         assert case.model(priority="weak").solve().violations.empty
         return
-    for question in (model.solve, model.bounds):
+    for method in (model.solve, model.bounds):
         with pytest.raises(cc.ConflictError) as caught:
-            question()
+            method()
         assert caught.value.conflicts
     assert model.diagnose().scenario == "over"
     assert len(case.model(priority="weak").solve().violations)
@@ -118,6 +118,9 @@ def test_the_unit_changes_nothing(unit, seed):
         assert (
             outward * found[side] >= outward * expected[side].round(3) * unit - 1e-12 * unit
         ).all()
+        gaps = (found[side] / unit - expected[side].round(3))[found["tight"]].fillna(0).abs()
+        assert (gaps <= min(1e-8, 2e-3 / unit)).all()
+    assert found["tight"].all() or unit not in (0.1, 1_234_567.0)
     cells = cells_of(model.solve().table) / unit
     for selection, low, high in case.totals:
         assert low - 1e-6 <= cells[members(selection)].sum() <= high + 1e-6
@@ -155,7 +158,9 @@ def test_extremes_and_ratios_as_queries(seed):
         assert lower <= values.min() + 1e-12
         assert upper >= values.max() - 1e-12
         assert (lower, upper) == pytest.approx((values.min(), values.max()), rel=1e-4, abs=1e-4)
-        assert found.tight
+        exact = (lower, upper) == pytest.approx((values.min(), values.max()), rel=1e-8)
+        assert exact or not found.tight
+        assert found.tight or "/" in query.text
 
 
 @cases(2)
@@ -169,4 +174,4 @@ def test_a_limit_far_above_the_values_lets_nothing_leak(kind, seed):
         expected = span(worlds, lambda world, at=at: world.adding[at])
         assert lower <= expected[0] + 1e-6
         assert upper >= expected[1] - 1e-6
-        assert not tight or (lower, upper) == pytest.approx(expected, rel=1e-6, abs=1e-3)
+        assert not tight or (lower, upper) == pytest.approx(expected, rel=0, abs=1e-3)
