@@ -1,107 +1,323 @@
-"""Whole numbers that meet the constraints, near a real-valued estimate."""
+"""Controlled rounding: cells on their grids, near an estimate, that still meet the constraints.
 
+In multiples of each cell's unit this is a search for whole numbers. A local search finds them on
+tables of any size. An integer program takes small tables, for which it finds the nearest, and
+whatever the search leaves, for only it can prove that there are none.
+"""
+
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
+from ..conflicts.elastic import violated_figures
 from ..errors import ConflictError
-from ..linear.arrays import Floats, Ints, Mask
-from ..linear.exactness import fractional_rows
+from ..linear.arrays import (
+    EPS,
+    Floats,
+    Mask,
+    entry_rows,
+    largest_in_rows,
+    with_data,
+)
+from ..linear.blocks import find_blocks
+from ..linear.decimals import last_place
+from ..linear.exactness import fractional, fractional_rows
+from ..linear.lattice import solve_in_integers
 from ..linear.polytope import Polytope
+from ..linear.presolve import pin
 from ..linear.propagation import Infeasible
 from ..linear.system import EXACT, System
+from ..linear.tolerances import WHOLE
 from ..solving.engine import Engine, Unsolved
 from ..solving.minimise import minimise
-from ..solving.program import Kind, Program, Status
+from ..solving.program import Kind, Program, Squares, Status
+from .polish import polish
 
 TIME_LIMIT = 60.0  # seconds, unless the user gives another
+SMALL = 200  # columns up to which the integer program is quicker than loading the search
+PATIENCE = 300_000  # steps of the search without progress: some tenths of a second
+RESTARTS = 8  # of the search, once cells may go further than the nearest whole numbers
 
 
-def round_cells(
-    original: System, settled: System, cells: Floats, keys: Ints, bent: Mask, engine: Engine
+def finish(
+    system: System, reconciled: System, cells: Floats, units: Floats, engine: Engine
 ) -> Floats:
-    """Each cell goes to the whole number below or above it if that can be, and else further.
+    """The final value of every figure: polished, and on the grid of its unit if that is not 0.
 
-    A figure that is soft, or that settling moved, may go to a whole number beside its value. Only
-    if that fails does it get its interval back, and ``bent``, then soft, totals are given up.
+    ``units`` has a value for each cell and subtotal. A figure that is soft, or that reconciling
+    moved, may go to a grid point beside its value. Only if that fails does it get its interval
+    back, and violated totals, then soft ones, are dropped.
     """
+    if not units.any():
+        return polish(system, reconciled, cells)
     engine = engine.for_side(Kind.INTEGER).within(TIME_LIMIT)
-    soft = original.level > EXACT
-    near = _loosened(original, settled, bent | soft)
-    attempts = [(near, False), (near, True)]
-    if near is not original:
-        attempts += [
-            (original.freed(np.flatnonzero(bent)), True),
-            (original.freed(np.flatnonzero(bent | soft)), True),
-        ]
-    for system, far in attempts:
-        try:
-            return _nearest(system, cells, keys, engine, far=far)
-        except Infeasible:
-            continue
-        except Unsolved as failure:
-            if failure.status is not Status.INFEASIBLE:
-                raise
-    raise ConflictError(
-        "Real numbers can meet these constraints, but no whole numbers can. Check the totals, "
-        "give them a tolerance, or leave out integer=True."
+    violated, soft = (
+        violated_figures(system, reconciled, system.values(cells)),
+        system.level > EXACT,
+    )
+    steps, count = _steps(system, units), system.cells
+    original = _in_steps(system, steps)
+    attempts = [_loosened(original, _in_steps(reconciled, steps), violated | soft)]
+    if attempts[0] is not original:
+        attempts += [original.freed(np.flatnonzero(free)) for free in (violated, violated | soft)]
+    for attempt in attempts:
+        view, found = attempt.cell_form(), cells / steps[:count]
+        with suppress(Infeasible):
+            estimate = found[view.columns].clip(view.polytope.lower, view.polytope.upper)
+            found = attempt.lower[:count].copy()
+            found[view.columns] = _round(view.polytope, estimate, units[view.columns], engine)
+            break
+    else:
+        counts = (units[units > 0] == 1).all()
+        raise ConflictError(
+            "Real numbers can meet these constraints, but no whole "
+            f"{'numbers' if counts else 'multiples of the unit'} can. Check the totals, give them "
+            f"a tolerance, or {'leave out integer=True' if counts else 'choose a smaller unit'}."
+        )
+    # Dividing by 100 gives the float nearest to a number of cents; multiplying by 0.01 may not.
+    places = np.nan_to_num(last_place(steps), posinf=1.0)
+    values = original.values(found) * _snapped(steps * places) / places + 0.0
+    fixed = np.flatnonzero((system.lower == system.upper)[:count] & ~violated[:count])
+    values[fixed] = system.lower[fixed]
+    if units[view.columns].all():
+        return values
+    gridded = np.flatnonzero(units[:count])
+    held = system.limited(gridded, values[gridded], values[gridded])
+    loose = replace(reconciled, lower=attempt.lower * steps, upper=attempt.upper * steps)
+    return polish(held, loose, values[:count])
+
+
+def _steps(system: System, units: Floats) -> Floats:
+    """The unit in which each figure is counted: its own, or the finest among a total's cells."""
+    steps = np.full(system.count, np.inf)
+    steps[: len(units)] = np.where(units > 0, units, 1.0)
+    added = system.parts[len(units) - system.cells :]
+    if (steps[: len(units)] == steps[0]).all():
+        return np.full(system.count, steps[0])
+    np.minimum.at(steps, len(units) + entry_rows(added), steps[added.indices])
+    return np.nan_to_num(steps, posinf=1.0)
+
+
+def _snapped(values: Floats) -> Floats:
+    """The values, with those that are whole but for roundoff made whole."""
+    finite = np.nan_to_num(values, posinf=0.0, neginf=0.0)
+    near = np.abs(finite - np.rint(finite)) <= 4 * EPS * np.abs(finite)
+    return np.where(near, np.rint(values), values)
+
+
+def _in_steps(system: System, steps: Floats) -> System:
+    """The system in terms of ``figure / step``."""
+    if (steps == 1).all():
+        return system
+    parts, of_totals = system.parts, steps[system.cells :]
+    ratios = _snapped(steps[parts.indices] / of_totals[entry_rows(parts)])
+    return replace(
+        system,
+        parts=with_data(parts, parts.data * ratios),
+        lower=_snapped(system.lower / steps),
+        upper=_snapped(system.upper / steps),
+        error=system.error / of_totals,
     )
 
 
-def _loosened(original: System, settled: System, bent: Mask) -> System:
-    moved = (settled.lower != original.lower) | (settled.upper != original.upper) | bent
+def _loosened(original: System, reconciled: System, violated: Mask) -> System:
+    """The system in which each figure that moved lies between the whole numbers beside it."""
+    moved = (reconciled.lower != original.lower) | (reconciled.upper != original.upper) | violated
     if not moved.any():
         return original
     divisor = np.append(np.ones(original.cells), original.divisor)
-    low, high = settled.lower * divisor, settled.upper * divisor
+    low, high = reconciled.lower * divisor, reconciled.upper * divisor
     step = np.zeros(original.count)  # a total with other than whole terms needs more room
     odd = fractional_rows(original.parts)
-    step[original.cells :][odd] = abs(original.parts[odd]).max(axis=1).toarray()
-    low = np.where(step > 0, low - step, np.floor(low + 1e-6)) / divisor
-    high = np.where(step > 0, high + step, np.ceil(high - 1e-6)) / divisor
-    low = np.where(bent, low, low.clip(original.lower, original.upper))
-    high = np.where(bent, high, high.clip(original.lower, original.upper))
+    step[original.cells :][odd] = largest_in_rows(original.parts[odd])
+    low = np.where(step > 0, low - step, np.floor(low + WHOLE)) / divisor
+    high = np.where(step > 0, high + step, np.ceil(high - WHOLE)) / divisor
+    low = np.where(violated, low, low.clip(original.lower, original.upper))
+    high = np.where(violated, high, high.clip(original.lower, original.upper))
     return original.limited(moved, low[moved], high[moved])
 
 
-def _nearest(system: System, cells: Floats, keys: Ints, engine: Engine, *, far: bool) -> Floats:
-    """Minimise sum(|x - estimate|) with x = floor + step + above - below and step in {0, 1}."""
-    view = system.cell_form()
-    order = np.argsort(keys[view.columns])  # by label, so that row order changes nothing
-    columns, polytope = view.columns[order], _whole_limits(view.polytope.columns(order))
-    estimate = cells[columns].clip(polytope.lower, polytope.upper)
-    floor = np.floor(estimate + 1e-7)
-    shifted, width = polytope.shifted(floor), len(columns)
-    tie_break = 1e-5 * (np.arange(width) * 0.6180339887498949 % 1)
-    cost = 1 - 2 * (estimate - floor) + tie_break
-    step = shifted.with_bounds(np.zeros(width), shifted.upper.clip(max=1))
-    if far:
-        both = sparse.hstack([shifted.matrix, -shifted.matrix], format="csr")
-        room = np.append(shifted.upper - step.upper, -shifted.lower)
-        step = step.with_columns(both, np.zeros(2 * width), room)
-        cost = np.concatenate([cost, 1 + 2 * tie_break, 1 + 2 * tie_break])
-    program = Program(step, cost, integer=np.ones(len(cost), dtype=bool))
-    point = minimise(program, engine).point
-    if (point != np.rint(point)).any():  # presolve pinned a cell to a fraction
+def _round(polytope: Polytope, estimate: Floats, units: Floats, engine: Engine) -> Floats:
+    """A point near the estimate that is whole where the unit is not 0. Raises ``Infeasible``."""
+    whole, floor = units > 0, np.floor(estimate + WHOLE / 10)
+    polytope = _whole_limits(polytope.shifted(floor), whole)
+    estimate, point = estimate - floor, np.zeros(len(floor))
+    _, row_block, block = find_blocks(polytope.matrix)
+    weighted = np.isin(block, row_block[(largest_in_rows(polytope.matrix) > 2) & _narrow(polytope)])
+    unsolved = np.ones(len(floor), dtype=bool)
+    if len(floor) > SMALL:
+        point = _by_search(polytope, estimate, units, engine)
+        room = WHOLE * (polytope.sizes @ ~whole > 0)
+        unsolved = np.isin(block, row_block[polytope.excess(polytope.matrix @ point) > room])
+    if polytope.breaks_empty_row():
         raise Infeasible
-    whole = system.lower[: system.cells].copy()
-    whole[columns] = floor + point[:width]
-    if far:
-        whole[columns] += point[width : 2 * width] - point[2 * width :]
-    return whole + 0.0
+
+    def part(columns: Mask) -> Polytope:
+        return polytope.rows(polytope.sizes @ columns > 0).columns(np.flatnonzero(columns))
+
+    for each in np.unique(block[unsolved & weighted]):
+        own = block == each
+        if own.sum() <= SMALL and whole[own].all() and units[own].min() == units[own].max():
+            point[own], unsolved[own] = _by_lattice(part(own), estimate[own], engine), False
+    if unsolved.any():
+        point[unsolved] = _by_milp(part(unsolved), estimate[unsolved], whole[unsolved], engine)
+    return floor + point
 
 
-def _whole_limits(polytope: Polytope) -> Polytope:
-    """Limits rounded inward: those of the columns, and of rows with whole coefficients."""
-    wide, odd = polytope.with_roundoff(), fractional_rows(polytope.matrix)
-    rounded = replace(
-        wide,
-        row_lower=np.where(odd, wide.row_lower, np.ceil(wide.row_lower)),
-        row_upper=np.where(odd, wide.row_upper, np.floor(wide.row_upper)),
-        lower=np.ceil(wide.lower),
-        upper=np.floor(wide.upper),
+def _whole_limits(polytope: Polytope, whole: Mask) -> Polytope:
+    """Round limits inward: those of whole columns, and of the rows whose terms are all whole.
+
+    A row of decimal weights is first scaled to whole ones with no common divisor, so that a total
+    that no combination of them reaches is refused at once.
+    """
+    matrix, row = polytope.matrix, entry_rows(polytope.matrix)
+    factor, divisor = np.ones(polytope.shape[0]), np.ones(polytope.shape[0])
+    exact = polytope.sizes @ ~whole == 0
+    if (polytope.sizes.data != 1).any():
+        np.maximum.at(factor, row, last_place(matrix.data))
+        exact &= factor * largest_in_rows(matrix) < 2.0**31
+        factor[~exact] = 1
+        data, common = np.rint(matrix.data * factor[row]), np.zeros(len(factor), dtype=np.int64)
+        np.gcd.at(common, row, np.where(exact[row], data, 1).astype(np.int64))
+        divisor = common.clip(1).astype(float)
+        matrix = with_data(matrix, np.where(exact[row], data, matrix.data) / divisor[row])
+    ratio = factor / divisor
+    error, ends = polytope.error, []
+    for sign, end in ((1, polytope.row_lower), (-1, polytope.row_upper)):
+        # A whole limit is taken at its word, whatever the roundoff that it might have had.
+        inward = np.ceil(sign * end * ratio - error * ratio * (fractional(end) | (ratio != 1)))
+        ends.append(np.where(exact, sign * inward, end))
+    low, high = ends
+    lower = np.where(whole, np.ceil(polytope.lower), polytope.lower)
+    upper = np.where(whole, np.floor(polytope.upper), polytope.upper)
+    if (low > high).any() or (lower > upper).any():
+        raise Infeasible
+    return Polytope(matrix, low, high, lower, upper, error * ~exact)
+
+
+def _by_search(polytope: Polytope, estimate: Floats, units: Floats, engine: Engine) -> Floats:
+    """Round the cells of each unit in turn, the coarsest first. Some rows may be left violated.
+
+    Rows that hold cells of a finer unit wait, and those cells take up the change by least squares.
+    """
+    point = estimate.copy()
+    for unit in np.unique(units[units > 0])[::-1]:
+        own, finer = units == unit, units < unit
+        rest = polytope.rows(polytope.sizes @ finer == 0).fixing(~own, point)
+        point[own] = _search(rest.with_roundoff(), point[own], engine)
+        if finer.any():
+            nearest = Squares(estimate[finer], np.ones(np.count_nonzero(finer)))
+            rest = polytope.rows(polytope.sizes @ finer > 0).fixing(~finer, point)
+            with suppress(Infeasible, Unsolved):
+                point[finer] = minimise(Program(rest, distance=nearest), engine.default()).point
+    return point
+
+
+def _search(polytope: Polytope, estimate: Floats, engine: Engine) -> Floats:
+    """Whole numbers beside the estimate if the search finds such, and else further away."""
+    from .rounding_search import NOISE, repair_rows
+
+    point = np.rint(estimate).clip(polytope.lower, polytope.upper)
+    try:
+        pinned = pin(polytope)
+    except Infeasible:
+        return point
+    if fractional(pinned.values).any():
+        return point
+    small, estimate = pinned.polytope, estimate[pinned.columns]
+    lower, upper = np.ceil(small.lower - WHOLE), np.floor(small.upper + WHOLE)
+    point = np.rint(estimate).clip(lower, upper)
+    beside = (e.clip(lower, upper) for e in (np.floor(estimate + WHOLE), np.ceil(estimate - WHOLE)))
+    matrices = [
+        (m.indptr.astype(np.int32), m.indices.astype(np.int32), m.data)
+        for m in (small.matrix, small.matrix.tocsc())
+    ]
+    weight = 1 / largest_in_rows(small.matrix)
+    for seed, box in enumerate([tuple(beside), *[(lower, upper)] * RESTARTS]):
+        rows = np.stack([small.row_lower, small.row_upper, weight, small.matrix @ point])
+        columns, patience = np.stack([*box, estimate]), min(PATIENCE, 2_000 * len(point))
+        left = repair_rows(matrices[0], matrices[1], rows, columns, point, NOISE, patience, seed)
+        if not left or engine.time_left <= 0:
+            break
+    return pinned.restore(point)
+
+
+def _narrow(polytope: Polytope) -> Mask:
+    """The rows of whole coefficients whose limits are closer together than one step can move."""
+    width = polytope.row_upper - polytope.row_lower
+    return (width < largest_in_rows(polytope.matrix)) & ~fractional_rows(polytope.matrix)
+
+
+def _by_lattice(polytope: Polytope, estimate: Floats, engine: Engine) -> Floats:
+    """Solve the equations in whole numbers, then seek a solution that meets the other limits.
+
+    The search is over ever larger boxes around the estimate, so it ends near it.
+    """
+    narrow, width = _narrow(polytope), len(estimate)
+    origin = np.rint(estimate).clip(polytope.lower, polytope.upper)
+    polytope = polytope.shifted(origin)
+    # Each narrow row becomes an equation, with a slack for whatever room it has.
+    rows, others = polytope.rows(narrow), polytope.rows(~narrow).with_roundoff()
+    room = rows.row_upper - rows.row_lower
+    equations = np.hstack([rows.matrix.toarray(), -np.eye(len(room))[:, room > 0]])
+    lower, upper = (
+        np.append(others.lower, 0 * room[room > 0]),
+        np.append(others.upper, room[room > 0]),
     )
-    if (rounded.row_lower > rounded.row_upper).any() or (rounded.lower > rounded.upper).any():
-        raise Infeasible
-    return rounded
+    fixed = np.eye(len(lower))[lower == upper]
+    start, basis = solve_in_integers(
+        np.vstack([equations, fixed]), np.append(rows.row_lower, lower[lower == upper])
+    )
+    images = sparse.csr_array(np.vstack([others.matrix @ basis.T[:width], basis.T]))
+    at_start = np.append(others.matrix @ start[:width], start)
+    reach, free = max(np.abs(start).max(), 1.0), np.full(len(basis), np.inf)
+    while True:
+        radius = np.append(np.full(width, reach if reach < 2.0**20 else np.inf), room[room > 0])
+        low = np.append(others.row_lower, lower.clip(-radius)) - at_start
+        high = np.append(others.row_upper, upper.clip(max=radius)) - at_start
+        if (low <= 0).all() and (high >= 0).all():
+            return origin + start[:width]  # type: ignore[no-any-return]
+        box = Polytope(images, low, high, -free, free, np.zeros(len(low)))
+        program = Program(box, np.zeros(len(basis)), integer=free > 0)
+        if len(basis) and (found := _optimum(program, engine)) is not None:
+            return origin + (start + found @ basis)[:width]  # type: ignore[no-any-return]
+        if np.isinf(radius[0]):
+            raise Infeasible
+        reach *= 8
+
+
+def _by_milp(polytope: Polytope, estimate: Floats, whole: Mask, engine: Engine) -> Floats:
+    """Minimise sum(|x - estimate|) over x = step + above - below, for estimates in [0, 1).
+
+    The step is 0 or 1, and the other two are allowed only if steps alone cannot meet the rows.
+    """
+    polytope, width = polytope.with_roundoff(), len(estimate)
+    tie_break = 1e-5 * (np.arange(width) * 0.6180339887498949 % 1)
+    cost = np.where(whole, 1 - 2 * estimate, 0.0) + tie_break
+    start = np.clip(0, polytope.lower, polytope.upper)
+    near = polytope.with_bounds(start, np.clip(1, polytope.lower, polytope.upper))
+    both = sparse.hstack([polytope.matrix, -polytope.matrix], format="csr")
+    room = np.append(polytope.upper - near.upper, start - polytope.lower)
+    far = near.with_columns(both, np.zeros(2 * width), room)
+    far_cost = np.concatenate([cost, 1 + 2 * tie_break, 1 + 2 * tie_break])
+    for rows, costs, signs in ((near, cost, [1]), (far, far_cost, [1, 1, -1])):
+        if (
+            point := _optimum(Program(rows, costs, integer=np.tile(whole, len(signs))), engine)
+        ) is not None:
+            return np.array(signs) @ point.reshape(len(signs), width)  # type: ignore[no-any-return]
+    raise Infeasible
+
+
+def _optimum(program: Program, engine: Engine) -> Floats | None:
+    """The best point of an integer program that time allows, or None if there is proved none."""
+    try:
+        point = minimise(program, engine).point
+    except Infeasible:
+        return None
+    except Unsolved as failure:
+        if failure.status is not Status.INFEASIBLE:
+            raise
+        return None
+    return np.where(program.integer, np.rint(point), point)  # type: ignore[arg-type]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..conflicts.conflict import raising_conflicts
-from ..conflicts.elastic import Relaxation, violated_figures
+from ..conflicts.elastic import Relaxation
 from ..conflicts.hitting_set import Dropped
 from ..conflicts.reconcile import after_search, read_norm, reconcile_totals
 from ..errors import InputError
@@ -18,11 +18,10 @@ from ..priors import Prior
 from ..solving.engine import Engine
 from ..solving.feasibility import feasible_point
 from ..solving.program import Kind
-from .controlled_rounding import round_cells
+from .controlled_rounding import finish
 from .normalised import normalise
 from .objectives import EstimationProblem, ObjectiveBuilder
 from .options import SolveOptions
-from .polish import polish
 from .prior import Supplied, find_priors, with_prior
 
 
@@ -104,10 +103,5 @@ def estimate_from(
                     f"{options.method} keeps the sign of each cell's prior, and these totals "
                     "need other signs. Use least_squares, or a prior with the right signs."
                 ) from None
-    if any(cube.integer for cube in variables.cubes):
-        bent = violated_figures(system, chooser.system, system.values(cells))
-        cells = round_cells(system, chooser.system, cells, variables.ranks, bent, engine)
-        values = system.values(cells)
-    else:
-        values = polish(system, chooser.system, cells)
+    values = finish(system, chooser.system, cells, variables.units, engine)
     return Estimate(problem, values, method, priors, choice, chooser.system, settled.searches)

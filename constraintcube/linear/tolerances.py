@@ -65,6 +65,7 @@ WITNESS_ABSOLUTE = 1e-5
 # at the absolute one too, since a small cell may be the difference of two large totals.
 NEWTON_RELATIVE = 1e-9
 NEWTON_ABSOLUTE = 1e-10
+WHOLE = 1e-6  # an estimate this near a whole number of units is that number, for rounding
 
 # Conflicts.
 

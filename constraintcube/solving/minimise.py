@@ -10,6 +10,7 @@ from ..linear.blocks import batch_blocks, find_blocks
 from ..linear.polytope import Polytope
 from ..linear.presolve import Pinned, pin
 from ..linear.propagation import Infeasible
+from ..linear.tolerances import WHOLE
 from .engine import Engine, Unsolved
 from .feasibility import REACH, around, feasible_point, is_witness
 from .program import Entropy, Kind, Program, Result, Squares, Status
@@ -69,6 +70,14 @@ def minimise(
     """
     pinned = pinned or presolve(program.polytope, engine, witness)
     small = restricted(program, pinned.polytope, pinned.columns)
+    if program.integer is not None:  # presolve knows nothing of whole numbers
+        rest, whole = small.polytope, program.integer[pinned.columns]
+        lower = np.where(whole, np.ceil(rest.lower - WHOLE), rest.lower)
+        upper = np.where(whole, np.floor(rest.upper + WHOLE), rest.upper)
+        values = pinned.restore(lower.clip(0, 0))[program.integer]
+        if (lower > upper).any() or (np.abs(values - np.rint(values)) > WHOLE).any():
+            raise Infeasible
+        small = replace(small, polytope=rest.with_bounds(lower, upper))
     point, duals = _unconstrained(small), np.zeros(small.polytope.shape[0])
     parts = _split(small, engine)
     worker = engine.for_worker(small.kind)
