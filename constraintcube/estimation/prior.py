@@ -18,7 +18,7 @@ from ..modeling.problem import Problem
 from ..modeling.variables import Variables
 from ..priors import PRIORS, Evidence, Prior, fit_prior
 from ..solving.engine import Engine
-from .controlled_rounding import round_cells
+from .controlled_rounding import finish
 from .objectives import ObjectiveBuilder
 from .options import SolveOptions
 
@@ -167,7 +167,7 @@ def _alone(cube: CubeData, system: System, prior: Floats, engine: Engine) -> Flo
     with suppress(Infeasible, ConflictError):
         if not fixed.all() and prior[~fixed].all():
             cells = ObjectiveBuilder(Relaxation(system), engine).entropy(prior).solve(engine)
-        if cube.integer:
-            unmoved = np.zeros(system.count, dtype=bool)
-            cells = round_cells(system, system, cells, cube.figures.sums.keys, unmoved, engine)
+        if cube.unit:
+            units = np.full(cube.figures.count, cube.unit)
+            cells = finish(system, system, cells, units, engine)[: system.cells]
     return cells
