@@ -20,7 +20,7 @@ from .cube.grid import refuse_excess
 from .cube.inputs import free_name
 from .display.cubes import measure_names
 from .display.models import solution_html
-from .errors import InputError, counted, suggestion
+from .errors import InputError, check_flags, counted, suggestion
 from .estimation import Estimate
 from .linear.arrays import Floats, Mask, mask_of
 from .linear.system import EXACT
@@ -29,7 +29,7 @@ from .modeling.aggregates import sum_of
 from .modeling.cube import Cube, cube_of, part_of, variables_of
 from .modeling.expression import Expression, expressed_in
 from .modeling.variables import Variables
-from .report.data import crosstab
+from .report.data import crosstab, findings_of, heading_of
 from .report.plots import HeatMap, Picture, RangeChart, check_most, drawn, largest
 from .solving.engine import Engine
 from .strategy import Strategy
@@ -358,34 +358,41 @@ class Solution:
     ) -> Path:
         """Write one self-contained HTML page: what was hidden, its ranges, conflicts, the table.
 
+        With several measures or linked cubes, buttons switch between them.
+
         Args:
             path: A file that ends in ``.html``. It appears whole or not at all.
             title: The page's heading.
             bounds: False leaves the ranges out; a frame from ``with_bounds`` is used as it is.
             effort: The options of ``with_bounds``, such as ``time_limit``.
         """
-        from .report.data import Findings
         from .report.page import Page, check_report_path
 
         check_report_path(path := Path(path))
+        parts = [self] if len(self.cubes) == 1 else [self[cube] for cube in self.cubes]
         if isinstance(bounds, pd.DataFrame):
-            if bounds.shape[1] < 3 or not bounds.iloc[:, :-3].equals(self.table):
+            width = 3 * len(self.cube.measures)
+            if not bounds.iloc[:, :-width].equals(self.table):
                 raise InputError("bounds is True, False, or this solution's with_bounds().")
-            table = bounds
+            tables = [bounds]
         else:
-            table = self.with_bounds(**effort) if bounds else self.table
+            check_flags(bounds=bounds)
+            tables = [part.with_bounds(**effort) if bounds else part.table for part in parts]
+        measures = [
+            findings
+            for part, table in zip(parts, tables, strict=True)
+            for findings in findings_of(
+                self.problem.variables, part._shown, self.cells, table, bounded=bounds is not False
+            )
+        ]
         given, conflicts = self._strategy.ranges, []
         if self.conditional:
             conflicts = find_conflicts(given.problem, given.system, Engine())
-        Page(
-            title or f"{self._only.measure} by {', '.join(map(str, self._only.dims))}",
-            Findings.of(self._only, table, bounded=table is not self.table),
-            self.cells[self.problem.variables.cells_of(self._only)],
-            vars(self.info),
-            self.violations,
-            conflicts,
-            self.conditional,
-        ).write(path)
+        heading = title or "; ".join(heading_of(part._shown) for part in parts)
+        page = Page(
+            heading, measures, vars(self.info), self.violations, conflicts, self.conditional
+        )
+        page.write(path)
         return path
 
     def __repr__(self) -> str:

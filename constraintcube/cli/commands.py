@@ -9,7 +9,19 @@ import click
 from ..errors import InputError, counted, listing
 from . import options
 from .config import Settings, effort_of, inputs, job, job_of, picked, sources, time_left
-from .options import EFFORT, FILE, OUTPUT, PATH, READING, RECONCILE, SOLVER, SOURCE, Flag, choice
+from .options import (
+    EFFORT,
+    FILE,
+    OUTPUT,
+    PATH,
+    READING,
+    RECONCILE,
+    SOLVER,
+    SOURCE,
+    ByMeasure,
+    Flag,
+    choice,
+)
 from .output import Exit, Terminal, describe_ranges, echo, tidy_on_interrupt, with_flags
 
 if TYPE_CHECKING:
@@ -20,7 +32,7 @@ if TYPE_CHECKING:
 
 ESTIMATE = [
     Flag("--method", "auto, cross_entropy, max_entropy or least_squares.", "NAME"),
-    Flag("--prior", "auto, loglinear, mean, or a column.", "NAME"),
+    Flag("--prior", "auto, loglinear, mean, or a column.", "NAME", ByMeasure(options.only)),
     Flag("--normalize", "Compare shares rather than amounts.", is_flag=True),
     Flag("--scale", "Make least squares the chi-square distance.", type=choice("prior")),
     RECONCILE,
@@ -62,8 +74,9 @@ def fill(settings: Settings) -> None:
         check_report_path(report, inputs(settings))
     with effort_of(settings) as effort:
         model = terminal.read_model(numeric=settings.get("prior"))
-        data = data_of(model.cube)
-        terminal.check_size(len(listed_rows(data)[0]), data.frame.shape[1] + 1 + 3 * bounded)
+        measures = model.cube.measures
+        rows = len(listed_rows(data_of(model.cube[measures[0]]))[0])
+        terminal.check_size(rows, model.cube.frame.shape[1] + (1 + 3 * bounded) * len(measures))
         with terminal.doing("Estimating"):
             how = picked(settings, *(str(flag.name) for flag in ESTIMATE))
             solution = model.solve(**how, **effort, time_limit=time_left(settings, at_least=0.5))
@@ -74,7 +87,7 @@ def fill(settings: Settings) -> None:
             if bounded:
                 effort["time_limit"] = time_left(settings)
                 table = with_ranges(solution, **effort, progress=terminal.progress)
-                terminal.say(describe_ranges(table))
+                terminal.say(describe_ranges(table, len(measures)))
                 if solution.conditional:
                     terminal.say(CONDITIONAL)
         finally:
@@ -120,9 +133,10 @@ def _fill_folder(settings: Settings, terminal: Terminal) -> None:
 def _describe(solution: Solution) -> str:
     from ..cube.labels import number
     from ..display.models import worst
+    from ..jobs.job import count_filled
 
     info, bent = solution.info, solution.violations
-    filled = counted(solution.table.iloc[:, len(solution.cube.frame.columns)].sum(), "figure")
+    filled = counted(count_filled(solution, solution.table), "figure")
     prior = f" from the {info.prior} prior" if info.prior else ""
     lines = [f"Filled {filled} by {info.method}{prior} on {info.backend}/{info.solver}."]
     if info.out_of_time:

@@ -12,7 +12,7 @@ import click
 from click.core import ParameterSource
 
 from ..errors import InputError, suggestion
-from .options import PATH, Flag
+from .options import PATH, ByMeasure, Flag
 
 if TYPE_CHECKING:
     from ..jobs.job import Job
@@ -117,6 +117,10 @@ def _from_toml(ctx: click.Context, param: click.Parameter, value: Any, folder: P
     """Text is read as the flag would be; a table or a number is the library's argument already."""
     listed = value if isinstance(value, list) else [value]
     is_text = bool(listed) and all(isinstance(one, str) for one in listed)
+    if param.name == "measure":  # each text is one name, whatever it holds
+        return value
+    if isinstance(param, Flag) and isinstance(param.read, ByMeasure) and isinstance(value, dict):
+        return {name: _from_toml(ctx, param, own, folder) for name, own in value.items()}
     if isinstance(param, Flag) and param.read is not None:
         value = _argument(param, listed) if is_text else value
         if param.name in ("parents", "crosswalks") and isinstance(value, dict):
@@ -158,16 +162,13 @@ def time_left(settings: Settings, at_least: float = 0.0) -> float | None:
     return float(max(limit - (time.monotonic() - settings["started"]), at_least * limit))
 
 
-def job_of(settings: Settings, numeric: Any = None) -> Job:
-    """The table's options and totals. ``numeric`` is a setting that may name a column."""
+def job_of(settings: Settings) -> Job:
+    """The table's options, totals and constraints."""
     from ..jobs.job import Job
     from ..tables.options import option_names
 
     options = picked(settings, "preset", *option_names())
-    if isinstance(numeric, str):
-        options["numbers"] = [*options.get("numbers", ()), numeric]
-    stated = picked(settings, "totals", "totals_column", "constraints")
-    return Job(options, **stated)
+    return Job(options, **picked(settings, "totals", "totals_column", "constraints"))
 
 
 @contextmanager

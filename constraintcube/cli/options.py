@@ -4,7 +4,10 @@ A flag is stored under the name of the library's argument. Its reader takes all 
 """
 
 import csv
+import json
+import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,8 @@ import click
 from ..errors import listing
 
 type Texts = Sequence[str]
+
+_ONE_NAME = r'[^,"]*(, [^,"]*)*'
 
 
 def names(texts: Texts) -> list[str]:
@@ -23,6 +28,45 @@ def names(texts: Texts) -> list[str]:
 def notes(texts: Texts) -> list[str]:
     """``Source,Provisional``, or ``none``."""
     return [text for text in names(texts) if text not in ("", "none")]
+
+
+def measures(texts: Texts) -> str | list[str]:
+    """``jobs`` or ``jobs,wages``. A comma before a space is part of a name: ``Value, USD``."""
+    found = [
+        one
+        for text in texts
+        for one in ([text] if re.fullmatch(_ONE_NAME, text) else names([text]))
+    ]
+    return found[0] if len(found) == 1 else found
+
+
+@dataclass(frozen=True)
+class ByMeasure:
+    """Reads one value for all measures, or ``MEASURE=VALUE`` for each of some."""
+
+    read: Callable[[Texts], Any]
+
+    def __call__(self, texts: Texts) -> Any:
+        if not any("=" in text for text in texts):
+            return self.read(texts)
+        return {name: self.read([value]) for name, value in label_by_name(texts).items()}
+
+
+def number(texts: Texts) -> float:
+    """``0.01``."""
+    return _number(only(texts))
+
+
+def solver_options(texts: Texts) -> dict[str, Any]:
+    """``max_iter=500``: a number, ``true`` or ``false``, or else text."""
+
+    def value(text: str) -> Any:
+        try:
+            return json.loads(text.lower() if text in ("True", "False") else text)
+        except ValueError:
+            return text
+
+    return {name: value(text) for name, text in label_by_name(texts).items()}
 
 
 def label_by_name(texts: Texts) -> dict[str, str]:
@@ -93,7 +137,9 @@ def number_or_name(texts: Texts) -> float | str:
 
 
 def rounding(texts: Texts) -> Any:
-    """``5``, a column, or ``county=Total:100`` for the rows with that label."""
+    """``5``, a column, or ``county=Total:100`` for some rows; or ``wages=1000`` by measure."""
+    if all("=" in text and ":" not in text for text in texts):
+        return ByMeasure(number_or_name)(texts)
     general = [text for text in texts if "=" not in text]
     rules: list[Any] = [number_or_name(general)] if general else []
     for text in (text for text in texts if "=" in text):
@@ -193,7 +239,7 @@ FILE = [
 ]
 TABLE = [
     Flag("--dims", "The columns whose labels identify a figure.", "A,B", names),
-    Flag("--measure", "The column of figures.", "NAME"),
+    Flag("--measure", "The column of figures, or several.", "A,B", measures),
     Flag(
         "--preset",
         "qcew, cbp, cbp-totals, bea, eurostat, sdmx, statcan, wonder, ees, or a TOML file.",
@@ -214,7 +260,7 @@ TABLE = [
     ),
     Flag("--flags", "A column that holds the marks.", "COLUMN"),
     Flag("--counts", "Published counts that show where parts are left out.", "COLUMN"),
-    Flag("--absent", "What a cell with no row is.", "zero|missing|LOW:HIGH", absent),
+    Flag("--absent", "What a cell with no row is.", "zero|missing|LOW:HIGH", ByMeasure(absent)),
     Flag(
         "--rounding",
         "The unit of rounding, a column of units, or DIM=LABEL:UNIT for some rows.",
@@ -223,10 +269,16 @@ TABLE = [
     ),
     Flag("--rounding-mode", "Random rounding errs by a unit.", type=choice("nearest", "random")),
     Flag("--integer", "The cells are whole numbers.", is_flag=True),
-    Flag("--lower", "Least value of a cell, a column, or 'none'. [default: 0]", "X", limit),
-    Flag("--upper", "Greatest value of a cell, or a column.", "X", limit),
-    Flag("--size", "A column that scales with the measure.", "COLUMN"),
-    Flag("--hide", "A true-or-false column of figures to treat as hidden.", "COLUMN"),
+    Flag(
+        "--lower", "A cell's least value, a column, or 'none'. [default: 0]", "X", ByMeasure(limit)
+    ),
+    Flag("--upper", "Greatest value of a cell, or a column.", "X", ByMeasure(limit)),
+    Flag("--size", "A column or measure that scales with it.", "COLUMN", ByMeasure(only)),
+    Flag("--unit", "Estimates are multiples of it, such as 0.01.", "X", ByMeasure(number)),
+    Flag("--variance", "A number or column: figures may move.", "X", ByMeasure(number_or_name)),
+    Flag(
+        "--hide", "A true-or-false column of figures to treat as hidden.", "COLUMN", ByMeasure(only)
+    ),
     Flag("--duplicates", "Add repeated keys up, or merge them.", type=choice("sum", "same")),
     Flag("--unlabeled", "Choose the labels that are blank.", type=choice("assign")),
     Flag("--labels", "Labels that have no row.", "DIM=A,B", labels_by_name),

@@ -148,7 +148,7 @@ class Terminal:
     def read_model(self, numeric: Any = None) -> Model:
         """Read the table and its totals. ``numeric`` is a setting that may name a column."""
         with self.doing("Reading"):
-            job = job_of(self._settings, numeric)
+            job = job_of(self._settings).reading(numeric)
             reader = job.reader()
             model = job.model(reader.cube(list(reader.tables(sources(self._settings)))))
         self.say_notes(model.cube.notes)
@@ -179,19 +179,21 @@ class Terminal:
         self.say(f"Wrote {counted(len(frame), 'row')} to {self._output}.")
 
 
-def describe_ranges(ranges: pd.DataFrame) -> str:
-    """How many ranges are one value, open, or not tight, from the frame's last three columns."""
+def describe_ranges(table: pd.DataFrame, measures: int = 1) -> str:
+    """How many ranges are one value, open, or not tight, from the frame's last columns."""
     import numpy as np
 
-    ranges = ranges[ranges.iloc[:, -1].notna()]
-    lower, upper, tight = (ranges.iloc[:, at].to_numpy(dtype=float) for at in (-3, -2, -1))
+    from ..report.data import range_columns
+    from ..report.wording import is_pinned
+
+    lower, upper, tight = map(np.concatenate, zip(*range_columns(table, measures), strict=True))
     counts = {
-        "pinned to one value": np.isclose(lower, upper, rtol=1e-12, atol=1e-9).sum(),
+        "pinned to one value": is_pinned(lower, upper).sum(),
         "unbounded": (np.isinf(lower) | np.isinf(upper)).sum(),
-        "valid but perhaps not the narrowest": (tight == 0).sum(),
+        "valid but perhaps not the narrowest": (~tight).sum(),
     }
     found = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-    return counted(len(ranges), "range") + (f": {found}." if found else ".")
+    return counted(np.count_nonzero(~np.isnan(lower)), "range") + (f": {found}." if found else ".")
 
 
 def with_flags(message: str, command: click.Command | None = None) -> str:

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ..cube.inputs import as_names
 from ..errors import InputError
 from ..model import Model
 from ..modeling.cube import Cube
@@ -19,7 +20,7 @@ from ..tables.read import Reader
 from ..tables.totals_file import read_totals
 from .queries import read_constraints
 
-CONSTRAINT_KEYS = ("rule", "name", "tolerance", "priority", "weight")
+CONSTRAINT_KEYS = ("rule", "name", "tolerance", "priority", "weight", "variance")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,13 @@ class Job:
     totals: Sequence[Any] = ()
     constraints: Sequence[Any] = ()
     totals_column: str | None = None
+
+    def reading(self, *columns: Any) -> Job:
+        """This job, with any columns that some settings name read as numbers."""
+        given = (one.values() if isinstance(one, Mapping) else [one] for one in columns)
+        names = [name for some in given for name in some if isinstance(name, str)]
+        numbers = [*as_names(self.options.get("numbers")), *names]
+        return replace(self, options={**self.options, "numbers": numbers}) if names else self
 
     def reader(self, **changes: Any) -> Reader:
         """The reader of the table, with some options replaced."""
@@ -62,7 +70,7 @@ class Job:
             if settings.keys() - CONSTRAINT_KEYS or not isinstance(settings.get("rule"), str):
                 raise InputError(
                     "A constraint is text, or a table with that text as rule and any of name, "
-                    f"tolerance, priority and weight; not {given!r}."
+                    f"tolerance, priority, weight and variance; not {given!r}."
                 )
             yield settings.pop("rule"), settings
 
@@ -81,6 +89,12 @@ def with_ranges(solution: Solution, **effort: Any) -> pd.DataFrame:
     able = chosen.for_side(Kind.LINEAR)
     effort |= {"backend": able.backend, "solver": able.solver}
     return solution.with_bounds(**effort)
+
+
+def count_filled(solution: Solution, table: pd.DataFrame) -> int:
+    """How many figures were filled in some rows of a solution's table."""
+    first = solution.cube.frame.shape[1]
+    return int(table.iloc[:, first : first + len(solution.cube.measures)].to_numpy().sum())
 
 
 def adjusted(solution: Solution, table: pd.DataFrame) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from ..tables.raw_table import RawTable
 from ..tables.text import spelling_in
 from ..tables.writing import write_parquet
 from .chunks import merged
-from .job import Job, adjusted, with_ranges
+from .job import Job, adjusted, count_filled, with_ranges
 from .plan import labels_of
 from .spill import unpacked
 
@@ -144,7 +144,7 @@ def _filled(task: Task, table: RawTable, labels: list[str]) -> Iterator[tuple[pd
     if column is not None and task.borrowed:
         frame = frame[~_has(table.holding(frame), options, column, task.borrowed)]
     added = list(frame.columns[cube.frame.shape[1] :])
-    count = sum(int(frame[name].sum()) for name in added if "imputed" in name.split("_"))
+    count = count_filled(solution, frame)
     frame = table.holding(frame).with_source_types(but=()).frame
     yield _with_common_schema(frame, added, cube, bool(task.solve.get("reconcile"))), count
 
@@ -170,7 +170,7 @@ def _with_common_schema(
 ) -> pd.DataFrame:
     """Columns and types that do not depend on the part, so that the folder reads as one table."""
     for name in cube.measures:
-        if not data_of(cube[name]).unit:
+        if not (unit := data_of(cube[name]).unit) or (unit % 1 and frame[name].dtype.kind in "iu"):
             frame[name] = frame[name].astype(float)
     if reconciled:  # a part has guaranteed or conditional ranges, according to its own conflicts
         columns = list(frame.columns.drop(added))

@@ -139,10 +139,9 @@ def fill_parts(
     if workers is None:
         workers = sum(executor.nthreads().values()) if hasattr(executor, "nthreads") else None
     engine = Engine.of(solve.get("backend", "auto"), None, executor, solve.get("time_limit"))
-    if isinstance(prior := solve.get("prior"), str):
-        options["numbers"] = [*as_names(options.get("numbers")), prior]
     options |= {"dims": dims, "measure": measure}
     job = Job(options, as_names(totals), as_names(constraints), totals_column)
+    job = job.reading(solve.get("prior"))
     list(job.rules())
 
     for path in source if isinstance(source, list | tuple) else [source]:

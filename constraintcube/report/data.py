@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import batched, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +19,11 @@ from ..errors import InputError
 from ..linear.arrays import Floats, Ints, Mask
 from ..modeling.aggregates import sum_of
 from ..modeling.expression import Linear
+from ..modeling.variables import Variables
 from .wording import abridged, is_pinned, selected, shortened
 
 MOST_DATES = 2_000  # along one side of a heat map: more than it has pixels
+LIKELY = 0.9  # the share of the draws that a likely range holds
 WIDTHS = (0.1, 0.5, 1.0, 2.0)  # of a range, against its estimate
 _TITLE = re.compile(r"(?i)title|name|label|descr")
 SAMPLE = 500  # rows that rule most columns out cheaply
@@ -149,21 +151,28 @@ class Tally:
 
 @dataclass(frozen=True)
 class Findings:
-    """A filled table. ``values`` and ``ranges`` follow the rows of ``Solution.table``."""
+    """One measure of a filled table.
 
+    Attributes:
+        name: What tells it from the other measures of the report.
+        cube: Its figures.
+        cells: The estimate of each finest cell.
+        values: The value in each row of ``Solution.table``.
+        ranges: The guaranteed range in each row, if they were computed.
+        likely: The likely range in each row, as two arrays, if there are draws.
+    """
+
+    name: str
     cube: CubeData
+    cells: Floats
     values: Floats
-    ranges: Ranges | None
+    ranges: Ranges | None = None
+    likely: tuple[Floats, Floats] | None = None
 
-    @classmethod
-    def of(cls, cube: CubeData, table: pd.DataFrame, *, bounded: bool) -> Findings:
-        """From ``Solution.table``, or if ``bounded`` from ``Solution.with_bounds``."""
-        values = np.asarray(table[cube.measure], dtype=float)
-        if not bounded:
-            return cls(cube, values, None)
-        lower, upper, tight = (table.iloc[:, at] for at in (-3, -2, -1))
-        ranges = Ranges(lower.to_numpy(), upper.to_numpy(), tight.to_numpy(bool, na_value=True))
-        return cls(cube, values, ranges)
+    @property
+    def loose(self) -> int:
+        """How many ranges may not be the narrowest."""
+        return 0 if self.ranges is None else int((~self.ranges.tight).sum())
 
     @cached_property
     def figures(self) -> Ints:
@@ -225,6 +234,38 @@ class Findings:
         ]
         counts = np.bincount(grade, minlength=len(names)).tolist()
         return [Tally(*pair, len(width)) for pair in zip(names, counts, strict=True)]
+
+
+def findings_of(
+    variables: Variables,
+    cubes: Sequence[CubeData],
+    cells: Floats,
+    table: pd.DataFrame,
+    *,
+    bounded: bool,
+) -> Iterator[Findings]:
+    """The measures of one table, from ``Solution.table`` or, if ``bounded``, ``with_bounds``."""
+    linked = any(cube.grid is not cubes[0].grid for cube in variables.cubes)
+    found = range_columns(table, len(cubes)) if bounded else [None] * len(cubes)
+    for cube, ranges in zip(cubes, found, strict=True):
+        name = heading_of([cube]) if linked else str(cube.measure)
+        values = table[cube.measure].to_numpy(dtype=float)
+        yield Findings(name, cube, cells[variables.cells_of(cube)], values, ranges)
+
+
+def range_columns(table: pd.DataFrame, measures: int) -> list[Ranges]:
+    """The ranges of each measure, which ``with_bounds`` puts in the last three columns for each."""
+    columns = [column for _, column in table.iloc[:, -3 * measures :].items()]
+    return [
+        Ranges(lower.to_numpy(float), upper.to_numpy(float), tight.to_numpy(bool, na_value=True))
+        for lower, upper, tight in batched(columns, 3, strict=True)
+    ]
+
+
+def heading_of(cubes: Sequence[CubeData]) -> str:
+    """``jobs, wages by county, industry``."""
+    measures = ", ".join(str(cube.measure) for cube in cubes)
+    return f"{measures} by {', '.join(map(str, cubes[0].dims))}"
 
 
 def captions(cube: CubeData, at: int) -> list[str]:

@@ -18,7 +18,7 @@ from ..display.models import worst
 from ..errors import counted
 from ..linear.arrays import EPS, Floats
 from ..tables.writing import check_destination, replacing
-from .data import Findings, crosstab
+from .data import LIKELY, Findings, crosstab
 from .plots import HeatMap, RangeChart, as_data_uri, largest
 
 FORMATS = (".html", ".htm")
@@ -33,11 +33,10 @@ def check_report_path(path: Path, inputs: Sequence[Path] = ()) -> None:
 
 @dataclass(frozen=True)
 class Page:
-    """``cells`` has a value for each finest cell, and ``info`` the fields of ``Solution.info``."""
+    """``measures`` has a panel for each measure, and ``info`` the fields of ``Solution.info``."""
 
     title: str
-    findings: Findings
-    cells: Floats
+    measures: Sequence[Findings]
     info: Mapping[str, Any]
     violations: pd.DataFrame
     conflicts: Sequence[Conflict]
@@ -57,33 +56,23 @@ class Page:
             autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
         environment.filters |= {"number": number, "counted": counted, "data_uri": as_data_uri}
-        findings, script = self.findings, _asset("table.js")
-        hidden, ranges = findings.hidden, findings.ranges
+        script = _asset("table.js")
         return environment.from_string(_asset("page.jinja")).render(
             vars(self),
-            cube=findings.cube,
-            rows=len(hidden),
-            hidden=int(hidden.sum()),
-            hidden_cells=int((hidden & findings.finest).sum()),
-            loose=0 if ranges is None else int((~ranges.tight).sum()),
+            likely=f"{LIKELY:.0%}",
             kind="conditional" if self.conditional else "guaranteed",
             shown=SHOWN,
             sought=MOST,
             bent=worst(self.violations, SHOWN["bent"]).to_dict("records"),
-            heat_map=self._heat_map(),
-            range_chart=self._range_chart(),
-            data=_table_data(findings),
+            heat_map=_heat_map,
+            range_chart=self._range_chart,
+            data=_as_json([_table_data(findings) for findings in self.measures]),
             style=_asset("page.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
 
-    def _heat_map(self) -> HeatMap:
-        table = crosstab(self.findings.cube, self.cells, None, None, None, SHOWN["heat map"])
-        return HeatMap(table)
-
-    def _range_chart(self) -> RangeChart | None:
-        findings = self.findings
+    def _range_chart(self, findings: Findings) -> RangeChart | None:
         filled = findings.hidden & findings.finest
         if findings.ranges is None or not filled.any():
             return None
@@ -96,15 +85,20 @@ class Page:
             findings.ranges.upper[rows],
             int(filled.sum()),
             self.conditional,
+            likely=findings.likely and (findings.likely[0][rows], findings.likely[1][rows]),
         )
+
+
+def _heat_map(findings: Findings) -> HeatMap:
+    return HeatMap(crosstab(findings.cube, findings.cells, None, None, None, SHOWN["heat map"]))
 
 
 def _asset(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
-def _table_data(findings: Findings) -> str:
-    """The table as JSON columns. Each label is written once, and ranges only for hidden rows."""
+def _table_data(findings: Findings) -> dict[str, Any]:
+    """The table as columns. Each label is written once, and ranges only for hidden rows."""
     hidden = findings.hidden
     data: dict[str, Any] = {
         "keys": [key._asdict() | {"nodes": key.nodes.tolist()} for key in findings.keys],
@@ -116,6 +110,12 @@ def _table_data(findings: Findings) -> str:
     if (ranges := findings.ranges) is not None:
         data["lower"], data["upper"] = (_numbers(ends[hidden]) for ends in ranges[:2])
         data["loose"] = np.flatnonzero(~ranges.tight).tolist()
+    if findings.likely is not None:
+        data["likely"] = [_numbers(ends[hidden]) for ends in findings.likely]
+    return data
+
+
+def _as_json(data: Any) -> str:
     # With no "<" in it, no label can end the element that holds it.
     return json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 

@@ -15,7 +15,7 @@ import numpy as np
 from ..cube.data import CubeData
 from ..errors import InputError, counted
 from ..linear.arrays import Floats, Ints, Mask
-from .data import Crosstab, Side, tick_labels
+from .data import LIKELY, Crosstab, Side, tick_labels
 from .wording import compact, printable, selected, span
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 # Blue against orange stays distinct under every common colour blindness.
 BLUE, ORANGE, INK, MUTED, FAINT = "#2a6496", "#d9620f", "#1d2733", "#667180", "#e6e9ee"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$5 to $10" is no formula
-BAR = "#f8c795"
+BAR, INNER_BAR = "#f8c795", "#ee9447"
 TICKS = 40  # labels along one side
 NUMBERED = (40, 14)  # the most rows and columns that leave room for numbers
 RULED = 80  # the most rows or columns with a line between them
@@ -236,6 +236,7 @@ class RangeChart:
     count: int
     conditional: bool
     where: Mapping[Any, Any] | None = None
+    likely: tuple[Floats, Floats] | None = None
 
     @property
     def inches(self) -> tuple[float, float]:
@@ -250,9 +251,11 @@ class RangeChart:
         if len(self.figures) < self.count:
             shown = f"The {len(self.figures):,} largest of {shown}"
         title = f"{selected(self.cube.measure, self.where)}: estimates in their {kind} ranges"
+        if self.likely is not None:
+            shown += f". The darker bar holds {LIKELY:.0%} of the draws"
         set_heading(ax, title, shown)
 
-        ends = np.concatenate([self.lower, self.upper, self.estimates])
+        ends = np.concatenate([self.lower, self.upper, self.estimates, *(self.likely or ())])
         ends = ends[np.isfinite(ends)]
         least, most = ends.min(initial=0), ends.max(initial=0)
         margin = 0.06 * (most - least) or 1.0
@@ -260,6 +263,9 @@ class RangeChart:
         rows = np.arange(len(self.figures))
         lower, upper = self.lower.clip(left), self.upper.clip(max=right)
         ax.hlines(rows, lower, upper, color=BAR, linewidth=8, label="range")
+        if self.likely is not None:
+            low, high = (np.clip(end, left, right) for end in self.likely)
+            ax.hlines(rows, low, high, color=INNER_BAR, linewidth=8, label="likely range")
         for is_open, edge, arrow in ((self.lower, left, "<"), (self.upper, right, ">")):
             at = rows[np.isinf(is_open)]
             ax.scatter(np.full(len(at), edge), at, s=130, marker=arrow, color=BAR, linewidth=0)

@@ -177,7 +177,7 @@ def test_constraints_in_a_file_and_as_flags_all_hold(run, example):
         ("""'sum(airline="Delat") <= 5'""", "Did you mean 'Delta'"),
         ("""'sum(airline="Delta", airline="United") <= 5'""", "selected twice"),
         ("'sum().evaluate() <= 5'", "Cannot read the constraint"),
-        ("{ rule = 'sum() <= 5', priorty = 1 }", "any of name, tolerance, priority and weight"),
+        ("{ rule = 'sum() <= 5', priorty = 1 }", "any of name, tolerance, priority, weight"),
     ],
 )
 def test_a_mistake_in_a_constraint(run, example, text, message):

@@ -176,3 +176,29 @@ def test_texas_keeps_only_one_page_of_rows_as_elements(data, shown):
     assert [[row[0], row[1], row[3], row[4]] for row in rows(page)] == [
         ["Texas", "113110", "0", "130"]
     ]
+
+
+def test_buttons_switch_between_measures(shown):
+    frame = pd.DataFrame({"shop": list("abT"), "units": [None, 2, 5], "sales": [None, None, 40]})
+    cube = cc.Cube(frame, "shop", ["units", "sales"], total_labels={"shop": "T"})
+    model = cc.Model(cube).add(cube["sales"].cells() >= 5 * cube["units"].cells())
+    page = shown(model.solve())
+    assert page.title() == "units, sales by shop"
+    assert rows(page)[0][:4] == ["a", "3", "3", "3"]
+    assert not page.is_visible("#rows-1")
+    page.click("button:text-is('sales')")
+    assert (page.is_visible("#rows"), page.is_visible("#rows-1")) == (False, True)
+    assert [row[2:4] for row in rows(page, "rows-1")[:2]] == [["15", "30"], ["10", "25"]]
+    assert page.locator(".tile:visible b").first.inner_text() == "2"
+    page.fill("#search-1", "b")
+    assert len(rows(page, "rows-1")) == 1
+
+
+def test_linked_cubes_each_have_their_own_table(shown):
+    ages = cc.Cube(pd.DataFrame({"age": ["young", "old"], "n": [None, 4]}), "age", "n")
+    towns = cc.Cube(pd.DataFrame({"town": list("XYZ"), "n": [1, 2, 7]}), "town", "n")
+    page = shown(cc.Model(ages, towns).add(ages.sum() == towns.sum()).solve())
+    assert page.locator(".measures button").all_inner_texts() == ["n by age", "n by town"]
+    assert rows(page)[0][:2] == ["young", "6"]
+    page.click("button:text-is('n by town')")
+    assert [row[0] for row in rows(page, "rows-1")] == list("XYZ")
