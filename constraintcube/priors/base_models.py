@@ -49,7 +49,8 @@ class Additive:
             kept = np.flatnonzero(shares > CONFIG.least_shared)
             used, groups = np.unique(term.of_cell[cells[kept]], return_inverse=True)
             factors = np.exp(np.bincount(groups, excess[kept]) / np.bincount(groups))
-            parts = np.sqrt(variances_left[used] * factors)[groups]
+            # A cell that is all but certain, such as a structural zero, does not follow its group.
+            parts = np.minimum(np.sqrt(variances_left[used] * factors)[groups], 3 * spread[kept])
             blocks.append(matrix_of(kept, groups, parts, (len(cells), len(used))))
             own[kept] -= shares[kept]
         return spread * np.sqrt(own.clip(1e-9)), sparse.hstack(blocks, format="csr")

@@ -6,6 +6,8 @@ still lose there, if the totals carry all that it learned and it adds noise to w
 
 from contextlib import suppress
 from dataclasses import replace
+from enum import IntEnum
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from scipy import sparse
 
 from ..errors import SolverError
 from ..linear.arrays import Floats, Ints, Mask, mask_of, with_data
+from ..linear.blocks import find_blocks
 from ..linear.polytope import Polytope
 from ..linear.propagation import Infeasible, propagate
 from ..solving.engine import Engine
@@ -25,24 +28,32 @@ from .holdout import disclosing_subtotals
 from .loglinear import SIZES
 from .observed import Observed, pinned_within
 
-CANDIDATES = 3  # main effects, raked; the forecast, raked; the forecast, conditioned
+
+class Candidate(IntEnum):
+    """The first three are ``Forecast.simple``. All are raked to the totals but the last."""
+
+    LOGLINEAR = 0
+    OWN_MEAN = 1
+    INTERPOLATION = 2
+    FORECAST = 3
+    CONDITIONED = 4
 
 
 class CandidateMixer:
     """Weighs the candidates on trial forecasts, and mixes them for the unknown cells."""
 
-    def __init__(self, table: Observed) -> None:
+    def __init__(self, table: Observed, forecast: Forecast) -> None:
         self._system, self._values, self._limits = table.system, table.values, table.limits
-        self._known = ~np.isnan(table.values)
+        self._known, self._forecast = ~np.isnan(table.values), forecast
         self._rarely_negative = bool(np.mean(table.values[self._known] < 0) < CONFIG.rare_negatives)
 
     def fit(self, trials: list[Forecast], sample_weight: Floats) -> Floats:
-        """The weight of each candidate, from forecasts that cover some known cells."""
+        """The weight of each candidate, from forecasts of known cells that were held out."""
         if not trials:
-            return np.eye(CANDIDATES, dtype=float)[0, :]
-        trial = Forecast.joined(trials)
+            return 1.0 * (np.arange(len(Candidate)) == Candidate.LOGLINEAR)
+        parts, polytopes = zip(*map(self._beside_holes, trials), strict=True)
+        trial, polytope = Forecast.joined(list(parts)), _side_by_side(list(polytopes))
         truth, judged = self._values[trial.cells], self._known[trial.cells]
-        polytope = _side_by_side([self._totals_over(each.cells) for each in trials])
         free = np.ones(len(truth), dtype=bool)
         with suppress(Infeasible):
             lower, upper, _ = propagate(polytope)
@@ -51,31 +62,44 @@ class CandidateMixer:
             polytope = rest.with_bounds(polytope.lower[free], polytope.upper[free])
         if np.count_nonzero(judged & free) >= CONFIG.fewest_open:
             part, scored = trial[free], judged[free]
-            candidates = [self._estimate(c, part, polytope)[scored] for c in range(CANDIDATES)]
+            estimates = [self._estimate(each, part, polytope)[scored] for each in Candidate]
             judged &= free
         else:
-            learned = trial.learned.scale.inverse(trial.learned.centre)
-            candidates = [trial.loglinear[judged], learned[judged], learned[judged]]
+            learned = trial.learned.scale.inverse(trial.learned.centre)[judged]
+            estimates = [*trial.simple[:, judged], learned, learned]
         cells = trial.cells[judged]
-        return _best_mix(np.array(candidates) - truth[judged], sample_weight[cells], cells)
+        return _best_mix(np.array(estimates) - truth[judged], sample_weight[cells], cells)
 
-    def predict(self, forecast: Forecast, weights: Floats) -> Floats:
+    def predict(self, weights: Floats) -> Floats:
         """The candidates' mix for the unknown cells. Each meets the totals, so the mix does too."""
-        polytope, candidates = self._totals_over(forecast.cells), np.flatnonzero(weights > 0.03)
-        estimates = [self._estimate(at, forecast, polytope) for at in candidates.tolist()]
-        return np.average(estimates, axis=0, weights=weights[candidates])
+        used = [each for each in Candidate if weights[each] > 0.03]
+        polytope = self._totals_over(self._forecast.cells)
+        estimates = [self._estimate(each, self._forecast, polytope) for each in used]
+        return np.average(estimates, axis=0, weights=weights[used])
 
-    def _estimate(self, candidate: int, forecast: Forecast, polytope: Polytope) -> Floats:
-        if candidate == 0:
-            loglinear = forecast.loglinear
-            return _raked(np.where(polytope.lower >= 0, np.abs(loglinear), loglinear), polytope)
+    def _estimate(self, candidate: Candidate, forecast: Forecast, polytope: Polytope) -> Floats:
         predicted = forecast.learned.within(polytope.lower, polytope.upper)
-        if candidate == 2:
+        if candidate is Candidate.CONDITIONED:
             return condition(predicted, polytope, rarely_negative=self._rarely_negative)
-        centre = predicted.scale.inverse(predicted.centre)
         least = 0.1 * predicted.scale.unit * predicted.spread
-        negative = (centre < -least) & (polytope.lower < 0)
-        return _raked(np.where(negative, centre, np.maximum(centre, least)), polytope)
+        if candidate is Candidate.FORECAST:
+            prior = predicted.scale.inverse(predicted.centre)
+        elif candidate is Candidate.LOGLINEAR:
+            prior = forecast.simple[candidate]
+            return _raked(np.where(polytope.lower >= 0, np.abs(prior), prior), polytope)
+        else:
+            prior, least = forecast.simple[candidate], least / 100
+        negative = (prior < -least) & (polytope.lower < 0)
+        return _raked(np.where(negative, prior, np.maximum(prior, least)), polytope)
+
+    def _beside_holes(self, held: Forecast) -> tuple[Forecast, Polytope]:
+        """Held-out cells with the unknown ones that totals link to them, and those totals."""
+        both = Forecast.joined([self._forecast, held])
+        polytope = self._totals_over(both.cells)
+        _, row_block, block = find_blocks(polytope.matrix)
+        linked = block[len(self._forecast.cells) :]
+        kept = np.flatnonzero(np.isin(block, linked))
+        return both[kept], polytope.rows(np.isin(row_block, linked)).columns(kept)
 
     def _totals_over(self, cells: Ints) -> Polytope:
         """What the totals would say of some cells, if the known ones among them were hidden too."""
@@ -116,12 +140,18 @@ def _best_mix(errors: Floats, sample_weight: Floats, cells: Ints) -> Floats:
 
     The average hedges: the less clearly one candidate wins, the more the others keep.
     """
-    grid = np.array([(8 - b - c, b, c) for c in range(9) for b in range(9 - c)]) / 8
-    size = np.abs(errors).sum(axis=0)
+    eighths = np.array(list(combinations_with_replacement(range(len(errors)), 8)))
+    grid = np.eye(len(errors))[eighths].mean(axis=1)
+    rng, size = np.random.default_rng(0), np.abs(errors).mean(axis=0)
     # Between absolute and relative error, so that a few large cells do not decide.
-    losses = np.abs(grid @ errors) * sample_weight / np.sqrt(size + size.mean() + 1e-300)
-    which, distinct = pd.factorize(cells)  # a cell tried twice is drawn as one
-    draws = np.random.default_rng(0).exponential(size=(len(distinct), CONFIG.resamples))[which]
+    weight = sample_weight / np.sqrt(size + size.mean() + 1e-300)
+    # Poisson sampling in proportion to the loss keeps the cost bounded.
+    share = weight * size / (weight @ size + 1e-300)
+    probability = np.minimum(CONFIG.fewest_sampled * share, 1)
+    kept = np.flatnonzero(rng.random(len(size)) < probability)
+    losses = np.abs(grid @ errors[:, kept]) * (weight[kept] / probability[kept])
+    which, distinct = pd.factorize(cells[kept])  # a cell tried twice is drawn as one
+    draws = rng.exponential(size=(len(distinct), CONFIG.resamples))[which]
     weights: Floats = grid[np.argmin(losses @ draws, axis=0)].mean(axis=0)
     return weights
 

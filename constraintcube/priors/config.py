@@ -16,6 +16,18 @@ class PriorConfig:
     loglinear_weight: float = 0.85  # in the mix, from which main effects are used alone
     near_zero: float = 1e-3  # what stands for zero, as a share of a cell's typical error
 
+    # The neighbourhood of the holes.
+    neighbourhood: int = 200_000  # cells; a table of this size is used whole
+    cells_per_hole: int = 7
+    fewest_labels: int = 36  # to which a dimension may be cut
+    periods: tuple[int, ...] = (
+        4,
+        7,
+        12,
+        24,
+    )  # of the seasons to look for where labels are no dates
+    fewest_sampled: int = 4000  # cells that are enough for a mean
+
     # Base models.
     most_levels: int = 4  # of one dimension's hierarchies, among the main terms
     most_terms: int = 48
@@ -31,11 +43,13 @@ class PriorConfig:
     # Cross-validation and stacking.
     folds: int = 8
     shape_evidence: float = 3  # how much more often than by chance a shape is wholly missing
+    run_evidence: float = 0.25  # the autocorrelation of being missing from which holes are runs
     fewest_examples: int = 400
     most_examples: int = 45_000
     one_fit_from: int = 1_000_000  # known cells from which all the folds are held out at once
     trial_cells: int = 1500  # held-out cells that are enough to compare candidates
     batch: int = 200_000  # cells whose features are in memory at once
+    anchor_gain: float = 0.8  # the ratio of errors at which a blend starts from another prediction
     blend_ridge: float = 5  # each penalty is worth about so many examples that show no effect
     spread_ridge: float = 30
     widest_spread: float = 2.0  # the largest expected error of a score

@@ -1,5 +1,6 @@
 """Hold out known cells fold by fold, and learn to predict them from the rest."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ..linear.arrays import Floats, Ints, Mask
 from .base_models import AsinhTransform
 from .config import CONFIG
-from .features import BaseModels, Features
+from .features import BaseModels, Context, Features, reverse_flows
 from .gaussian import PredictiveDistribution
 from .holdout import deal_folds, find_edge, find_shapes, odds_of_hiding
 from .observed import Observed
@@ -16,26 +17,26 @@ from .stacking import Examples, Stacker
 
 @dataclass(frozen=True)
 class Forecast:
-    """What two models make of some cells whose values they were not shown."""
+    """What the stacker and the simple priors make of cells that they were not shown."""
 
     cells: Ints
     learned: PredictiveDistribution
-    loglinear: Floats
+    simple: Floats  # rows: main effects, own mean, interpolation
 
-    def __getitem__(self, kept: Mask) -> Forecast:
-        return Forecast(self.cells[kept], self.learned[kept], self.loglinear[kept])
+    def __getitem__(self, kept: Ints | Mask) -> Forecast:
+        return Forecast(self.cells[kept], self.learned[kept], self.simple[:, kept])
 
     @classmethod
     def joined(cls, parts: list[Forecast]) -> Forecast:
         """The cells of all the parts, one part after the other."""
         learned = PredictiveDistribution.joined([part.learned for part in parts])
-        loglinear = np.concatenate([part.loglinear for part in parts])
-        return cls(np.concatenate([part.cells for part in parts]), learned, loglinear)
+        simple = np.hstack([part.simple for part in parts])
+        return cls(np.concatenate([part.cells for part in parts]), learned, simple)
 
 
 @dataclass(frozen=True)
 class CrossValidationResult:
-    """The forecast of the missing cells, and trial forecasts of those with known cells besides."""
+    """The forecast of the missing cells, and trial forecasts of held-out cells."""
 
     forecast: Forecast
     trials: list[Forecast]
@@ -55,8 +56,10 @@ class CrossValidation:
 
     def __init__(self, table: Observed) -> None:
         self._table, self._layout, self._values = table, table.layout, table.values
-        self._missing = np.isnan(table.values)
+        self._unknown, self._missing = np.flatnonzero(np.isnan(table.values)), ~table.examples
         self._scale = AsinhTransform.fit(table.layout, table.values, table.exposure)
+        scores = self._scale.forward(np.nan_to_num(table.values))
+        self._reverse = reverse_flows(table.layout, scores, table.examples)
         self._rng = np.random.default_rng(0)
         self._folds = self._held_out()
 
@@ -79,32 +82,36 @@ class CrossValidation:
 
     def run(self) -> CrossValidationResult:
         """Learn, and forecast."""
-        folds, unknown = self._folds, np.flatnonzero(self._missing)
+        folds = self._folds
         cells = np.concatenate([fold.cells for fold in folds])
         # Trees are fitted once, so their trials come from the few folds that they do not see.
         tried = min(_enough(folds, CONFIG.trial_cells), len(folds) - 1)
         check = np.isin(cells, np.concatenate([fold.cells for fold in folds[: min(tried, 2) or 1]]))
         boosted = len(cells) >= CONFIG.trees_from and check.mean() < 0.6
-        shared = self._base_models(folds[0].unseen) if folds[0].unseen is folds[-1].unseen else None
-        blind_models: list[BaseModels] = []
-        features = []
+        blind: list[tuple[BaseModels, Features]] = []
+        parts, unseen = [], None
         for fold in folds:
-            models = shared or self._base_models(fold.unseen)
-            features.append(models.features(fold.cells))
-            if len(blind_models) < (min(tried, 2) if boosted else tried):
-                blind_models.append(models)
-        models = shared or self._base_models(cells[:0])
-        examples = self._examples(cells, Features.joined(features), models)
+            if fold.unseen is not unseen:
+                models, unseen = self._base_models(fold.unseen), fold.unseen
+            parts.append(models.features(fold.cells))
+            if len(blind) < (min(tried, 2) if boosted else tried):
+                blind.append((models, parts[-1]))
+        if folds[0].unseen is not unseen or len(folds) == 1:
+            models = self._base_models(cells[:0])
+        batches = np.array_split(self._unknown, -(-len(self._unknown) // CONFIG.batch))
+        some = np.sort(self._rng.permutation(self._unknown)[: CONFIG.batch])
+        first = models.features(some)
+        examples = self._examples(cells, Features.joined(parts), some, first)
 
         stacker = Stacker.boosted(examples, check) if boosted else Stacker.linear(examples)
         trials = []
-        for fold, blind in zip(folds, blind_models, strict=False):
-            others = ~np.isin(cells, fold.cells)
-            rule = stacker if boosted else Stacker.linear(examples[others])
-            trials.append(self._forecast(np.append(unknown, fold.cells), blind, rule))
+        for fold, (fitted, features) in zip(folds, blind, strict=False):
+            rule = stacker if boosted else Stacker.linear(examples[~np.isin(cells, fold.cells)])
+            trials.append(self._forecast(fold.cells, fitted, rule(features)))
+        found = [stacker(first if len(batches) == 1 else models.features(b)) for b in batches]
+        forecast = self._forecast(self._unknown, models, np.hstack(found))
         sample_weight = np.zeros(len(self._values))
         sample_weight[cells] = examples.sample_weight
-        forecast = self._forecast(unknown, models, stacker)
         return CrossValidationResult(forecast, trials, sample_weight)
 
     def _held_out(self) -> list[Fold]:
@@ -140,26 +147,28 @@ class CrossValidation:
         return np.abs(np.hstack(rows) - self._scale[cells].forward(truth)), truth
 
     def _sample(self, cells: Mask) -> Ints:
-        return self._rng.permutation(np.flatnonzero(cells))[: CONFIG.most_examples // 3]
+        return np.sort(self._rng.permutation(np.flatnonzero(cells))[: CONFIG.most_examples // 3])
 
     def _base_models(self, unseen: Ints) -> BaseModels:
-        return BaseModels(self._table, self._scale, unseen)
+        return BaseModels(self._table, self._scale, self._reverse, unseen)
 
-    def _examples(self, cells: Ints, features: Features, models: BaseModels) -> Examples:
-        # Known cells stand in for hidden ones in proportion to the odds of being hidden. Those
+    def _examples(self, cells: Ints, features: Features, unknown: Ints, like: Features) -> Examples:
+        # Known cells stand in for unknown ones in proportion to the odds of being hidden. Those
         # compare predictions on both sides, since predictions vary less than true values.
-        some = self._rng.permutation(np.flatnonzero(self._missing))[: CONFIG.most_examples]
-        hidden = self._scale[some].inverse(models.features(some).predictions[:, 0])
+        hidden = self._scale[unknown].inverse(like.predictions[:, 0])
         scale, truth, guess = self._scale[cells], self._values[cells], features.predictions[:, 0]
-        sample_weight = odds_of_hiding(scale.inverse(guess), hidden, truth)
-        return Examples(features, scale.forward(truth), sample_weight, scale.slope(guess))
+        weight = odds_of_hiding(scale.inverse(guess), hidden, truth)
+        wanted, held = (
+            np.bincount(f.context, minlength=len(Context)) + 1 for f in (like, features)
+        )
+        weight *= (wanted / held)[features.context] + 0.02 * len(unknown) / len(cells)
+        return Examples(features, scale.forward(truth), weight / weight.mean(), scale.slope(guess))
 
-    def _forecast(self, cells: Ints, models: BaseModels, stacker: Stacker) -> Forecast:
-        batches = np.array_split(cells, -(-len(cells) // CONFIG.batch))
-        centre, spread = np.hstack([stacker(models.features(batch)) for batch in batches])
+    def _forecast(self, cells: Ints, models: BaseModels, found: Iterable[Floats]) -> Forecast:
+        centre, spread = found
         parts = models.additive.split(cells, spread)
         predicted = PredictiveDistribution(self._scale[cells], centre, spread, *parts)
-        return Forecast(cells, predicted, models.loglinear[cells])
+        return Forecast(cells, predicted, models.simple_priors(cells))
 
 
 def _enough(folds: list[Fold], cells: int) -> int:

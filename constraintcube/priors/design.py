@@ -1,6 +1,7 @@
 """Where the finest cells lie: their labels as codes, and the groups that they form."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -9,9 +10,11 @@ import pandas as pd
 
 from ..cube.data import CubeData
 from ..cube.dimension import Dimension
+from ..cube.grid import KeyIndex
 from ..linear.arrays import Floats, Ints, Mask, sums_by
 from ..linear.keys import group_ids
 from .config import CONFIG
+from .time_axis import TimeAxis, find_time
 
 
 @dataclass(frozen=True)
@@ -32,42 +35,110 @@ class Grouping:
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The dimensions that have more than one label. Labels are numbered in their order."""
+class Fibres:
+    """Groups of cells that differ in one dimension alone, in which they have ``codes``."""
 
+    groups: Grouping
+    codes: Ints
+
+    @cached_property
+    def order(self) -> Ints:
+        """The cells fibre by fibre, in the order of their labels."""
+        return np.argsort(self.groups.of_cell * (self.codes.max() + 1) + self.codes, kind="stable")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Some cells of a cube, in the dimensions that have more than one label.
+
+    Attributes:
+        codes: For each dimension, the place of each cell's label among ``leaves``.
+        leaves: For each dimension, the labels that are in use, in their order.
+    """
+
+    cube: CubeData
     cells: int
-    codes: list[Ints]
     dimensions: list[Dimension]
+    codes: list[Ints]
+    leaves: list[Ints]
 
     @classmethod
     def of(cls, cube: CubeData) -> Layout:
-        """The layout of a cube's finest cells."""
+        """The layout of all a cube's finest cells."""
         kept = [at for at, dimension in enumerate(cube.dimensions) if dimension.size > 1]
+        dimensions = [cube.dimensions[at] for at in kept]
         codes = [cube.codes[at][: cube.cell_count] for at in kept]
-        return cls(cube.cell_count, codes, [cube.dimensions[at] for at in kept])
+        return cls(
+            cube, cube.cell_count, dimensions, codes, [np.arange(d.size) for d in dimensions]
+        )
+
+    def around(self, missing: Mask) -> tuple[Ints, Layout]:
+        """The cells whose labels are those of missing cells or next to them, and their layout.
+
+        Labels are dropped, those of time last, until the cells are in proportion to the holes.
+        """
+        cells, codes, leaves = np.arange(self.cells), self.codes, list(self.leaves)
+        wanted = max(CONFIG.neighbourhood, CONFIG.cells_per_hole * np.count_nonzero(missing))
+        for at in sorted(range(len(codes)), key=lambda at: at == self.time):
+            size, holed = self.shape[at], np.unique(self.codes[at][missing])
+            count = max(size * wanted // len(cells), CONFIG.fewest_labels, 2 * len(holed))
+            if count < size and len(holed):
+                places = np.arange(size)
+                after = np.searchsorted(holed, places)
+                gaps = [np.abs(holed.take(after - side, mode="clip") - places) for side in (0, 1)]
+                leaves[at] = np.sort(np.argsort(np.minimum(*gaps), kind="stable")[:count])
+                renumbered = np.full(size, -1, dtype=np.int32)
+                renumbered[leaves[at]] = np.arange(count)
+                codes = [renumbered[c] if d == at else c for d, c in enumerate(codes)]
+                kept = np.flatnonzero(codes[at] >= 0)
+                cells, codes = cells[kept], [each[kept] for each in codes]
+        return cells, replace(self, cells=len(cells), codes=codes, leaves=leaves)
+
+    def of_cells(self, cells: Ints) -> Layout:
+        """The layout of some of the cells, which may repeat."""
+        return replace(self, cells=len(cells), codes=[codes[cells] for codes in self.codes])
 
     @property
     def shape(self) -> tuple[int, ...]:
         """How many labels each dimension has."""
-        return tuple(dimension.size for dimension in self.dimensions)
+        return tuple(map(len, self.leaves))
+
+    @property
+    def time(self) -> int | None:
+        """The dimension along which cells form series."""
+        return self._time_axis and self.dimensions.index(self._time_axis.dimension)
+
+    @cached_property
+    def seasons(self) -> Ints | None:
+        """Each cell's weekday, month or the like."""
+        if self.time is None or not self._time_axis or self._time_axis.seasons is None:
+            return None
+        return self._time_axis.seasons[self.leaves[self.time]][self.codes[self.time]]
+
+    @cached_property
+    def _time_axis(self) -> TimeAxis | None:
+        return find_time(self.cube)
 
     def grouping(self, dims: tuple[int, ...]) -> Grouping:
         """The groups of cells that share their labels in some dimensions."""
         return Grouping.by([self.codes[at] for at in dims], self.cells)
 
     @cached_property
-    def fibres(self) -> list[Grouping]:
+    def fibres(self) -> list[Fibres]:
         """For each dimension, the groups of cells that differ in it alone."""
         every = range(len(self.shape))
-        return [self.grouping(tuple(d for d in every if d != at)) for at in every]
+        return [
+            Fibres(self.grouping(tuple(d for d in every if d != at)), self.codes[at])
+            for at in every
+        ]
 
     @cached_property
-    def fibre_order(self) -> list[Ints]:
-        """For each dimension, the cells fibre by fibre, in the order of its labels."""
-        return [
-            np.argsort(fibres.of_cell * size + codes, kind="stable")
-            for fibres, codes, size in zip(self.fibres, self.codes, self.shape, strict=True)
-        ]
+    def seasonal_fibres(self) -> Fibres | None:
+        """The cells of one series and one season."""
+        if self.time is None or self.seasons is None:
+            return None
+        series = self.fibres[self.time]
+        return Fibres(Grouping.by([series.groups.of_cell, self.seasons], self.cells), series.codes)
 
     @cached_property
     def main_terms(self) -> list[Grouping]:
@@ -90,34 +161,40 @@ class Layout:
         wide = []
         if len(self.shape) > 2:
             for fibres, columns in zip(self.fibres, self.columns, strict=True):
-                wide += [[fibres.of_cell]] * (len(self.shape) > 3)
-                wide += [[fibres.of_cell, level] for level in columns[-3:-1]]
+                wide += [[fibres.groups.of_cell]] * (len(self.shape) > 3)
+                wide += [[fibres.groups.of_cell, level] for level in columns[-3:-1]]
         chosen = choices[: max(CONFIG.most_terms - len(wide), 0)] + wide
         return [Grouping.by(columns, self.cells) for columns in chosen]
 
-    @cached_property
-    def reverse_flow(self) -> Ints | None:
-        """For flows between the same places: the cell of the flow the other way, or -1."""
-        if (flow := _flow_dims(self.dimensions)) is None:
-            return None
-        first, second, match = flow
-        back = np.full(self.shape[second] + 1, -1)
-        back[match] = np.arange(len(match))
-        swapped = list(self.codes)
-        swapped[first], swapped[second] = back[self.codes[second]], match[self.codes[first]]
-        keys = pd.Index(np.ravel_multi_index(self.codes, self.shape))
-        found = keys.get_indexer(pd.Index(np.ravel_multi_index(swapped, self.shape, mode="clip")))
-        return np.where((swapped[first] < 0) | (swapped[second] < 0), -1, found)
+    def swapped(self) -> list[Ints]:
+        """For each two dimensions with the same labels: the cell that has them exchanged, or -1."""
+        labels = [d.labels[kept] for d, kept in zip(self.dimensions, self.leaves, strict=True)]
+        found = []
+        for first, second in combinations(range(len(labels)), 2):
+            match = labels[second].astype(object).get_indexer(labels[first].astype(object))
+            if np.count_nonzero(match >= 0) > 0.8 * max(self.shape[first], self.shape[second]):
+                back = np.full(self.shape[second] + 1, -1)
+                back[match] = np.arange(len(match))
+                codes = list(self.codes)
+                codes[first], codes[second] = back[self.codes[second]], match[self.codes[first]]
+                keys = KeyIndex(np.ravel_multi_index(self.codes, self.shape), math.prod(self.shape))
+                cells = keys(np.ravel_multi_index(codes, self.shape, mode="clip"))
+                found.append(np.where((codes[first] < 0) | (codes[second] < 0), -1, cells))
+        return found
 
     @cached_property
     def columns(self) -> list[list[Ints]]:
         """For each dimension, coarse to fine: every cell's group in each level, then its label."""
-        pairs = zip(self.codes, map(_levels, self.dimensions), strict=True)
-        return [[*(level[codes] for level in levels), codes] for codes, levels in pairs]
+        return [
+            [*(level[codes] for level in _levels(dimension, leaves)), codes]
+            for dimension, leaves, codes in zip(
+                self.dimensions, self.leaves, self.codes, strict=True
+            )
+        ]
 
 
-def _levels(dimension: Dimension) -> list[Ints]:
-    """The dimension's level columns and the levels of its tree, as groups of its labels."""
+def _levels(dimension: Dimension, leaves: Ints) -> list[Ints]:
+    """The dimension's level columns and the levels of its tree, as groups of some labels."""
     found = [level.of_leaf for level in dimension.levels]
     for depth in range(12 if dimension.parents else 0):
         members = dimension.members[dimension.at_depth(depth)].tocoo()
@@ -125,14 +202,5 @@ def _levels(dimension: Dimension) -> list[Ints]:
             break
         found.append(np.full(dimension.size, -1))
         found[-1][members.col] = members.row
-    distinct = {codes.tobytes(): codes for codes in (pd.factorize(of)[0] for of in found)}
+    distinct = {codes.tobytes(): codes for codes in (pd.factorize(of[leaves])[0] for of in found)}
     return sorted((of for of in distinct.values() if 0 < of.max() < len(of) - 1), key=np.max)
-
-
-def _flow_dims(dimensions: list[Dimension]) -> tuple[int, int, Ints] | None:
-    """Two dimensions with the same labels, and the place of the first's in the second."""
-    for (first, one), (second, other) in combinations(enumerate(dimensions), 2):
-        match = other.labels.astype(object).get_indexer(one.labels.astype(object))
-        if np.count_nonzero(match >= 0) > 0.8 * max(one.size, other.size):
-            return first, second, match
-    return None

@@ -1,27 +1,41 @@
 """Features of a cell for the stacker: what each base model and its neighbours predict."""
 
 from dataclasses import dataclass, fields
+from enum import IntEnum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..linear.arrays import Floats, Ints, Mask
+from ..linear.arrays import Floats, Ints, Mask, sums_by
 from .base_models import AsinhTransform, fill_separable, fit_additive, suits_separable
 from .config import CONFIG
+from .design import Grouping, Layout
 from .loglinear import main_effects
 from .observed import Observed
+from .series import Neighbours, seasonal_predictions, series_predictions
 
-FLOOR = 1e-12  # under every variance, so that its logarithm is finite
+LEAST_VARIANCE = 1e-12  # so that its logarithm is finite
+
+
+class Context(IntEnum):
+    """What is known around a cell. Each case has its own blend, since other models suit it."""
+
+    CROSS_SECTION = 0  # cells of its series, and of other series in its period
+    NO_SERIES = 1
+    BETWEEN_PERIODS = 2  # its own series alone, on both sides
+    BEYOND_PERIODS = 3  # its own series alone, on one side
 
 
 @dataclass(frozen=True)
 class Features:
     """One row for each cell. No feature depends on the cell's own value."""
 
-    predictions: Floats  # at its score: the most trusted, the log-linear, then others, NaN if idle
+    predictions: Floats  # of its score: the most trusted, the log-linear, then others or NaN
     extras: Floats  # further scores, too rough to average: neighbours and the like
     log_spreads: Floats  # logarithms of how much scores vary around the cell
-    context: Floats  # the logarithm of the cell's unit, then whatever else a tree may split on
+    others: Floats  # the logarithm of the cell's unit, then whatever else a tree may split on
+    context: Ints
 
     def __getitem__(self, rows: Ints | Mask | slice) -> Features:
         return Features(*(part[rows] for part in vars(self).values()))
@@ -29,91 +43,154 @@ class Features:
     @classmethod
     def joined(cls, parts: list[Features]) -> Features:
         """The rows of all the parts."""
-        return cls(*(np.vstack([getattr(p, field.name) for p in parts]) for field in fields(cls)))
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+
+def reverse_flows(layout: Layout, scores: Floats, known: Mask) -> Ints | None:
+    """The cell of the flow the other way, or -1, if two dimensions are origin and destination.
+
+    The same labels are not enough, as any two numbered dimensions have those. What main effects
+    leave must also be alike in both directions, or stand out on the diagonal.
+    """
+    for other in layout.swapped():
+        residuals = scores - fit_additive(layout.main_terms, scores, 1.0 * known, 3).fitted
+        cells = np.arange(len(other))
+        diagonal, pairs = known & (other == cells), known & (other > cells) & known[other]
+        for sample in (residuals[diagonal], residuals[pairs] * residuals[other[pairs]]):
+            # Each period repeats the same pairs of places, so the sample counts for less.
+            count = len(sample) * np.prod(sorted(layout.shape)[-2:]) / np.prod(layout.shape)
+            if count > 2 and abs(sample.mean()) * np.sqrt(count) > 3 * sample.std():
+                return other
+    return None
 
 
 class BaseModels:
     """Several simple models of the known cells, from which any other cell's features are read."""
 
-    def __init__(self, table: Observed, scale: AsinhTransform, unseen: Ints) -> None:
-        """Fit to the table's known cells but those that are ``unseen``."""
-        layout, values = table.layout, table.values.copy()
-        values[unseen] = np.nan
-        loglinear = main_effects(layout, values, table.exposure, sweeps=12)
+    def __init__(
+        self, table: Observed, scale: AsinhTransform, reverse: Ints | None, unseen: Ints
+    ) -> None:
+        """Fit to the table's examples but those that are ``unseen``."""
+        layout, known = table.layout, table.examples
+        known[unseen] = False
         self._layout, self._scale, self._missing = layout, scale, table.hidden
-        self._known = known = ~np.isnan(values)
-        self._values, self.loglinear = np.where(known, values, 0.0), loglinear
+        self._known, self._reverse = known, reverse
+        self._values = np.where(known, table.values, 0.0)
         self._scores = scores = scale.forward(self._values)
         self._limits = scores[known].min() - 2, scores[known].max() + 2
-        main = fit_additive(layout.main_terms, scores, known.astype(float), 6)
-        self._main = main.fitted.clip(*self._limits)
+        self._neighbours = [Neighbours(fibres, known) for fibres in layout.fibres]
+        self._loglinear = main_effects(
+            layout, np.where(known, table.values, np.nan), table.exposure, 12
+        )
+        terms = layout.main_terms
+        if reverse is not None:
+            terms = [*terms, Grouping.by([1 * (reverse == np.arange(layout.cells))], layout.cells)]
+        self._main = self._across_gaps(fit_additive(terms, scores, 1.0 * known, 6).fitted)
+        self._main = self._main.clip(*self._limits)
         # Large cells are the less noisy on this scale, and matter more.
         weights = known * np.sqrt(scale.slope(scores))
-        self.additive = fit_additive(layout.main_terms + layout.interactions, scores, weights, 8)
-        self._best, self._variance = self.additive.fitted, None
-        self._residual = scores - self._best
-        if suits_separable(layout, int((~table.hidden).sum())):
+        self.additive = fit_additive(terms + layout.interactions, scores, weights, 8)
+        self._best = self._effects = self._across_gaps(self.additive.fitted)
+        self._variance, self._residual = None, scores - self._best
+        # Similar slices say nothing of a period in which no cell is known.
+        in_known_period = ~self._period_lost[np.isnan(table.values)].all()
+        if in_known_period and suits_separable(layout, int((~table.hidden).sum())):
             steadiness = np.cosh(self._main) ** 0.25  # evens out the noise of small and large
             residuals = (scores - self._main) * steadiness
-            filled, variance, loo_residual = fill_separable(layout, residuals, known)
+            filled, variance, left_out = fill_separable(layout, residuals, known)
             self._best = self._main + filled / steadiness
-            self._variance, self._residual = variance / steadiness**2, loo_residual / steadiness
+            self._variance, self._residual = variance / steadiness**2, left_out / steadiness
 
     def features(self, wanted: Ints) -> Features:
-        """The features to some cells that are not known."""
-        scale = self._scale[wanted]
+        """The features of some cells that are not known."""
+        layout, scale = self._layout, self._scale[wanted]
         found = _Columns(
-            [self._best[wanted], scale.forward(self.loglinear[wanted]), self._main[wanted]],
+            [self._best[wanted], scale.forward(self._loglinear[wanted]), self._main[wanted]],
             [],
             [self.additive.variance(wanted)],
             [np.log(scale.unit)],
         )
         if self._variance is not None:
-            found.predictions.append(self.additive.fitted[wanted])
-            found.log_spreads.append(self._variance[wanted])
-        for at, size in enumerate(self._layout.shape):
+            found.predictions.append(self._effects[wanted])
+            found.variances.append(self._variance[wanted])
+        for at, size in enumerate(layout.shape):
             self._read_fibres(found, at, wanted)
             if size > 2:
                 self._read_neighbours(found, at, wanted)
-        if self._layout.reverse_flow is not None:
-            other = self._layout.reverse_flow[wanted]
+        if self._reverse is not None:
+            other = self._reverse[wanted]
             usable = np.where((other >= 0) & self._known[other], 1.0, np.nan)
             found.predictions.append(self._best[wanted] + usable * self._residual[other])
             found.predictions.append(usable * self._scores[other])
-            found.context.append(other == wanted)
+            found.others.append(other == wanted)
+        context = np.zeros(len(wanted), dtype=np.intp)
+        if layout.time is not None:
+            context = self._read_series(found, self._neighbours[layout.time], wanted)
         return Features(
             np.column_stack(found.predictions).clip(*self._limits),
             np.column_stack(found.extras),
-            np.log(np.column_stack(found.log_spreads) + FLOOR) / 2,
-            np.column_stack(found.context),
+            np.log(np.column_stack(found.variances) + LEAST_VARIANCE) / 2,
+            np.column_stack([*found.others, context]),
+            context,
         )
+
+    def simple_priors(self, wanted: Ints) -> Floats:
+        """Rows of values: main effects, each series' own mean, and its interpolation."""
+        loglinear = self._loglinear[wanted]
+        if (at := self._layout.time) is None:
+            return np.array([loglinear] * 3)
+        priors = self._neighbours[at].simple_priors(self._values, wanted)
+        return np.array([loglinear, *np.where(np.isnan(priors), loglinear, priors)])
 
     def compared_predictions(self, wanted: Ints) -> Floats:
         """Rows of scores: from main effects, all effects, similar slices, and each long series."""
-        best, loglinear = self._best[wanted], self._scale[wanted].forward(self.loglinear[wanted])
-        rows = [loglinear, self.additive.fitted[wanted], best]
-        for at in np.flatnonzero(np.array(self._layout.shape) >= CONFIG.long_series).tolist():
-            four, _, _, weights = self._neighbours(at, wanted)
-            rows.append(best + np.nansum(weights * self._residual[four[1:3]], axis=0))
+        best = self._best[wanted]
+        rows = [self._scale[wanted].forward(self._loglinear[wanted]), self._effects[wanted], best]
+        for size, neighbours in zip(self._layout.shape, self._neighbours, strict=True):
+            if size >= CONFIG.long_series:
+                rows.append(best + np.nan_to_num(neighbours.interpolate(self._residual, wanted)[0]))
         return np.array(rows)
+
+    @cached_property
+    def _period_lost(self) -> Mask:
+        """Which cells lie in a period that has no printed cell."""
+        if (at := self._layout.time) is None:
+            return np.zeros(self._layout.cells, dtype=bool)
+        periods = self._layout.codes[at]
+        return (np.bincount(periods, self._known & ~self._missing) == 0)[periods]
+
+    def _across_gaps(self, fitted: Floats) -> Floats:
+        """Give each period that has no known cell a level between those of its neighbours."""
+        if (
+            (at := self._layout.time) is None
+            or self._period_lost.all()
+            or not self._period_lost.any()
+        ):
+            return fitted
+        periods, count = self._layout.codes[at], self._layout.shape[at]
+        levels = sums_by(periods, fitted, count) / sums_by(periods, None, count).clip(1)
+        seen = np.flatnonzero(sums_by(periods, ~self._period_lost, count))
+        shifts: Floats = np.interp(np.arange(count), seen, levels[seen]) - levels
+        return fitted + shifts[periods]
 
     def _read_fibres(self, found: _Columns, at: int, wanted: Ints) -> None:
         """Summaries of the cells that differ from each wanted one in one dimension alone."""
-        fibres, known = self._layout.fibres[at], self._known
+        fibres, known = self._layout.fibres[at].groups, self._known
+        own = fibres.of_cell[wanted]
 
         def total(values: Floats | Mask | None) -> Floats:
-            return fibres.sums(values)[fibres.of_cell[wanted]]
+            return fibres.sums(values)[own]
 
         count = total(known)
         usable = np.where(count > 0, 1.0, np.nan)
         # The fibre's known total, shared out as main effects would share it.
-        factor = total(self._values) / (usable * total(np.abs(self.loglinear) * known))
-        shared_out = factor * np.abs(self.loglinear[wanted])
+        factor = total(self._values) / (usable * total(np.abs(self._loglinear) * known))
+        shared_out = factor * np.abs(self._loglinear[wanted])
         found.predictions.append(self._scale[wanted].forward(shared_out))
         found.extras.append(total(self._scores) / (usable * count))
         errors = np.abs(self._residual) * known
-        found.log_spreads.append(((total(errors) + errors[known].mean() / 4) / (count + 0.25)) ** 2)
-        found.context += [
+        found.variances.append(((total(errors) + errors[known].mean() / 4) / (count + 0.25)) ** 2)
+        found.others += [
             self._layout.codes[at][wanted],
             count,
             total(known & (self._values == 0)) / (usable * count),
@@ -122,39 +199,41 @@ class BaseModels:
         ]
 
     def _read_neighbours(self, found: _Columns, at: int, wanted: Ints) -> None:
-        """Interpolate between the nearest known cells on either side, as along time."""
-        four, usable, distances, weights = self._neighbours(at, wanted)
-        residuals = self._scores[four] - self._main[four]
-        sides, present, gaps = four[1:3], usable[1:3], distances[1:3]
-        loo_residuals = self._residual[sides]
-        level = self._main[wanted] + (weights * residuals[1:3]).sum(axis=0)
+        """Interpolate what the models leave, between the nearest known cells on either side."""
+        four, usable, distances, weights = self._neighbours[at].around(wanted)
+        level, trend = self._neighbours[at].interpolate(self._scores - self._main, wanted)
+        sides, present, level = four[1:3], usable[1:3], level + self._main[wanted]
+        residuals, between = self._residual[sides], present.all(axis=0)
         # Past the last known cell there are two predictions: its level holds, or its trend goes on.
-        steps = np.where(usable[[0, 3]], distances[[0, 3]] - gaps, np.inf)
-        trend = (weights * gaps * (residuals[1:3] - residuals[[0, 3]]) / steps).sum(axis=0)
-        between = present.all(axis=0)
         found.predictions.append(np.where(between, level, np.nan))
-        found.predictions += [np.where(between, np.nan, guess) for guess in (level, level + trend)]
-        found.predictions.append(self._best[wanted] + (weights * loo_residuals).sum(axis=0))
+        found.predictions += [np.where(between, np.nan, each) for each in (level, level + trend)]
+        found.predictions.append(self._best[wanted] + (weights * residuals).sum(axis=0))
         found.extras += list(np.where(present, self._scores[sides], np.nan))
-        found.context += list(np.where(present, gaps, np.nan))
-        found.context.append((weights * np.abs(loo_residuals)).sum(axis=0))
+        found.others += list(np.where(present, distances[1:3], np.nan))
+        found.others.append((weights * np.abs(residuals)).sum(axis=0))
 
-    def _neighbours(self, at: int, wanted: Ints) -> tuple[Ints, Mask, Ints, Floats]:
-        """Two known cells on either side in a dimension, whether each exists, and its distance.
-
-        Last come the weights that interpolate between the nearer two; NaN if there is neither.
-        """
-        layout, known = self._layout, self._known
-        walk, fibre, codes = layout.fibre_order[at], layout.fibres[at].of_cell, layout.codes[at]
-        passed = np.empty(layout.cells, dtype=np.intp)
-        passed[walk] = np.cumsum(known[walk])
-        stops = np.concatenate([[-1, -1], walk[known[walk]], [-1, -1]])
-        four = stops[passed[wanted] + np.arange(4)[:, None]]
-        usable = (four >= 0) & (fibre[four] == fibre[wanted])
-        distances = np.maximum(np.abs(codes[four] - codes[wanted]), 1)
-        weights = usable[1:3] / distances[1:3]
-        weights /= np.where(usable[1:3].any(axis=0), weights.sum(axis=0), np.nan)
-        return four, usable, distances, weights
+    def _read_series(self, found: _Columns, along: Neighbours, wanted: Ints) -> Ints:
+        """Predict from the cell's own series alone, and say what is known around it."""
+        layout, scores = self._layout, self._scores
+        predictions = series_predictions(along, scores, wanted)
+        if layout.seasonal_fibres is not None and layout.seasons is not None:
+            in_season = Neighbours(layout.seasonal_fibres, self._known)
+            period = int(layout.seasons.max()) + 1
+            predictions += seasonal_predictions(along, in_season, period, scores, wanted)
+            found.others.append(layout.seasons[wanted])
+        _, usable, distances, _ = along.around(wanted)
+        sides, gap = usable[1:3].sum(axis=0), np.where(usable, distances, np.inf).min(axis=0)
+        context = np.select(
+            [sides == 0, ~self._period_lost[wanted], sides == 2],
+            [Context.NO_SERIES, Context.CROSS_SECTION, Context.BETWEEN_PERIODS],
+            Context.BEYOND_PERIODS,
+        )
+        found.predictions += [found.predictions[0], *predictions]
+        alone = context >= Context.BETWEEN_PERIODS
+        found.predictions[0] = np.where(alone, predictions[0], found.predictions[0])
+        roughness = along.roughness(scores, wanted, 12)
+        found.variances += [np.where(sides > 0, each, 1.0) for each in (roughness**2 + 1e-8, gap)]
+        return context
 
 
 @dataclass
@@ -163,5 +242,5 @@ class _Columns:
 
     predictions: list[Any]
     extras: list[Any]
-    log_spreads: list[Any]
-    context: list[Any]
+    variances: list[Any]
+    others: list[Any]

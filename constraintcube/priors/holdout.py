@@ -1,5 +1,6 @@
 """Hide known cells as the missing ones are hidden: in the same shapes, and of the same sizes."""
 
+import math
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -37,35 +38,61 @@ class Edge:
 
 def find_edge(layout: Layout, missing: Mask) -> Edge | None:
     """The edge that holds most of the missing cells, if there is one."""
-    for codes, size in zip(layout.codes, layout.shape, strict=True):
-        for places in (codes, size - 1 - codes):
-            last = int(places[~missing].max(initial=-1))
-            labels = np.count_nonzero(np.bincount(places[~missing]))
-            if labels > 2 and np.count_nonzero(places > last) > missing.sum() / 2:
-                return Edge(last - places, min(size - 1 - last, int(labels) // 3))
+    if layout.time is None:
+        return None
+    codes, size = layout.codes[layout.time], layout.shape[layout.time]
+    for places in (codes, size - 1 - codes):
+        last = int(places[~missing].max(initial=-1))
+        labels = np.count_nonzero(np.bincount(places[~missing]))
+        if labels > 2 and np.count_nonzero(places > last) > missing.sum() / 2:
+            return Edge(last - places, min(size - 1 - last, int(labels) // 3))
     return None
 
 
 def find_shapes(layout: Layout, missing: Mask) -> list[Shape]:
-    """Explain the missing cells as whole slices, then whole fibres, and lastly single cells."""
-    every, left, shapes = range(len(layout.shape)), missing.copy(), []
+    """Explain the missing cells as whole slices, then whole fibres, and lastly single cells.
+
+    Where these go missing for several periods in a row, the shape is such a run.
+    """
+    every, left, shapes = tuple(range(len(layout.shape))), missing.copy(), []
     orders = sorted({1, 2, len(every) - 1} & set(range(1, len(every))))
-    groupings = [layout.grouping(dims) for order in orders for dims in combinations(every, order)]
+    subsets = [dims for order in orders for dims in combinations(every, order)]
     explained = np.zeros(layout.cells, dtype=bool)
-    for groups in sorted(groupings, key=lambda groups: groups.count):
+    for dims in sorted(subsets, key=lambda dims: math.prod(layout.shape[at] for at in dims)):
         if not left.any() or missing.all():
             break
+        groups = layout.grouping(dims)
         sizes, lost = groups.sums(~explained), groups.sums(left)
         whole = (lost == sizes) & (sizes > 1)
         by_chance = sizes @ (left.sum() / sizes.sum()) ** sizes
         if sizes[whole].sum() > max(CONFIG.shape_evidence * by_chance, 0.05 * missing.sum()):
-            shapes.append(Shape(groups, sizes[whole].sum() / missing.sum()))
-            explained |= whole[groups.of_cell]
+            lost_whole = whole[groups.of_cell]
+            runs = _in_runs(layout, dims, groups, lost_whole, explained)
+            shapes.append(Shape(runs, sizes[whole].sum() / missing.sum()))
+            explained |= lost_whole
             left &= ~explained
     rest = 1 - sum(shape.share for shape in shapes)
     if rest > 1e-9:
-        shapes.append(Shape(Grouping(np.arange(layout.cells), layout.cells), rest))
+        singles = Grouping(np.arange(layout.cells), layout.cells)
+        shapes.append(Shape(_in_runs(layout, every, singles, left, explained), rest))
     return shapes
+
+
+def _in_runs(
+    layout: Layout, dims: tuple[int, ...], groups: Grouping, lost: Mask, aside: Mask
+) -> Grouping:
+    """The groups by ``dims`` joined over as many periods as they tend to be lost for in a row."""
+    if (at := layout.time) not in dims or at is None or not lost.any():
+        return groups
+    fibres = layout.fibres[at]
+    order = fibres.order[~aside[fibres.order]]
+    in_order, same_series = lost[order], np.diff(fibres.groups.of_cell[order]) == 0
+    goes_on = np.count_nonzero(in_order[1:] & in_order[:-1] & same_series) / in_order.sum()
+    if goes_on - in_order.mean() < CONFIG.run_evidence * (1 - in_order.mean()):
+        return groups
+    periods = np.count_nonzero(np.bincount(fibres.codes[~lost], minlength=1))
+    length = max(min(round(1 / max(1 - goes_on, 1e-9)), periods // 4), 1)
+    return Grouping.by([layout.codes[d] // (length if d == at else 1) for d in dims], layout.cells)
 
 
 def deal_folds(shapes: list[Shape], known: Mask, folds: int, rng: np.random.Generator) -> Ints:

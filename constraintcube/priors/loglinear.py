@@ -94,7 +94,9 @@ def cell_ranges(system: System) -> tuple[Floats, Floats]:
     """Bounds on each finest cell by propagation. A conflict is left for the solver to report."""
     lower, upper = system.lower, system.upper
     with suppress(Infeasible):
-        lower, upper, _ = propagate(system.sparse_form().polytope)
+        view = system.sparse_form() if system.subtotals else system.cell_form()
+        lower, upper = lower.copy(), upper.copy()
+        lower[view.columns], upper[view.columns], _ = propagate(view.polytope)
     return lower[: system.cells], upper[: system.cells]
 
 

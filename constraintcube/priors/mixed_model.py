@@ -87,7 +87,7 @@ def _covariates(layout: Layout, places: Ints, log_size: Floats) -> Floats:
     """Size against all cells, and against each fibre: a unit that joins a series may be small."""
     rows = [log_size - log_size.mean()]
     for fibres in layout.fibres:
-        fibre = fibres.of_cell[places]
+        fibre = fibres.groups.of_cell[places]
         rows.append(log_size - np.bincount(fibre, log_size)[fibre] / np.bincount(fibre)[fibre])
     return np.array(rows)
 

@@ -11,7 +11,7 @@ from ..errors import InputError, suggestion
 from ..linear.arrays import Floats, Ints, sums_by
 from ..linear.system import System
 from ..solving.engine import Engine
-from .candidates import CandidateMixer
+from .candidates import Candidate, CandidateMixer
 from .config import CONFIG, DEADLINE, check_time
 from .cross_validation import CrossValidation
 from .design import Layout
@@ -73,11 +73,12 @@ def _learn(cube: CubeData, system: System) -> Prior | None:
     # The mixed model learns from subtotals too, but knows no order of labels nor similar slices.
     if suits_mixed_model(cube, system) and validation.favours_effects():
         return _prior(system, table, *fit_mixed_model(table))
-    result, mixer = validation.run(), CandidateMixer(table)
+    result = validation.run()
+    mixer = CandidateMixer(table, result.forecast)
     weights = mixer.fit(result.trials, result.sample_weight)
-    if weights[0] >= CONFIG.loglinear_weight:
+    if weights[Candidate.LOGLINEAR] >= CONFIG.loglinear_weight:
         return None
-    estimate, predicted = mixer.predict(result.forecast, weights), result.forecast.learned
+    estimate, predicted = mixer.predict(weights), result.forecast.learned
     slopes = predicted.scale.slope(predicted.scale.forward(estimate))
     return _prior(system, table, result.forecast.cells, estimate, slopes * predicted.spread)
 
@@ -85,7 +86,9 @@ def _learn(cube: CubeData, system: System) -> Prior | None:
 def _prior(system: System, table: Observed, cells: Ints, estimate: Floats, errors: Floats) -> Prior:
     """The known values and the estimate of the other cells, none of them quite zero."""
     least = CONFIG.near_zero * errors
-    values = np.where(table.values == 0, np.median(least), table.values)
-    values[cells] = np.where(np.abs(estimate) < least, least, estimate)
-    std_errors = sums_by(cells, errors, len(values))
+    own, listed = table.values[: len(table.cells)], table.cells[cells]
+    values = np.full(system.cells, np.median(least))
+    values[table.cells[own != 0]] = own[own != 0]
+    values[listed] = np.where(np.abs(estimate) < least, least, estimate)
+    std_errors = sums_by(listed, errors, len(values))
     return Prior(signed(values, system), "learned", std_errors)

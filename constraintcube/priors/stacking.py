@@ -57,46 +57,84 @@ class Spread:
 class Blend:
     """A linear blend of the predictions."""
 
+    anchor: int  # the prediction that the others correct
     mix: Floats
-    first: Spread  # of the first prediction, which is the unit that the others are weighed in
+    unit: Spread  # the anchor's error, in which the others are weighed
     spread: Spread
 
     @classmethod
     def fit(cls, examples: Examples) -> Blend:
-        """Least absolute deviations by reweighting, damped towards the first prediction."""
+        """Least absolute deviations by reweighting, damped towards the anchor."""
         features, scores = examples.features, examples.scores
-        first = Spread.fit(features, features.predictions[:, 0], scores)
-        unit = first(features, features.predictions[:, 0])
-        offsets, target = _offsets(features, unit), (scores - features.predictions[:, 0]) / unit
         weights = examples.sample_weight * examples.error_scale**0.4
         weights = weights / weights.mean()
+        errors = np.abs(_filled(features) - scores[:, None]).T @ weights
+        anchor = int(errors.argmin()) if errors.min() < CONFIG.anchor_gain * errors[0] else 0
+        start = _filled(features)[:, anchor]
+        first = Spread.fit(features, start, scores)
+        unit = first(features, start)
+        offsets, target = _offsets(features, start, unit), (scores - start) / unit
         mix = np.zeros(offsets.shape[1])
         penalty = CONFIG.blend_ridge * np.mean(weights**2)
         ridge = penalty * np.diag(0.4 + np.mean(offsets**2, axis=0))
         for _ in range(8):
             weighted = offsets.T * (weights / (np.abs(target - offsets @ mix) + 0.3))
             mix = np.linalg.solve(weighted @ offsets + ridge, weighted @ target)
-        centre = features.predictions[:, 0] + unit * (offsets @ mix)
-        return cls(mix, first, Spread.fit(features, centre, scores))
+        centre = start + unit * (offsets @ mix)
+        return cls(anchor, mix, first, Spread.fit(features, centre, scores))
 
     def __call__(self, features: Features) -> tuple[Floats, Floats]:
         """Each cell's score, and its expected absolute error."""
-        unit = self.first(features, features.predictions[:, 0])
-        centre = features.predictions[:, 0] + unit * (_offsets(features, unit) @ self.mix)
+        start = _filled(features)[:, self.anchor]
+        unit = self.unit(features, start)
+        centre = start + unit * (_offsets(features, start, unit) @ self.mix)
         return centre, self.spread(features, centre)
 
 
-def _offsets(features: Features, unit: Floats) -> Floats:
-    """A constant, and the other predictions less the first, in units of its error."""
-    offsets = np.nan_to_num(features.predictions - features.predictions[:, :1]) / unit[:, None]
-    offsets[:, 0] = 1.0
-    return offsets.clip(-20, 20)
+@dataclass(frozen=True)
+class Blends:
+    """A blend for each context. One with few examples keeps its most trusted prediction."""
+
+    by_context: dict[int, Blend]
+    spread: Spread  # of that prediction
+
+    @classmethod
+    def fit(cls, examples: Examples) -> Blends:
+        """Fit each blend to the examples of its context."""
+        features = examples.features
+        common = np.flatnonzero(np.bincount(features.context) >= CONFIG.fewest_open).tolist()
+        blends = {context: Blend.fit(examples[features.context == context]) for context in common}
+        return cls(blends, Spread.fit(features, features.predictions[:, 0], examples.scores))
+
+    def __call__(self, features: Features) -> tuple[Floats, Floats]:
+        """Each cell's score, and its expected absolute error."""
+        centre, spread = features.predictions[:, 0].copy(), np.empty(len(features.context))
+        for context in np.unique(features.context).tolist():
+            rows = features.context == context
+            part = features if rows.all() else features[rows]
+            if context in self.by_context:
+                centre[rows], spread[rows] = self.by_context[context](part)
+            else:
+                spread[rows] = self.spread(part, centre[rows])
+        return centre, spread
+
+
+def _filled(features: Features) -> Floats:
+    """The predictions, with the most trusted in the place of any that does not apply."""
+    predictions = features.predictions
+    return np.where(np.isnan(predictions), predictions[:, :1], predictions)
+
+
+def _offsets(features: Features, anchor: Floats, unit: Floats) -> Floats:
+    """A constant, and the predictions less the anchor, in units of its error."""
+    offsets = np.nan_to_num(features.predictions - anchor[:, None]) / unit[:, None]
+    return np.column_stack([np.ones(len(unit)), offsets.clip(-20, 20)])
 
 
 def _spread_design(features: Features, centre: Floats) -> Floats:
     """A constant, the cell's size, how far the predictions disagree, and the models' spreads."""
     gaps = np.log(np.abs(features.predictions[:, 1:] - centre[:, None]) + 1e-4)
-    columns = [np.abs(centre), features.context[:, 0], np.nanmean(gaps, axis=1)]
+    columns = [np.abs(centre), features.others[:, 0], np.nanmean(gaps, axis=1)]
     return np.column_stack([np.ones(len(centre)), *columns, features.log_spreads])
 
 
@@ -104,19 +142,19 @@ def _spread_design(features: Features, centre: Floats) -> Floats:
 class Stacker:
     """The trees work in units of the blend's own error: they shift it, and stretch that error."""
 
-    blend: Blend
+    blend: Blends
     shifts: tuple[Any, ...] = ()
     stretch: Any = None
 
     @classmethod
     def linear(cls, examples: Examples) -> Stacker:
         """The blend alone."""
-        return cls(Blend.fit(examples))
+        return cls(Blends.fit(examples))
 
     @classmethod
     def boosted(cls, examples: Examples, check: Mask) -> Stacker:
         """The blend and trees. The ``check`` examples only stop them before they fit noise."""
-        blend = Blend.fit(examples[~check])
+        blend = Blends.fit(examples[~check])
         centre, spread = blend(examples.features)
         rows = _features(examples.features, centre, spread)
         residuals, shifts = (examples.scores - centre) / spread, []
@@ -181,6 +219,6 @@ def _features(features: Features, centre: Floats, spread: Floats) -> Floats:
         relative,
         features.log_spreads - np.log(spread)[:, None],
     ]
-    rows: Floats = np.column_stack([*columns, features.context])
+    rows: Floats = np.column_stack([*columns, features.others])
     rows[np.isnan(rows)] = -1e12  # below all else; a column of nothing but NaN cannot be binned
     return rows
