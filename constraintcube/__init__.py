@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .jobs.parts import Parts, fill_parts
     from .model import Model
     from .modeling.cube import Cube
+    from .sampling import Draws, Interval
     from .solution import Solution
     from .solving.engine import solvers
     from .tables import read_cube
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "Backtest": "backtesting",
     "Cube": "modeling.cube",
+    "Draws": "sampling",
+    "Interval": "sampling",
     "FDImputer": "categorical",
     "Model": "model",
     "Parts": "jobs.parts",
@@ -43,8 +46,10 @@ __all__ = [
     "ConstraintCubeError",
     "Cube",
     "Description",
+    "Draws",
     "FDImputer",
     "InputError",
+    "Interval",
     "Model",
     "Parts",
     "Range",

@@ -22,6 +22,7 @@ from .modeling.constraint import Constraint
 from .modeling.cube import Cube, data_of, variables_of
 from .modeling.expression import Expression
 from .modeling.problem import Problem, compile_problem
+from .sampling import Draws, sample
 from .solution import Solution
 from .solving.engine import Engine
 from .strategy import Strategy
@@ -178,6 +179,45 @@ class Model:
         options = SolveOptions(method, prior, normalize, scale, reconcile)
         engine = Engine.of(backend, solver, executor, time_limit)
         return Solution(self.strategy, self.strategy.estimate(options, engine), engine)
+
+    def sample(
+        self,
+        draws: int = 20,
+        *,
+        seed: int = 0,
+        prior: Any = None,
+        reconcile: bool | str = False,
+        backend: str = "auto",
+        solver: str | None = None,
+    ) -> Draws:
+        """Fill the missing cells many times over, as differently as the truth might be.
+
+        This is multiple imputation. The spread is calibrated by hiding known cells.
+
+        Args:
+            draws: How many completed tables. Each is made when it is first needed.
+            seed: Decides the draws.
+            prior, reconcile, backend, solver: As for ``solve``.
+
+        Returns:
+            A sequence of solutions, with ``value`` and ``interval`` for any expression.
+
+        Raises:
+            InputError: If too few cells are known, or a label or the cell of an extreme is open.
+            ConflictError: If the exact constraints cannot hold, unless ``reconcile`` lets them.
+
+        Example:
+            >>> import numpy as np
+            >>> import constraintcube as cc
+            >>> sales = np.random.default_rng(0).poisson(100, (10, 10)).astype(float)
+            >>> sales[0, :2] = np.nan
+            >>> cube = cc.Cube.from_array(sales, dims=["store", "month"])
+            >>> lower, upper = cc.Model(cube).sample(39).interval(cube.sum(store=0))
+            >>> 900 < lower < upper < 1100
+            True
+        """
+        options = SolveOptions(prior=prior, reconcile=reconcile)
+        return sample(self.strategy, draws, seed, options, Engine.of(backend, solver, None, None))
 
     def bounds(
         self,

@@ -4,7 +4,7 @@ import pytest
 
 import constraintcube as cc
 from constraintcube.backtesting.run import scores
-from constraintcube.backtesting.trials import Hider
+from constraintcube.sampling.trials import Hider
 from tests.priors.tables import holes, interacting, long, model_of, trends
 
 
@@ -13,7 +13,7 @@ def tested():
     truth = interacting((14, 12, 10))
     hidden = holes(truth.shape)
     model = model_of(truth, hidden)
-    return model, truth[hidden], cc.backtest(model, repeats=6)
+    return model, truth[hidden], cc.backtest(model, repeats=4)
 
 
 def with_subtotals(seed=0):
@@ -56,7 +56,7 @@ def test_the_repr(tested):
     lines = repr(tested[2]).splitlines()
     assert (
         lines[0]
-        == f"<Backtest: {tested[2].cells} known cells hidden in 6 rounds; the totals pinned 0>"
+        == f"<Backtest: {tested[2].cells} known cells hidden in 4 rounds; the totals pinned 0>"
     )
     assert lines[1].split() == ["candidate", "weighted_error", "rerr", "sse"]
 
@@ -88,30 +88,26 @@ def test_hidden_subtotals_get_likely_ranges_too():
 
 def test_a_subtotal_that_repeats_a_newly_hidden_cell_is_hidden_with_it():
     model, _ = with_subtotals()
-    trial = Hider(model.problem, model.solve().cells, 0).draw(60)
-    sums, cells = (
-        trial.figures >= model.cube._data.cell_count,
-        trial.figures < model.cube._data.cell_count,
-    )
-    assert cells.sum() == 60
-    assert np.isin(trial.truth[sums], trial.truth[cells]).any()
-    assert len(trial.problem.hidden) == len(model.bounds()) + len(trial.figures)
+    problem, figures = Hider(model.problem, model.solve().cells, 0).draw(0.3)
+    truth, is_cell = model.problem.variables.limits.printed[figures], figures < problem.system.cells
+    assert np.isin(truth[~is_cell], truth[is_cell]).any()
+    assert len(problem.hidden) == len(model.problem.hidden) + len(figures)
 
 
 def test_trials_favour_small_cells_if_the_real_holes_do():
     truth = trends()
     small = truth < np.median(truth)
     model = model_of(truth, small & holes(truth.shape, 0.5))
-    trial = Hider(model.problem, truth.ravel(), 0).draw(60)
-    assert small.ravel()[trial.figures].mean() > 0.75  # a third of the known cells are small
+    _, figures = Hider(model.problem, truth.ravel(), 0).draw(0.1)
+    assert small.ravel()[figures].mean() > 0.75  # a third of the known cells are small
 
 
 def test_where_the_last_periods_are_missing_the_last_known_ones_are_hidden():
     truth = trends()
     periods = np.broadcast_to(np.arange(20), truth.shape)
     model = model_of(truth, periods >= 18)
-    trial = Hider(model.problem, truth.ravel(), 0).draw(10)
-    assert set(periods.ravel()[trial.figures]) == {16, 17}
+    _, figures = Hider(model.problem, truth.ravel(), 0).draw(0.1)
+    assert set(periods.ravel()[figures]) == {16, 17}
     found = cc.backtest(model, candidates={})
     assert (found.repeats, found.cells) == (1, 80)
 
@@ -121,9 +117,9 @@ def test_newly_hidden_cells_get_size_classes_like_the_real_ones():
     low = 2 ** np.floor(np.log2(truth))
     limits = {"low": low, "high": 2 * low}
     model = model_of(truth, holes(truth.shape), 0, limits, lower="low", upper="high")
-    trial = Hider(model.problem, truth.ravel(), 0).draw(60)
-    borrowed = trial.problem.cube.figures.intervals.lower[trial.figures]
-    assert np.mean(borrowed == low.ravel()[trial.figures]) > 0.8
+    problem, figures = Hider(model.problem, truth.ravel(), 0).draw(0.1)
+    borrowed = problem.cube.figures.intervals.lower[figures]
+    assert np.mean(borrowed == low.ravel()[figures]) > 0.8
 
 
 def test_the_seed_decides_and_the_model_is_left_alone():

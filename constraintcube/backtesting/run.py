@@ -2,26 +2,27 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import fields
+from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..cube.data import CubeData
 from ..cube.inputs import free_name
 from ..errors import ConstraintCubeError, InputError, suggestion
 from ..estimation import Estimate, SolveOptions, estimate
-from ..linear.arrays import Floats, Ints, Mask
+from ..linear.arrays import Floats, Mask
 from ..linear.exactness import fractional
 from ..model import Model
+from ..modeling.expression import Expression
 from ..priors.design import Layout
 from ..priors.loglinear import exposure_of, known_mean, main_effects
+from ..sampling.draws import Draws, draws_needed
+from ..sampling.trials import Trial, check_trials, run_trials
 from ..solution import Solution
 from ..solving.engine import Engine
-from .intervals import Calibration, Estimated, std_errors_of
-from .trials import Hider, Trial
 
 DEFAULT = "auto"
 CANDIDATES: Mapping[str, Mapping[str, Any]] = {
@@ -32,14 +33,14 @@ CANDIDATES: Mapping[str, Mapping[str, Any]] = {
         "normalize": True,
     },
     "cross_entropy, mean": {"method": "cross_entropy", "prior": "mean"},
+    "cross_entropy, own_mean": {"method": "cross_entropy", "prior": "own_mean"},
+    "cross_entropy, interpolation": {"method": "cross_entropy", "prior": "interpolation"},
     "max_entropy": {"method": "max_entropy"},
     "least_squares, loglinear": {"method": "least_squares", "prior": "loglinear"},
     "least_squares": {"method": "least_squares"},
 }
 BASELINES = ("loglinear alone", "mean substitution")
-ENOUGH = 1000  # cells that the totals do not pin, after which no further round is run
-MOST_REPEATS = 12
-MOST_CELLS = 300_000  # of the table, summed over the rounds
+DRAWS = 199  # for likely ranges
 
 
 class Backtest:
@@ -49,6 +50,7 @@ class Backtest:
         table: One row for each candidate, best first: ``weighted_error`` (absolute errors over
             true values, both summed), ``rerr`` (mean relative error where the truth is not zero),
             ``sse`` (mean squared error), and a ``note`` where a candidate could not be solved.
+            Several measures are ranked one after another, and named in a column ``measure``.
         solution: The default estimate of the real missing cells, which likely ranges surround.
         cells: How many cells were scored, over all the ``repeats``.
         pinned: How many of those the totals gave away, so that every method got them right.
@@ -67,38 +69,65 @@ class Backtest:
         self,
         table: pd.DataFrame,
         model: Model,
-        solution: Solution,
-        real: Estimated,
-        calibration: Calibration,
-        *,
-        repeats: int,
-        cells: int,
-        pinned: int,
+        real: Estimate,
+        trials: list[Trial],
+        engine: Engine,
+        seed: int,
     ) -> None:
-        self.table, self.solution = table, solution
-        self.repeats, self.cells, self.pinned = repeats, cells, pinned
-        self._model, self._real, self._calibration = model, real, calibration
+        self.table, self.solution = table, Solution(model.strategy, real, engine)
+        self.repeats, self.cells = len(trials), sum(len(trial.cells) for trial in trials)
+        self.pinned = self.cells - sum(int(trial.open.sum()) for trial in trials)
+        self._model, self._real = model, real
+        self._sample = cache(lambda count: Draws(model.strategy, real, trials, engine, count, seed))
 
-    def likely_ranges(self, level: float = 0.9, **options: Any) -> pd.DataFrame:
-        """For each hidden figure, its ``estimate`` and a range that should hold the truth.
+    def likely_ranges(
+        self, level: float = 0.9, query: Expression | None = None, **options: Any
+    ) -> pd.DataFrame:
+        """Each hidden figure's ``estimate``, and a range that should hold its truth.
 
-        About ``level`` of the ranges do, if the missing cells are like those that the backtest
-        hid. They lie inside the guaranteed ranges, and come in the same rows. ``options`` are
-        those of ``Model.bounds``: ``refine=False`` or a ``time_limit`` saves time on a large table.
+        The ranges are those of ``Draws.interval``, calibrated on the cells that this backtest hid.
+        They lie inside the guaranteed ranges, and come in the same rows.
+
+        Args:
+            level: The share of the ranges that hold the truth, if the missing cells are like those
+                that the backtest hid.
+            query: An expression, whose groups take the place of the hidden figures.
+            options: Those of ``Model.bounds``. ``refine=False`` saves time on a large table.
+
+        Returns:
+            The labels of each figure or group, with ``estimate``, ``lower`` and ``upper``.
+
+        Raises:
+            InputError: If the backtest hid too few cells for the level.
         """
-        if not isinstance(level, Real) or not 0 < float(level) < 1:
-            raise InputError(f"level is a share between 0 and 1, such as 0.9, not {level!r}.")
+        count, problem = max(DRAWS, 4 * draws_needed(level)), self._real.problem
         bounds = (
             self.solution.conditional_bounds if self.solution.conditional else self._model.bounds
         )
-        sure = bounds(None, **options)
-        assert isinstance(sure, pd.DataFrame)
-        dims = len(self._model.cube.dims)
-        frame = sure.iloc[:, :dims].copy()
-        least, most = (sure.iloc[:, at].to_numpy(float) for at in (dims, dims + 1))
-        estimate, lower, upper = self._real.values, least, most
+        sure = bounds(query, **options)
+        if isinstance(sure, pd.DataFrame):
+            frame, (least, most) = sure.iloc[:, :-3].copy(), sure.iloc[:, -3:-1].to_numpy(float).T
+        else:
+            frame, (least, most) = pd.DataFrame(index=[0]), np.array([[sure.lower], [sure.upper]])
+        estimate = self._real.values[problem.hidden]
+        if query is not None:
+            estimate = np.atleast_1d(self.solution.value(query))
+        lower, upper = least, most
         if (most - least > 1e-9 * abs(estimate)).any():
-            lower, upper = self._calibration.ranges(self._real, level)
+            if (tried := self.cells - self.pinned) < (needed := draws_needed(level) // 2):
+                raise InputError(
+                    f"Ranges at level {level:g} need {needed:,} hidden cells that the totals do "
+                    f"not pin, and the backtest had {tried:,}. Raise its share or repeats, ask "
+                    "for a lower level, or use the guaranteed ranges of model.bounds()."
+                )
+            likely = self._sample(count).interval(query, level)
+            ends = likely.iloc[:, -2:] if isinstance(likely, pd.DataFrame) else [likely]
+            lower, upper = np.asarray(ends, dtype=float).T
+            printed = problem.variables.limits.printed
+            if query is None and not fractional(printed[~np.isnan(printed)]).any():
+                # Whole ends hold the same whole numbers.
+                lower = np.minimum(np.ceil(lower - 1e-6), np.rint(estimate))
+                upper = np.maximum(np.floor(upper + 1e-6), np.rint(estimate))
             lower, upper = lower.clip(max=estimate), upper.clip(min=estimate)
         for name, values in (("estimate", estimate), ("lower", lower), ("upper", upper)):
             frame[free_name(name, frame.columns)] = values.clip(least, most)
@@ -158,51 +187,21 @@ def backtest(
     default = SolveOptions(reconcile=reconcile)
     rivals = _options(CANDIDATES if candidates is None else candidates, reconcile)
     model, engine = copy.copy(model), Engine.of(backend, solver, None, None)
-    cube, real = model._data, estimate(model.problem, default, engine)
-    hider = Hider(model.problem, real.cells, seed)
-    repeats = 1 if hider.edge else repeats  # every round would hide the same cells
-    most = np.clip(MOST_CELLS // cube.cell_count, 1, MOST_REPEATS)
-    count = max(round(share * np.count_nonzero(~cube.missing)), 1)
-
-    filled: dict[str, list[Floats]] = {name: [] for name in (DEFAULT, *rivals, *BASELINES)}
-    notes: dict[str, str] = {}
-    truths: list[Floats] = []
-    misses, open_cells = [], 0
-    while len(truths) < (repeats or most) and (repeats or open_cells < ENOUGH):
-        trial = hider.draw(count)
-        finest = trial.figures < cube.cell_count
-        cells, found = trial.figures[finest], estimate(trial.problem, default, engine)
-        truths.append(trial.truth[finest])
-        if real.priors[0].std_errors is None:  # they are calibrated against their own kind
-            found = replace(found, priors=(replace(found.priors[0], std_errors=None),))
-        misses.append(_misses(trial, found))
-        open_cells += int(np.count_nonzero(misses[-1][2] == 0))
-        filled[DEFAULT].append(found.cells[cells])
-        for name, values in zip(BASELINES, _baselines(trial.problem.cube, cells), strict=True):
-            filled[name].append(values)
-        for name in rivals.keys() - notes.keys():
-            try:
-                filled[name].append(estimate(trial.problem, rivals[name], engine).cells[cells])
-            except ConstraintCubeError as refusal:  # one method's refusal is a finding, too
-                notes[name] = str(refusal)
-
-    truth, (values, std_errors, subtotal, errors) = np.concatenate(truths), np.hstack(misses)
-    printed, hidden = cube.figures.intervals.printed, model.problem.hidden
-    whole = not fractional(printed[~np.isnan(printed)]).any()
-    return Backtest(
-        _ranking(filled, truth, notes),
-        model,
-        Solution(model.strategy, real, engine),
-        Estimated(
-            model.problem.system.values(real.cells)[hidden],
-            std_errors_of(cube, real)[1][hidden],
-            hidden >= cube.cell_count,
-        ),
-        Calibration(Estimated(values, std_errors, subtotal > 0), errors, whole),
-        repeats=len(truths),
-        cells=len(truth),
-        pinned=len(truth) - open_cells,
-    )
+    real = estimate(model.problem, default, engine)
+    trials = list(run_trials(real, default, engine, share=share, repeats=repeats, seed=seed))
+    filled = {DEFAULT: np.concatenate([trial.estimate.cells[trial.cells] for trial in trials])}
+    notes = {}
+    for name, options in rivals.items():
+        try:
+            found = [
+                estimate(each.estimate.problem, options, engine).cells[each.cells]
+                for each in trials
+            ]
+            filled[name] = np.concatenate(found)
+        except ConstraintCubeError as refusal:  # one method's refusal is a finding, too
+            notes[name] = str(refusal)
+    filled |= zip(BASELINES, np.hstack([_baselines(trial) for trial in trials]), strict=True)
+    return Backtest(_ranking(model, trials, filled, notes), model, real, trials, engine, seed)
 
 
 def scores(estimates: Floats, truth: Floats) -> dict[str, float]:
@@ -217,32 +216,33 @@ def scores(estimates: Floats, truth: Floats) -> dict[str, float]:
 
 
 def _ranking(
-    filled: Mapping[str, list[Floats]], truth: Floats, notes: Mapping[str, str]
+    model: Model, trials: list[Trial], filled: Mapping[str, Floats], notes: Mapping[str, str]
 ) -> pd.DataFrame:
-    rows = [
-        {"candidate": name, **({} if name in notes else scores(np.concatenate(parts), truth))}
-        for name, parts in filled.items()
-    ]
-    table = pd.DataFrame(rows).assign(note=[notes.get(name, "") for name in filled])
-    return table.sort_values(["weighted_error", "sse"], kind="stable", ignore_index=True)
+    """The candidates in order of their errors, measure by measure."""
+    variables, tables = model.problem.variables, []
+    truth = np.concatenate([trial.truth for trial in trials])
+    for cube, own, _ in variables.split(np.concatenate([trial.cells for trial in trials])):
+        rows = [
+            {"candidate": name, **scores(values[own], truth[own]), "note": ""}
+            for name, values in filled.items()
+        ]
+        table = pd.DataFrame(
+            rows + [{"candidate": name, "note": note} for name, note in notes.items()]
+        )
+        if len(variables.cubes) > 1:
+            table.insert(0, "measure", cube.measure)
+        tables.append(table.sort_values(["weighted_error", "sse"], kind="stable"))
+    return pd.concat(tables, ignore_index=True)
 
 
-def _baselines(cube: CubeData, cells: Ints) -> tuple[Floats, Floats]:
-    """The two estimates that ignore the totals."""
-    printed = cube.figures.intervals.printed[: cube.cell_count]
-    loglinear = main_effects(Layout.of(cube), printed, exposure_of(cube))
-    return loglinear[cells], np.full(len(cells), known_mean(cube))
-
-
-def _misses(trial: Trial, found: Estimate) -> Floats:
-    """Of the figures not pinned: rows of estimates, standard errors, is-subtotal and errors."""
-    cube, figures = trial.problem.cube, trial.figures
-    values = found.settled.values(found.cells)[figures]
-    before, after = (std_errors[figures] for std_errors in std_errors_of(cube, found))
-    errors = np.abs(values - trial.truth)
-    # A prior is never zero, so an estimate is exactly right only where it had no choice.
-    loose = (errors > 1e-6 * before + 1e-9 * np.abs(values)) & (after > 1e-4 * before)
-    return np.array([values, after, figures >= cube.cell_count, errors])[:, loose]
+def _baselines(trial: Trial) -> Floats:
+    """The two estimates that ignore the totals, as rows."""
+    found = np.empty((len(BASELINES), len(trial.cells)))
+    for cube, own, cells in trial.estimate.problem.variables.split(trial.cells):
+        printed = cube.figures.intervals.printed[: cube.cell_count]
+        found[0, own] = main_effects(Layout.of(cube), printed, exposure_of(cube))[cells]
+        found[1, own] = known_mean(cube)
+    return found
 
 
 def _options(
@@ -272,19 +272,8 @@ def _options(
 def _check(model: Model, share: float, repeats: int | None, seed: int) -> None:
     if not isinstance(model, Model):
         raise InputError(f"backtest takes a Model, not {type(model).__name__}.")
-    if model.problem.discrete:
-        raise InputError(
-            "A backtest cannot yet score a model with unlabeled records, or with an extreme that "
-            "needs a choice of cell. Backtest the solution's table, or leave the extreme out."
-        )
     if not isinstance(share, Real) or not 0 < float(share) < 1:
         raise InputError(f"share is between 0 and 1, such as 0.1, not {share!r}.")
     if repeats is not None and (not isinstance(repeats, Integral) or repeats < 1):
         raise InputError(f"repeats is a whole number from 1 up, not {repeats!r}.")
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"seed is a whole number from 0 up, not {seed!r}.")
-    if (known := np.count_nonzero(~model._data.missing)) < 2:
-        raise InputError(
-            f"A backtest hides known cells, and {model._data.measure} has {known or 'none'}. "
-            "Use model.bounds() for what the totals alone guarantee."
-        )
+    check_trials(model.problem, seed, "A backtest")

@@ -49,8 +49,9 @@ class CandidateMixer:
 
     def fit(self, trials: list[Forecast], sample_weight: Floats) -> Floats:
         """The weight of each candidate, from forecasts of known cells that were held out."""
+        loglinear = np.eye(len(Candidate), dtype=float)[Candidate.LOGLINEAR, :]
         if not trials:
-            return 1.0 * (np.arange(len(Candidate)) == Candidate.LOGLINEAR)
+            return loglinear
         parts, polytopes = zip(*map(self._beside_holes, trials), strict=True)
         trial, polytope = Forecast.joined(list(parts)), _side_by_side(list(polytopes))
         truth, judged = self._values[trial.cells], self._known[trial.cells]
@@ -67,8 +68,10 @@ class CandidateMixer:
         else:
             learned = trial.learned.scale.inverse(trial.learned.centre)[judged]
             estimates = [*trial.simple[:, judged], learned, learned]
-        cells = trial.cells[judged]
-        return _best_mix(np.array(estimates) - truth[judged], sample_weight[cells], cells)
+        cells, errors = trial.cells[judged], np.array(estimates) - truth[judged]
+        if np.abs(errors[Candidate.LOGLINEAR]).sum() <= CONFIG.exact * np.abs(truth[judged]).sum():
+            return loglinear
+        return _best_mix(errors, sample_weight[cells], cells)
 
     def predict(self, weights: Floats) -> Floats:
         """The candidates' mix for the unknown cells. Each meets the totals, so the mix does too."""

@@ -61,6 +61,7 @@ class PriorConfig:
     # Meeting the totals.
     fewest_open: int = 8  # held-out cells left open, for a comparison under the totals to count
     rare_negatives: float = 0.05  # the share of known cells under which they are exceptions
+    exact: float = 1e-6  # the weighted error under which main effects are the truth
     resamples: int = 50
     conditioning_rounds: int = 10
     conditioning_steps: int = 100  # of MINRES, in each round

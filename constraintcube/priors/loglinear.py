@@ -24,7 +24,7 @@ def known_mean(cube: CubeData) -> float:
 
 def exposure_of(cube: CubeData) -> Floats | None:
     """The size of each finest cell, made positive, or None if the cube has no usable sizes."""
-    if cube.size is None:
+    if cube.size is None or isinstance(cube.size, CubeData):  # another measure is yet to be filled
         return None
     size = np.abs(cube.per_cell(cube.size, "The size"))
     positive = size[size > 0]

@@ -40,7 +40,7 @@ class Observed:
         cells, layout = layout.around(cube.missing)
         values = cube.figures.intervals.printed[cells]
         if exposure is None:
-            layout = _with_absent_zeros(layout, np.isnan(values))
+            layout = with_absent_zeros(layout, np.isnan(values))
             values = np.append(values, np.zeros(layout.cells - len(cells)))
         else:
             exposure = exposure[cells]
@@ -65,7 +65,7 @@ def pinned_within(lower: Floats, upper: Floats) -> Mask:
     return upper - lower <= 1e-7 * sizes + 1e-10 * typical
 
 
-def _with_absent_zeros(layout: Layout, missing: Mask) -> Layout:
+def with_absent_zeros(layout: Layout, missing: Mask) -> Layout:
     """The layout with the absent cells of its series, if a missing cell may well be like them.
 
     A publisher lists a withheld cell because it is not zero, and its series is then as full as

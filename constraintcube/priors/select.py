@@ -1,7 +1,7 @@
 """Fit a prior by name. For ``"auto"``, choose the model that suits the table."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -17,9 +17,10 @@ from .cross_validation import CrossValidation
 from .design import Layout
 from .loglinear import exposure_of, known_mean, main_effects, signed
 from .mixed_model import fit_mixed_model, suits_mixed_model
-from .observed import Observed
+from .observed import Observed, with_absent_zeros
+from .series import Neighbours
 
-PRIORS = ("auto", "loglinear", "mean")
+PRIORS = ("auto", "loglinear", "mean", "own_mean", "interpolation")
 TIME_SHARE = 0.6  # of the time left, for learning; the rest is for meeting the totals
 
 
@@ -48,23 +49,44 @@ def fit_prior(cube: CubeData, name: str, evidence: Evidence) -> Prior:
     system, values = evidence.system, cube.figures.intervals.printed[: cube.cell_count]
     if name == "mean":
         return Prior(signed(np.full(len(values), known_mean(cube) or 1.0), system), name)
-    out_of_time = False
+    if name in PRIORS[-2:]:
+        return Prior(signed(_from_series(cube)[PRIORS[-2:].index(name)], system), name)
+    prior = Prior(values, "loglinear")
     needed = max(CONFIG.fewest_known, CONFIG.least_known_share * len(values))
     if name == "auto" and np.count_nonzero(np.abs(values) > 0) >= needed:
         deadline = time.time() + TIME_SHARE * evidence.engine.time_left
         try:
             # The matrices are small, and idle threads spin when the cores are busy.
             with DEADLINE.set(deadline), threadpool_limits(1):
-                if learned := _learn(cube, system):
-                    return learned
+                prior = _learn(cube, system) or prior
         except TimeoutError:
-            out_of_time = True
-    fitted = main_effects(Layout.of(cube), values, exposure_of(cube))
-    return Prior(signed(fitted, system), "loglinear", out_of_time=out_of_time)
+            prior = replace(prior, out_of_time=True)
+    if prior.name == "loglinear":
+        prior = replace(prior, values=main_effects(Layout.of(cube), values, exposure_of(cube)))
+    return replace(prior, values=signed(prior.values, system))
+
+
+def _from_series(cube: CubeData) -> Floats:
+    """Two rows: each series' own mean, and its interpolation. Main effects stand in for none."""
+    layout, values = Layout.of(cube), cube.figures.intervals.printed[: cube.cell_count]
+    priors, missing = np.tile(main_effects(layout, values, exposure_of(cube)), (2, 1)), cube.missing
+    if layout.time is not None and not missing.all():
+        layout = with_absent_zeros(layout, missing)
+        padded = np.append(values, np.zeros(layout.cells - len(values)))
+        series = Neighbours(layout.fibres[layout.time or 0], ~np.isnan(padded))
+        found = series.simple_priors(np.nan_to_num(padded), np.flatnonzero(missing))
+        least = CONFIG.near_zero**2 * np.abs(priors).mean()
+        priors[:, missing] = np.where(
+            np.isnan(found), priors[:, missing], np.where(found, found, least)
+        )
+    return priors
 
 
 def _learn(cube: CubeData, system: System) -> Prior | None:
-    """The learned prior, or None where the totals leave no choice or main effects do as well."""
+    """The learned prior, or None where the totals leave no choice.
+
+    Where main effects do as well it is named ``"loglinear"``, and only its errors are of use.
+    """
     check_time()
     table = Observed.of(cube, system)
     if np.isnan(table.values).sum() <= CONFIG.least_open_share * table.hidden.sum():
@@ -76,11 +98,11 @@ def _learn(cube: CubeData, system: System) -> Prior | None:
     result = validation.run()
     mixer = CandidateMixer(table, result.forecast)
     weights = mixer.fit(result.trials, result.sample_weight)
-    if weights[Candidate.LOGLINEAR] >= CONFIG.loglinear_weight:
-        return None
     estimate, predicted = mixer.predict(weights), result.forecast.learned
     slopes = predicted.scale.slope(predicted.scale.forward(estimate))
-    return _prior(system, table, result.forecast.cells, estimate, slopes * predicted.spread)
+    prior = _prior(system, table, result.forecast.cells, estimate, slopes * predicted.spread)
+    simple = weights[Candidate.LOGLINEAR] >= CONFIG.loglinear_weight
+    return replace(prior, name="loglinear") if simple else prior
 
 
 def _prior(system: System, table: Observed, cells: Ints, estimate: Floats, errors: Floats) -> Prior:
@@ -91,4 +113,4 @@ def _prior(system: System, table: Observed, cells: Ints, estimate: Floats, error
     values[table.cells[own != 0]] = own[own != 0]
     values[listed] = np.where(np.abs(estimate) < least, least, estimate)
     std_errors = sums_by(listed, errors, len(values))
-    return Prior(signed(values, system), "learned", std_errors)
+    return Prior(values, "learned", std_errors)
