@@ -78,7 +78,7 @@ class Layout:
         Labels are dropped, those of time last, until the cells are in proportion to the holes.
         """
         cells, codes, leaves = np.arange(self.cells), self.codes, list(self.leaves)
-        wanted = max(CONFIG.neighbourhood, CONFIG.cells_per_hole * np.count_nonzero(missing))
+        wanted = max(CONFIG.neighbourhood, CONFIG.cells_per_hole * int(missing.sum()))
         for at in sorted(range(len(codes)), key=lambda at: at == self.time):
             size, holed = self.shape[at], np.unique(self.codes[at][missing])
             count = max(size * wanted // len(cells), CONFIG.fewest_labels, 2 * len(holed))
@@ -106,7 +106,7 @@ class Layout:
     @property
     def time(self) -> int | None:
         """The dimension along which cells form series."""
-        return self._time_axis and self.dimensions.index(self._time_axis.dimension)
+        return self.dimensions.index(self._time_axis.dimension) if self._time_axis else None
 
     @cached_property
     def seasons(self) -> Ints | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..linear.arrays import Floats, Ints, Mask, sums_by
+from ..linear.arrays import Floats, Ints, Mask, mask_of, sums_by
 from .base_models import AsinhTransform, fill_separable, fit_additive, suits_separable
 from .config import CONFIG
 from .design import Grouping, Layout
@@ -53,7 +53,7 @@ def reverse_flows(layout: Layout, scores: Floats, known: Mask) -> Ints | None:
     leave must also be alike in both directions, or stand out on the diagonal.
     """
     for other in layout.swapped():
-        residuals = scores - fit_additive(layout.main_terms, scores, 1.0 * known, 3).fitted
+        residuals = scores - fit_additive(layout.main_terms, scores, known.astype(float), 3).fitted
         cells = np.arange(len(other))
         diagonal, pairs = known & (other == cells), known & (other > cells) & known[other]
         for sample in (residuals[diagonal], residuals[pairs] * residuals[other[pairs]]):
@@ -85,10 +85,10 @@ class BaseModels:
         terms = layout.main_terms
         if reverse is not None:
             terms = [*terms, Grouping.by([1 * (reverse == np.arange(layout.cells))], layout.cells)]
-        self._main = self._across_gaps(fit_additive(terms, scores, 1.0 * known, 6).fitted)
+        self._main = self._across_gaps(fit_additive(terms, scores, known.astype(float), 6).fitted)
         self._main = self._main.clip(*self._limits)
         # Large cells are the less noisy on this scale, and matter more.
-        weights = known * np.sqrt(scale.slope(scores))
+        weights = np.where(known, np.sqrt(scale.slope(scores)), 0.0)
         self.additive = fit_additive(terms + layout.interactions, scores, weights, 8)
         self._best = self._effects = self._across_gaps(self.additive.fitted)
         self._variance, self._residual = None, scores - self._best
@@ -157,7 +157,7 @@ class BaseModels:
         if (at := self._layout.time) is None:
             return np.zeros(self._layout.cells, dtype=bool)
         periods = self._layout.codes[at]
-        return (np.bincount(periods, self._known & ~self._missing) == 0)[periods]
+        return ~mask_of(periods[self._known & ~self._missing], self._layout.shape[at])[periods]
 
     def _across_gaps(self, fitted: Floats) -> Floats:
         """Give each period that has no known cell a level between those of its neighbours."""

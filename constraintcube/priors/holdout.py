@@ -90,8 +90,8 @@ def _in_runs(
     goes_on = np.count_nonzero(in_order[1:] & in_order[:-1] & same_series) / in_order.sum()
     if goes_on - in_order.mean() < CONFIG.run_evidence * (1 - in_order.mean()):
         return groups
-    periods = np.count_nonzero(np.bincount(fibres.codes[~lost], minlength=1))
-    length = max(min(round(1 / max(1 - goes_on, 1e-9)), periods // 4), 1)
+    periods = len(np.unique(fibres.codes[~lost]))
+    length = max(min(round(1 / max(1 - float(goes_on), 1e-9)), periods // 4), 1)
     return Grouping.by([layout.codes[d] // (length if d == at else 1) for d in dims], layout.cells)
 
 

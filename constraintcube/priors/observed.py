@@ -55,7 +55,7 @@ class Observed:
     @property
     def examples(self) -> Mask:
         """The cells to learn from. Those that a total of zero pins would be a biased sample."""
-        return ~np.isnan(self.values) & ~(self.hidden & (self.values == 0))
+        return np.asarray(~np.isnan(self.values) & ~(self.hidden & (self.values == 0)))
 
 
 def pinned_within(lower: Floats, upper: Floats) -> Mask:

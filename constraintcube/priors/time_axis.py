@@ -51,7 +51,7 @@ def _dates(dimension: Dimension) -> pd.DatetimeIndex | None:
 
 def _calendar(dates: pd.DatetimeIndex) -> Ints:
     """The time of day, the weekday, the week or the month, as the step between dates suggests."""
-    days = (dates[1:] - dates[:-1]).median() / pd.Timedelta(days=1)
+    days = np.median((dates[1:] - dates[:-1]).total_seconds()) / 86_400
     if days < 1:
         return np.asarray(dates.hour * 60 + dates.minute)
     if days < 7:

@@ -79,7 +79,7 @@ def run_trials(
         cells = figures[figures < len(real.cells)]
         truth = real.problem.variables.limits.printed[cells]
         yield (trial := Trial(estimate(problem, options, engine), cells, truth))
-        seen += np.count_nonzero(trial.open)
+        seen += int(trial.open.sum())
         if seen >= ENOUGH and not repeats:
             return
 
@@ -144,8 +144,9 @@ def _relinked(copies: dict[CubeData, CubeData]) -> Variables:
 
     def link(cube: CubeData) -> CubeData:
         if cube not in linked:
-            sized = isinstance(cube.size, CubeData) and cube.size in copies
-            linked[cube] = copies[cube].replaced(size=link(cube.size)) if sized else copies[cube]
+            linked[cube] = copies[cube]
+            if isinstance(cube.size, CubeData) and cube.size in copies:
+                linked[cube] = copies[cube].replaced(size=link(cube.size))
         return linked[cube]
 
     return Variables(tuple(map(link, copies)))
