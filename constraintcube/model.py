@@ -68,8 +68,7 @@ class Model:
             )
         self._statements: list[AddedConstraint] = []
         for data in variables.cubes:
-            for constraint, priority in implied_constraints(data):
-                self.add(constraint, priority=priority)
+            self.add(implied_constraints(data))
 
     @property
     def cube(self) -> Cube:

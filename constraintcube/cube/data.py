@@ -188,23 +188,26 @@ class CubeData:
             indexes[name] = matrix_of(self.codes[at][:count], np.arange(count), 1.0, shape)
         return indexes[name]
 
+    def is_by_row(self, source: Any) -> bool:
+        """Whether values go with the table's rows, as a column's do, rather than with labels."""
+        return isinstance(source, str | CubeData) or (
+            isinstance(source, pd.Series)
+            and not any(name in self.axes for name in source.index.names)
+            and source.index.equals(self._frame.index)
+        )
+
     def per_cell(self, source: Any, what: str, needed: Ints | Mask | None = None) -> Floats:
         """A column, a Series by label or another measure, for each finest cell; else NaN.
 
         A cell among ``needed`` that gets no finite value raises.
         """
-        by_row = isinstance(source, str) or (
-            isinstance(source, pd.Series)
-            and not any(name in self.axes for name in source.index.names)
-            and source.index.equals(self._frame.index)
-        )
-        if by_row:
+        if isinstance(source, CubeData):
+            values = self.matched(source, source.figures.intervals.printed)
+        elif self.is_by_row(source):
             column = column_of(self._frame, source, what) if isinstance(source, str) else source
             values = np.full(self.figures.count + 1, np.nan)  # unlabeled rows go to the last
             values[self.figures.of_row] = numbers(column, what, allow_infinite=True)
             values = values[: self.cell_count]
-        elif isinstance(source, CubeData):
-            values = self.matched(source, source.figures.intervals.printed)
         elif isinstance(source, np.ndarray) and source is self.size:
             values = source.copy()
         else:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,9 @@ import pandas as pd
 from ..errors import InputError, listing, suggestion
 from ..linear.arrays import Ints, Mask, Matrix, matrix_of
 from .labels import as_index, locate, show
+
+if TYPE_CHECKING:
+    from .grid import Grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,7 @@ class Axis:
     of_leaf: Ints  # the label that each leaf falls under; -1 where a partial level has none
     # The dimension and all its levels, by name. They share this one dict.
     family: dict[str, Axis] = field(default_factory=dict, kw_only=True, repr=False)
+    order: pd.Index[Any] | None = field(default=None, kw_only=True)  # if one was declared
 
     def find(self, wanted: Any) -> Ints:
         """The code of each label, or -1."""
@@ -74,6 +78,14 @@ class Axis:
 
 
 @dataclass(frozen=True, eq=False)
+class Attribute(Axis):
+    """A column that follows from no one dimension. Its leaves are the cells, of these ``keys``."""
+
+    grid: Grid
+    keys: Ints
+
+
+@dataclass(frozen=True, eq=False)
 class Dimension(Axis):
     """A dimension. Its codes are *nodes*: the leaves in order, then the subtotals above them.
 
@@ -86,6 +98,8 @@ class Dimension(Axis):
     parents: tuple[Ints, ...] = ()
     levels: tuple[Axis, ...] = ()
     distinct_total: int = -1  # a leaf that counts units once, and is left out of sums
+    # Further splits of a node, into parts that share no leaf with it: the node, and the parts.
+    breakdowns: tuple[tuple[int, Ints], ...] = ()
 
     def linked(self) -> Dimension:
         """This dimension, with itself and its levels as one ``family``."""
@@ -137,10 +151,20 @@ class Dimension(Axis):
             members = members + reached
         return members
 
+    @cached_property
+    def counted(self) -> Mask:
+        """The leaves that a sum over the whole dimension takes, so that nothing counts twice."""
+        counted = np.arange(self.size) != self.distinct_total
+        for _, parts in self.breakdowns:
+            counted &= ~self.leaves_under(parts)
+        return counted
+
     def at_depth(self, depth: int) -> Ints:
         """The nodes ``depth`` steps below the top of the first tree, and any leaves above them."""
         parent = self.parents[0] if self.parents else np.full(self.count, -1)
         in_tree = (np.arange(self.count) < self.size) | np.isin(np.arange(self.count), parent)
+        for _, parts in self.breakdowns:
+            in_tree[: self.size] &= ~self.leaves_under(parts)
         nodes = np.flatnonzero(in_tree & (parent < 0))
         for _ in range(min(depth, self.count)):
             nodes = np.union1d(nodes[nodes < self.size], np.flatnonzero(np.isin(parent, nodes)))

@@ -8,7 +8,7 @@
    key overlap with neither set holding the other. Both are far more often slips than meant.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,8 @@ import pandas as pd
 from ..errors import InputError, listing
 from ..linear.arrays import Ints, mask_of
 from ..linear.keys import group_ids
-from .dimension import Axis
-from .grid import refuse_excess
+from .dimension import Attribute, Axis
+from .grid import KeyIndex, refuse_excess
 from .labels import show
 
 
@@ -30,6 +30,9 @@ class Groups:
     codes: tuple[Ints, ...] = ()
     size: int = 1
     unmatched: int = 0  # groups that found no partner on the way here
+    shifted: bool = (
+        False  # whether `shift` has moved them, so that their labels are offset by intent
+    )
 
     @property
     def names(self) -> list[str]:
@@ -38,7 +41,7 @@ class Groups:
 
     def __getitem__(self, places: Ints) -> Groups:
         codes = tuple(codes[places] for codes in self.codes)
-        return Groups(self.axes, codes, len(places), self.unmatched)
+        return replace(self, codes=codes, size=len(places))
 
     def frame(self) -> pd.DataFrame:
         """One column of labels for each key."""
@@ -70,6 +73,10 @@ class Groups:
         for axis, codes in zip(self.axes, self.codes, strict=True):
             if (table := axis.codes_on(wanted)) is not None:
                 return table[codes]
+        if isinstance(wanted, Attribute) and set(wanted.grid.dimensions) <= set(self.axes):
+            nodes = [self.codes[self.axes.index(each)] for each in wanted.grid.dimensions]
+            cells = KeyIndex(wanted.keys, wanted.grid.size)(wanted.grid.keys(nodes))
+            return np.append(wanted.of_leaf, -1)[cells]
         return None
 
 
@@ -80,7 +87,8 @@ def refuse_crossing(left: Groups, right: Groups) -> None:
         return [
             axis.name
             for axis in ours.axes
-            if all(axis.codes_on(it) is None and it.codes_on(axis) is None for it in theirs.axes)
+            if theirs.codes_on(axis) is None
+            and all(axis.codes_on(it) is None for it in theirs.axes)
         ]
 
     if (ours := unrelated(left, right)) and (theirs := unrelated(right, left)):
@@ -93,6 +101,8 @@ def refuse_crossing(left: Groups, right: Groups) -> None:
 
 def refuse_offset(left: Groups, right: Groups) -> None:
     """Refuse two sides whose labels on a key overlap, with neither holding the other's."""
+    if left.shifted or right.shifted:
+        return
     for axis, codes in zip(left.axes, left.codes, strict=True):
         if axis.name not in right.names or (theirs := right.codes_on(axis)) is None:
             continue
@@ -124,12 +134,15 @@ def align(left: Groups, right: Groups) -> tuple[Groups, Ints, Ints]:
         )
     new = [at for at, axis in enumerate(right.axes) if left.codes_on(axis) is None]
     lost = left.size - np.count_nonzero(np.bincount(ours))
-    groups = Groups(
-        left.axes + tuple(right.axes[at] for at in new),
-        left[ours].codes + tuple(right.codes[at][theirs] for at in new),
-        len(ours),
-        left.unmatched + right.unmatched + int(lost),
-    )
+    # By name, so that a dimension takes the place of a crosswalk that is named after it.
+    keys = {
+        axis.name: (axis, codes[ours]) for axis, codes in zip(left.axes, left.codes, strict=True)
+    }
+    keys |= {right.axes[at].name: (right.axes[at], right.codes[at][theirs]) for at in new}
+    axes, codes = zip(*keys.values(), strict=True)
+    shifted = left.shifted or right.shifted
+    unmatched = left.unmatched + right.unmatched + int(lost) * (not shifted)
+    groups = Groups(axes, codes, len(ours), unmatched, shifted)
     return groups, ours, theirs
 
 

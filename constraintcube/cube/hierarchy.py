@@ -12,8 +12,8 @@ from ..errors import InputError, listing
 from ..linear.arrays import Ints, mask_of
 from .dimension import Axis, Dimension
 from .inputs import as_frame, as_names, column_of
-from .labels import as_index, factorize, label_order, locate, locate_one, show
-from .trees import Tree, above, read_tree, reconcile_trees
+from .labels import as_index, declared_order, factorize, label_order, locate, locate_one, show
+from .trees import Breakdown, Tree, above, read_tree, reconcile_trees
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,10 @@ def build_dimension(
         codes, labels = _level_subtotals(frame, chains, placed, codes, labels, total)
         if any(isinstance(label, _LevelNode) for label in labels[len(plain) :]):
             trees += [_chain_tree(chain, placed, labels) for chain in chains]
-    if len(trees) > 1:
-        trees = reconcile_trees(name, trees)
+    trees, breakdowns = reconcile_trees(name, trees) if len(trees) > 1 else (trees, [])
 
     if trees:
-        dimension, node_of = _numbered(name, labels, trees, total, frame[name].dtype)
+        dimension, node_of = _numbered(name, labels, trees, breakdowns, total, frame[name].dtype)
     else:
         dimension, node_of = _numbered_flat(name, labels, total, frame[name].dtype)
     leaf_source = np.full(dimension.count, -1)
@@ -77,12 +76,15 @@ def build_dimension(
     levels = []
     for level, (level_labels, of_label) in placed.items():
         padded = np.append(of_label, np.full(len(labels) + 1 - len(of_label), -1))
-        levels.append(Axis(level, name, level_labels, padded[leaf_source[: dimension.size]]))
+        of_leaf, column = (
+            padded[leaf_source[: dimension.size]],
+            next(s[level] for s, _ in sources if level in s),
+        )
+        levels.append(Axis(level, name, level_labels, of_leaf, order=declared_order(column.dtype)))
     if chains and chains[0] is groupings[0]:
         _refuse_gaps(dimension, levels[: len(chains[0])])
-    return replace(dimension, levels=tuple(levels)), np.append(node_of, -1).astype(np.int32).take(
-        codes
-    )
+    dimension = replace(dimension, levels=tuple(levels), order=declared_order(frame[name].dtype))
+    return dimension, np.append(node_of, -1).astype(np.int32).take(codes)
 
 
 def _refuse_misspelt(name: str, total: Hashable, labels: pd.Index[Any]) -> None:
@@ -249,7 +251,12 @@ def _numbered_flat(
 
 
 def _numbered(
-    name: str, labels: pd.Index[Any], trees: list[Tree], total: Hashable | None, dtype: Any
+    name: str,
+    labels: pd.Index[Any],
+    trees: list[Tree],
+    breakdowns: list[Breakdown],
+    total: Hashable | None,
+    dtype: Any,
 ) -> tuple[Dimension, Ints]:
     """Number the leaves in order, then the nodes above them. Also gives each label's node."""
     above_leaves = {parent: None for tree in trees for parent in tree.values()}
@@ -259,7 +266,8 @@ def _numbered(
         above_leaves[total] = None
     inner = pd.Index(list(above_leaves), dtype=object, tupleize_cols=False)
     inner = inner[label_order(inner)]
-    rowless = {child for tree in trees for child in tree}.difference(labels if trees else ())
+    children = [*trees, *(parts for _, parts in breakdowns)]
+    rowless = {child for some in children for child in some}.difference(labels)
     leaves = _extended(labels, list(rowless))
     if len(inner):
         leaves = as_index(leaves[inner.get_indexer(leaves.astype(object)) < 0])
@@ -272,11 +280,14 @@ def _numbered(
     parents = [np.full(len(nodes), -1) for _ in range(max(len(trees), total is not None))]
     for parent, tree in zip(parents, trees, strict=False):
         parent[node_of(list(tree))] = node_of(list(tree.values()))
+    splits = tuple((int(node_of([node])[0]), node_of(parts)) for node, parts in breakdowns)
+    dimension = Dimension(
+        name, name, leaves, np.arange(len(leaves)), inner, tuple(parents), breakdowns=splits
+    )
     if total is not None:
         tops = mask_of(parents[0][parents[0] >= 0], len(nodes))
-        tops[: len(leaves)] = True
+        tops[: len(leaves)] = replace(dimension).counted  # a copy, as the parents still change
         root = node_of([total])[0]
         tops[root] = False
         parents[0][tops & (parents[0] < 0)] = root
-    dimension = Dimension(name, name, leaves, np.arange(len(leaves)), inner, tuple(parents))
     return dimension, node_of(labels)

@@ -118,6 +118,9 @@ def _axis_for(
 ) -> Axis:
     if name is not None:
         if name not in axes:
+            for axis in near.axes:  # a crosswalk with no name of its own takes any
+                if axis.family.get(axis.name, axis) is not axis and (axis.find(labels) >= 0).any():
+                    return axis
             raise InputError(
                 f"{what} is indexed by {name!r}, which is no dimension or level of the cube. "
                 + suggestion(name, axes)

@@ -46,13 +46,18 @@ def factorize(column: pd.Series[Any] | pd.Index[Any]) -> tuple[Ints, pd.Index[An
 
 def label_order(labels: pd.Index[Any], dtype: Any = None) -> Ints:
     """The permutation that sorts labels: as an ordered Categorical says, else ``s2`` < ``s10``."""
-    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
-        ranks = locate(dtype.categories, labels)
-        return np.argsort(np.where(ranks < 0, len(dtype.categories), ranks), kind="stable")
+    if (declared := declared_order(dtype)) is not None:
+        ranks = locate(declared, labels)
+        return np.argsort(np.where(ranks < 0, len(declared), ranks), kind="stable")
     if labels.dtype != object and not isinstance(labels.dtype, pd.StringDtype):
         return labels.argsort()
     keys = [natural_key(label) for label in labels.tolist()]
     return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
+
+
+def declared_order(dtype: Any) -> pd.Index[Any] | None:
+    """The categories of an ordered Categorical."""
+    return dtype.categories if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered else None
 
 
 def natural_key(label: object) -> tuple[str, str]:

@@ -10,6 +10,7 @@ from ..errors import InputError, listing
 from .labels import as_index, locate, show
 
 type Tree = dict[Hashable, Hashable]  # child -> parent
+type Breakdown = tuple[Hashable, list[Hashable]]  # a node and its parts
 DEEPEST = 200  # a function that is still naming new parents this far up never stops
 
 
@@ -57,11 +58,12 @@ def above(tree: Tree, labels: Iterable[Hashable]) -> set[Hashable]:
     return reached
 
 
-def reconcile_trees(name: str, trees: list[Tree]) -> list[Tree]:
+def reconcile_trees(name: str, trees: list[Tree]) -> tuple[list[Tree], list[Breakdown]]:
     """Make groupings that cross agree on what lies beneath each node.
 
     A node's first split defines it. A later split that covers only part of it is dropped, unless
-    it has one new childless label, which then stands for the rest.
+    it has one new childless label, which then stands for the rest. One that has no leaf in common
+    with the first is taken out of its tree, and returned as a breakdown of its own.
     """
     trees = [dict(tree) for tree in trees]
     splits = [_children(tree) for tree in trees]
@@ -91,8 +93,15 @@ def reconcile_trees(name: str, trees: list[Tree]) -> list[Tree]:
         for node, children in split.items()
         if defined[node] is not children
     ]
+    breakdowns = []
     try:
         for tree, node, children in later:
+            below = frozenset[Hashable]().union(*map(leaves, children))
+            if len(below) > 1 and below.isdisjoint(leaves(node)) and below.isdisjoint(first):
+                breakdowns.append((node, children))
+                for child in children:
+                    del tree[child]
+                continue
             new = [c for c in children if c not in defined and c not in leaves(node)]
             covered = [leaf for c in children if c not in new for leaf in leaves(c)]
             rest = leaves(node).difference(covered)
@@ -112,7 +121,7 @@ def reconcile_trees(name: str, trees: list[Tree]) -> list[Tree]:
             leaves(node)
     except RecursionError:
         raise InputError(f"Together, the hierarchies of {name} form a cycle.") from None
-    return trees
+    return trees, breakdowns
 
 
 def _children(tree: Tree) -> dict[Hashable, list[Hashable]]:

@@ -80,7 +80,7 @@ def find_priors(
         return _shrunk(fit_prior(cube.replaced(size=size), name or "auto", evidence), empty[own])
 
     def own_system(cube: CubeData) -> System:
-        return system if len(given) == 1 else variables.restrict(_pinned(builder), cube)
+        return system if len(variables.blocks) == 1 else variables.restrict(_pinned(builder), cube)
 
     def estimate_of(cube: CubeData) -> Floats:
         if cube not in estimates:

@@ -64,7 +64,13 @@ def added_constraints(
                 variances = _variances(rows, variance)
                 moves = variances > 0
                 slack[moves], levels[moves], cost[moves] = np.inf, MEASURED, 1 / variances[moves]
-            rows = replace(rows, expression=rows.expression._over(variables))
+            auxiliary = rows.expression.variables.auxiliary
+            if auxiliary and variables.cubes[0].unlabeled:
+                raise InputError(
+                    f"{each.text} does not go with unlabeled records. Assign them first."
+                )
+            expression = rows.expression._over(replace(variables, auxiliary=auxiliary))
+            rows = replace(rows, expression=expression)
             added.append(AddedConstraint(name or each.text, rows, slack, levels, cost, options))
     return added
 

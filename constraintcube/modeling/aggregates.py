@@ -1,12 +1,18 @@
 """Sums and extremes of a selection of cells, as expressions."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..cube.data import CubeData
-from ..linear.arrays import Floats, matrix_of
+from ..cube.groups import pair_up
+from ..cube.inputs import as_names
+from ..cube.labelled import read_labelled
+from ..cube.labels import show
+from ..errors import InputError
+from ..linear.arrays import Floats, matrix_of, sums_by, with_data
 from .constraint import Constraint
 from .expression import Extreme, Linear
 from .selection import describe_selection, joined, select
@@ -20,7 +26,39 @@ def aggregate(
     chosen = select(cube, where, by, disjoint)
     count, text = chosen.groups.size, kind + describe_selection(where, by)
     terms = chosen.members, np.ones(count), np.zeros(count)
-    return Linear(Variables((cube,)), chosen.groups, text, *terms), chosen.sizes
+    total = Linear(Variables((cube,)), chosen.groups, text, *terms)
+    if kind == "sum" or chosen.sizes.all():  # only a sum of no cells has a value
+        return total, chosen.sizes
+    kept = np.flatnonzero(chosen.sizes)
+    return total.take(kept, chosen.groups[kept]), chosen.sizes[kept]
+
+
+def weighted(cube: CubeData, total: Linear, weights: Any) -> Linear:
+    """Each cell of a sum times its weight: a column, a Series or another measure."""
+    cells = total.matrix.indices
+    matrix = with_data(total.matrix, cube.per_cell(weights, "The weight", cells)[cells]).copy()
+    matrix.eliminate_zeros()
+    return replace(total, matrix=matrix, text=f"weighted {total.text}")
+
+
+def weighted_average(cube: CubeData, where: Mapping[Any, Any], by: Any, weights: Any) -> Linear:
+    """The weighted sum over the sum of the weights, those of absent zeros included."""
+    total, sizes = aggregate(cube, "avg", where, by)
+    mean, groups = weighted(cube, total, weights), total.groups
+    divisor = mean.matrix.sum(axis=1)
+    if sizes.sum() > total.matrix.nnz and not cube.is_by_row(weights):
+        given = read_labelled(weights, cube.axes, cube.groups_of(np.arange(0)), "The weight")
+        more = [name for name in given.groups.names if name not in groups.names]
+        parts, sizes = aggregate(cube, "avg", where, [*as_names(by), *more])
+        amounts = sizes * given.on(parts.groups, "The weight")
+        ours, theirs = pair_up(groups, parts.groups)
+        divisor = sums_by(ours, amounts[theirs], groups.size)
+    if (mean.matrix.data < 0).any() or not (divisor > 0).all():
+        raise InputError(
+            f"The weights in {mean.text} must be known and not negative, and above zero for "
+            "some cell of each group."
+        )
+    return replace(mean, divisor=divisor)
 
 
 def sum_of(cube: CubeData, where: Mapping[Any, Any] | None = None, by: Any = None) -> Linear:
@@ -45,11 +83,18 @@ def extreme(cube: CubeData, kind: str, where: Mapping[Any, Any], by: Any) -> Ext
     return Extreme(total.groups, total.text, kind == "max", candidates, starts)
 
 
-def implied_constraints(cube: CubeData) -> list[tuple[Constraint, str]]:
-    """The constraints that ``distinct_totals`` stands for, each with its priority."""
+def implied_constraints(cube: CubeData) -> list[Constraint]:
+    """The constraints that ``distinct_totals`` and breakdowns with no cell in common stand for."""
     constraints = []
-    for dimension in (each for each in cube.dimensions if each.distinct_total >= 0):
+    for dimension in cube.dimensions:
         name, others = dimension.name, [dim for dim in cube.dims if dim != dimension.name]
-        total = sum_of(cube, {name: [dimension.labels[dimension.distinct_total]]}, others)
-        constraints += [extreme(cube, "max", {}, others) <= total, total <= sum_of(cube, by=others)]
-    return [(constraint, "exact") for constraint in constraints]
+        if dimension.distinct_total >= 0:
+            total = sum_of(cube, {name: [dimension.labels[dimension.distinct_total]]}, others)
+            largest = extreme(cube, "max", {}, others)
+            constraints += [largest <= total, total <= sum_of(cube, by=others)]
+        for node, parts in dimension.breakdowns:
+            label, *labels = dimension.take(np.append(node, parts))
+            same = sum_of(cube, {name: [label]}, others) == sum_of(cube, {name: labels}, others)
+            text = f"{cube.measure}: {name} {show(label)} == {' + '.join(map(show, labels))}"
+            constraints.append(replace(same, text=text))
+    return constraints

@@ -16,14 +16,13 @@ from ..cube.inputs import long_form
 from ..cube.measures import is_listed, read_measures
 from ..display.cubes import cube_html, cube_text
 from ..errors import InputError, listing, suggestion
-from ..linear.arrays import with_data
-from .aggregates import aggregate, extreme
-from .expression import Expression, Extreme, Linear
+from .aggregates import aggregate, extreme, weighted, weighted_average
+from .expression import Expression
 from .selection import describe_selection, joined
 from .variables import Variables
 
 type ByMeasure[T] = T | Mapping[str, T]
-type Where = Mapping[Any, Any] | None
+type Where = Mapping[Any, Any] | pd.Series[bool] | None
 
 
 class Cube:
@@ -184,44 +183,62 @@ class Cube:
 
     def sum(
         self, where: Where = None, /, *, by: Any = None, weights: Any = None, **selection: Any
-    ) -> Linear:
+    ) -> Expression:
         """The sum of the selected finest cells, for each group in ``by``.
 
-        Select by dimension or level with a label, a list, an inclusive slice or a predicate; a
-        dict as first argument serves any name. ``by`` takes dimensions and levels, or
-        ``{dim: nodes or depth}`` in a ragged tree. ``weights`` is a column or a Series.
-        """
-        total, _ = aggregate(self._data, "sum", joined(where, selection), by)
-        if weights is None:
-            return self._own(total)
-        cells = total.matrix.indices
-        factors = self._data.per_cell(
-            self._siblings.get(weights, weights) if isinstance(weights, str) else weights,
-            "The weight",
-            needed=cells,
-        )[cells]
-        matrix = with_data(total.matrix, factors).copy()
-        matrix.eliminate_zeros()
-        return replace(total, matrix=matrix, text=f"weighted {self._own(total).text}")
+        Args:
+            where: Selections as a dict, for names that cannot be keywords; or a boolean Series on
+                the table's rows.
+            by: Dimensions, levels and other columns that every cell has. ``{dim: crosswalk}``
+                groups by a dict or Series, and ``{dim: nodes or depth}`` within a ragged tree.
+            weights: A column, or a Series by label.
+            selection: For a dimension, level or column: a label, a list, an inclusive slice or a
+                function that tests a label.
 
-    def avg(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Linear:
-        """The mean of the selected finest cells, absent zeros included. Selects as ``sum``."""
-        total, sizes = aggregate(self._data, "avg", joined(where, selection), by)
+        Returns:
+            An expression: to compare, to bound, or to evaluate at a solution.
+
+        Raises:
+            InputError: A name or label is unknown, or the selection covers no cell.
+
+        Example:
+            >>> frame = pd.DataFrame({"store": ["s1", "s2", "s3"], "units": [4, None, 1]})
+            >>> cube = Cube(frame, "store", "units")
+            >>> cube.sum(by={"store": {"s1": "East", "s2": "East", "s3": "West"}})
+            <Expression sum(by={store: {s1: East, s2: East, s3: West}}), 2 groups by store>
+              [store=East] units[s1] + units[s2]
+              [store=West] units[s3]
+        """
+        total = self._own(aggregate(self._data, "sum", joined(where, selection), by)[0])
+        return total if weights is None else weighted(self._data, total, self._weights(weights))
+
+    def avg(
+        self, where: Where = None, /, *, by: Any = None, weights: Any = None, **selection: Any
+    ) -> Expression:
+        """The mean of the selected finest cells, absent zeros included. Arguments as ``sum``."""
+        chosen = joined(where, selection)
+        if weights is not None:
+            return self._own(weighted_average(self._data, chosen, by, self._weights(weights)))
+        total, sizes = aggregate(self._data, "avg", chosen, by)
         return self._own(replace(total, divisor=sizes))
 
-    def min(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Extreme:
-        """The smallest of the selected finest cells. Selects as ``sum``."""
+    def min(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Expression:
+        """The smallest of the selected finest cells. Arguments as ``sum``."""
         return self._own(extreme(self._data, "min", joined(where, selection), by))
 
-    def max(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Extreme:
-        """The largest of the selected finest cells. Selects as ``sum``."""
+    def max(self, where: Where = None, /, *, by: Any = None, **selection: Any) -> Expression:
+        """The largest of the selected finest cells. Arguments as ``sum``."""
         return self._own(extreme(self._data, "max", joined(where, selection), by))
 
-    def cells(self, where: Where = None, /, **selection: Any) -> Linear:
-        """Each selected finest cell on its own. Selects as ``sum``."""
+    def cells(self, where: Where = None, /, **selection: Any) -> Expression:
+        """Each selected finest cell on its own. Arguments as ``sum``."""
         chosen = joined(where, selection)
         each, _ = aggregate(self._data, "cells", chosen, list(self.dims))
         return self._own(replace(each, text=f"cells{describe_selection(chosen)}"))
+
+    def _weights(self, weights: Any) -> Any:
+        """A measure as it is printed, so that a value under ``hide`` is not used."""
+        return self._siblings.get(weights, weights) if isinstance(weights, str) else weights
 
     def __repr__(self) -> str:
         return "\n  note in ".join([cube_text(self._variables.cubes), *self.notes])

@@ -1,20 +1,23 @@
 """Expressions over a cube's cells: linear ones, their extremes and their ratios."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
+from ..cube.grid import refuse_excess
 from ..cube.groups import Groups, align, refuse_crossing, refuse_offset
 from ..cube.labelled import Labelled, is_number, read_labelled
 from ..cube.labels import number
 from ..display.algebra import algebra, listed
 from ..errors import InputError, listing
-from ..linear.arrays import EPS, Floats, Ints, Matrix, entries_of, scaled_rows
+from ..linear.arrays import EPS, Floats, Ints, Matrix, entries_of, scaled_rows, selection_matrix
 from .constraint import Constraint, Rows
-from .variables import Variables
+from .reindexing import renamed, running_sums, shifted
+from .variables import Auxiliary, Variables
 
 MIRRORED = {"<=": ">=", ">=": "<=", "==": "=="}
 
@@ -40,6 +43,9 @@ class Expression(ABC):
     def _over(self, variables: Variables) -> Self: ...
 
     @abstractmethod
+    def _take(self, places: Ints, groups: Groups) -> Self: ...
+
+    @abstractmethod
     def _plus(self, other: Linear) -> Expression: ...
 
     @abstractmethod
@@ -52,6 +58,68 @@ class Expression(ABC):
         """The constraint that each group lies from ``lower`` to ``upper``, both included."""
         both: Constraint = (self >= lower) & (self <= upper)
         return replace(both, text=f"{_text(lower)} <= {self.text} <= {_text(upper)}")
+
+    def shift(self, steps: Mapping[str, int] | None = None, /, **more: int) -> Self:
+        """At each label, the value some steps earlier. The first labels then have no group.
+
+        Args:
+            steps, more: For a key, how many steps; a negative number looks ahead. Its labels
+                are numbers, dates or an ordered Categorical.
+
+        Raises:
+            InputError: The labels have no order, or a step would cross a gap between them.
+
+        Example:
+            >>> from constraintcube import Cube
+            >>> stock = Cube.from_array([5, 7, 6], {"year": [2021, 2022, 2023]}, measure="stock")
+            >>> stock.cells().shift(year=1)
+            <Expression cells().shift(year=1), 2 groups by year>
+              [year=2022] stock[2021]
+              [year=2023] stock[2022]
+        """
+        moved = self
+        for name, by in {**(steps or {}), **more}.items():
+            text = f"{_factor(moved, '+-*/')}.shift({name}={by})"
+            moved = moved._take(*shifted(moved.groups, name, by, "shift"))._named(text)
+        return moved
+
+    def diff(self, key: str, steps: int = 1) -> Expression:
+        """The change since the label before: ``e - e.shift({key: steps})``."""
+        earlier = self._take(*shifted(self.groups, key, steps, "diff"))
+        return (self - earlier)._named(f"{_factor(self, '+-*/')}.diff({key})")
+
+    def cumsum(self, key: str) -> Expression:
+        """The running sum along a key whose labels are in order, as for ``shift``."""
+        terms = _linear(self)
+        sums = running_sums(self.groups, key, "cumsum")
+        refuse_excess((sums @ np.diff(terms.matrix.indptr)).sum(), "cumsum")
+        if (terms.divisor != terms.divisor[0]).any():
+            matrix, ones = scaled_rows(terms.matrix, 1 / terms.divisor), np.ones(self.groups.size)
+            terms = replace(terms, matrix=matrix, divisor=ones)
+        text = f"{_factor(self, '+-*/')}.cumsum({key})"
+        return replace(terms, text=text, matrix=sums @ terms.matrix, constant=sums @ terms.constant)
+
+    def rename(self, names: Mapping[str, str] | None = None, /, **more: str) -> Self:
+        """The same groups under other keys, so that they match another expression's by label.
+
+        Example:
+            >>> from constraintcube import Cube
+            >>> flows = Cube.from_array([[0, 1], [2, 0]], {"payer": ["a", "b"], "payee": ["a", "b"]})
+            >>> flows.sum(by="payee") - flows.sum(by="payer").rename(payer="payee")
+            <Expression sum(by=payee) - sum(by=payer).rename(payer=payee), 2 groups by payee>
+              [payee=a] -value[a, b] + value[b, a]
+              [payee=b] value[a, b] - value[b, a]
+        """
+        names = {**(names or {}), **more}
+        pairs = ", ".join(f"{old}={new}" for old, new in names.items())
+        same = self._take(np.arange(self.groups.size), renamed(self.groups, names))
+        return same._named(f"{_factor(self, '+-*/')}.rename({pairs})")
+
+    def __abs__(self) -> Expression:
+        terms, count = _linear(self), self.groups.size
+        twice = np.repeat(np.arange(count), 2)
+        both = terms.take(twice, self.groups[twice])._times_rowwise(np.tile([1.0, -1.0], count))
+        return Extreme(self.groups, f"abs({self.text})", True, both, 2 * np.arange(count + 1))
 
     def __add__(self, other: Any) -> Expression:
         ours, theirs = self._beside(other)
@@ -115,6 +183,8 @@ class Expression(ABC):
         ours, theirs = self._beside(other, limit=sense)
         if isinstance(theirs, Linear):
             constraint = ours._compared(sense, theirs)
+        elif isinstance(ours, Extreme) and isinstance(theirs, Extreme):
+            constraint = _separated(*((ours, theirs) if sense == "<=" else (theirs, ours)), sense)
         else:
             constraint = theirs._compared(MIRRORED[sense], _linear(ours))
         return replace(constraint, text=f"{self.text} {sense} {_text(other)}")
@@ -202,7 +272,7 @@ class Linear(Expression):
         matrix = variables.columns_from(self.variables, self.matrix)
         return replace(self, variables=variables, matrix=matrix)
 
-    def take(self, places: Ints, groups: Groups) -> Linear:
+    def take(self, places: Ints, groups: Groups) -> Self:
         """The chosen rows, under new labels."""
         if len(places) == len(self.divisor) and (places == np.arange(len(places))).all():
             return replace(self, groups=groups)
@@ -213,6 +283,9 @@ class Linear(Expression):
             divisor=self.divisor[places],
             constant=self.constant[places],
         )
+
+    def _take(self, places: Ints, groups: Groups) -> Self:
+        return self.take(places, groups)
 
     def between(self, lower: Any, upper: Any) -> Constraint:
         both = super().between(lower, upper)
@@ -310,16 +383,21 @@ class Extreme(Expression):
     def _over(self, variables: Variables) -> Self:
         return replace(self, candidates=self.candidates._over(variables))
 
+    def _take(self, places: Ints, groups: Groups) -> Self:
+        count = self.starts[-1]
+        runs = sparse.csr_array((np.ones(count), np.arange(count), self.starts))
+        entries, counts = entries_of(runs, places)
+        candidates = self.candidates.take(
+            entries, groups[np.repeat(np.arange(len(places)), counts)]
+        )
+        starts = np.append(0, np.cumsum(counts))
+        return replace(self, groups=groups, candidates=candidates, starts=starts)
+
     def _spread(self, other: Groups) -> tuple[Extreme, Ints]:
         """This expression on the aligned groups, and each candidate's group in ``other``."""
         groups, ours, theirs = align(self.groups, other)
-        count = self.starts[-1]
-        spans = sparse.csr_array((np.ones(count), np.arange(count), self.starts))
-        places, counts = entries_of(spans, ours)
-        candidates = self.candidates.take(places, groups[np.repeat(np.arange(len(ours)), counts)])
-        starts = np.append(0, np.cumsum(counts))
-        spread = replace(self, groups=groups, candidates=candidates, starts=starts)
-        return spread, np.repeat(theirs, counts)
+        spread = self._take(ours, groups)
+        return spread, theirs[spread.owner]
 
     def _plus(self, other: Linear) -> Extreme:
         spread, theirs = self._spread(other.groups)
@@ -371,6 +449,10 @@ class Ratio(Expression):
     def _over(self, variables: Variables) -> Self:
         return replace(self, top=self.top._over(variables), bottom=self.bottom._over(variables))
 
+    def _take(self, places: Ints, groups: Groups) -> Self:
+        top, bottom = self.top.take(places, groups), self.bottom.take(places, groups)
+        return replace(self, groups=groups, top=top, bottom=bottom)
+
     def _with_top(self, top: Linear) -> Ratio:
         top, bottom = top._paired(self.bottom)
         return replace(self, groups=top.groups, top=top, bottom=bottom)
@@ -406,6 +488,24 @@ def expressed_in(variables: Variables, expression: Any, what: str) -> Expression
     if not isinstance(expression, Expression) or variables | expression._variables != variables:
         raise InputError(f"{what} an expression of the model's cube, such as cube.sum().")
     return expression._over(variables)
+
+
+def _separated(below: Extreme, above: Extreme, sense: str) -> Constraint:
+    """``max <= min`` holds if some t has every candidate of the one below it, and of the other
+    above. That takes a row for each candidate, where pairs of them would take the square."""
+    if sense == "==" or not below.largest or above.largest:
+        raise InputError(
+            f"{below.text} and {above.text} cannot be compared this way. Of two extremes, only a "
+            "maximum can be held below a minimum, as in cube.max() <= 4 * cube.min()."
+        )
+    groups, _, _ = align(below.groups, above.groups)
+    level = Auxiliary(f"a level between {below.text} and {above.text}", groups)
+    variables = replace(below._variables, auxiliary=(level,))
+    columns = np.arange(variables.cell_count)[variables.cells_of(level)]
+    terms = selection_matrix(columns, variables.cell_count), np.ones(groups.size)
+    between = Linear(variables, groups, level.name, *terms, np.zeros(groups.size))
+    under = below._over(variables)._compared("<=", between)
+    return under & above._over(variables)._compared(">=", between)
 
 
 def _is_constant(expression: Expression) -> bool:

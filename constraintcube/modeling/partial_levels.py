@@ -23,7 +23,7 @@ def refuse_blank_levels(variables: Variables, statements: Sequence[AddedConstrai
         (statement, axis)
         for statement in statements
         for axis in statement.rows.expression.groups.axes
-        if (axis.of_leaf < 0).any() and axis.family.get(axis.name) is axis
+        if (axis.of_leaf < 0).any()
     ]
     margins = {each: found for each in statements if partial and (found := _margin(each))}
     for statement, level in (pair for pair in partial if pair[0] in margins):
@@ -32,7 +32,7 @@ def refuse_blank_levels(variables: Variables, statements: Sequence[AddedConstrai
             if abs(amount - total) > SAME * abs(total):
                 continue
             for cube, _, cells in variables.split(np.flatnonzero(theirs & ~covered)):
-                if cube.axes.get(level.name) is not level:
+                if not any(each.family is level.family for each in cube.dimensions):
                     continue
                 leaves = cube.codes[cube.dims.index(level.dimension)][cells[cube.missing[cells]]]
                 if len(blank := np.unique(leaves[level.of_leaf[leaves] < 0])):
@@ -49,7 +49,9 @@ def refuse_blank_levels(variables: Variables, statements: Sequence[AddedConstrai
 def _margin(statement: AddedConstraint) -> tuple[Mask, float] | None:
     """The cells that some plain totals cover, and what they come to."""
     rows, expression = statement.rows, statement.rows.expression
-    if not (all_ones(expression.matrix) and np.array_equal(rows.lower, rows.upper)):
+    if expression.variables.auxiliary or not (
+        all_ones(expression.matrix) and np.array_equal(rows.lower, rows.upper)
+    ):
         return None
     total = (rows.lower - expression.constant) @ expression.divisor
     return mask_of(expression.matrix.indices, expression.matrix.shape[1]), float(total)

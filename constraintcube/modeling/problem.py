@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,7 @@ class Problem:
     def names(self, figures: Ints) -> tuple[list[str], list[str]]:
         """For each figure, the constraint or the measure that it belongs to, and its labels."""
         source = np.searchsorted(self.starts, figures, side="right") - 1
-        owners, labels = np.empty((2, len(figures)), dtype=object)
+        owners, labels = np.full((2, len(figures)), [["level"], [""]], dtype=object)
         in_tables = np.flatnonzero(source < 0)
         for cube, chosen, own in self.variables.split(figures[in_tables]):
             owners[in_tables[chosen]] = cube.measure
@@ -101,9 +102,16 @@ class Problem:
 
 def compile_problem(variables: Variables, statements: Sequence[AddedConstraint]) -> Problem:
     """Number the statements' rows after the tables' figures, and give each its interval."""
+    own = [statement.rows.expression.variables.auxiliary for statement in statements]
+    variables = replace(variables, auxiliary=tuple(dict.fromkeys(chain(*own))))
+    matrices = [
+        variables.columns_from(replace(variables, auxiliary=some), each.rows.expression.matrix)
+        for each, some in zip(statements, own, strict=True)
+    ]
     refuse_blank_levels(variables, statements)
     pooled = pooled_totals(variables)
     statements = [*statements, *pooled]
+    matrices += [statement.rows.expression.matrix for statement in pooled]
     table, cells = variables.limits, variables.cell_count
     subtotals = variables.count - cells
     expressions = [statement.rows.expression for statement in statements]
@@ -136,7 +144,7 @@ def compile_problem(variables: Variables, statements: Sequence[AddedConstraint])
     system = System(
         cells=cells,
         subtotals=subtotals,
-        parts=stacked([parts, *(expression.matrix for expression in expressions)], len(lower)),
+        parts=stacked([parts, *matrices], len(lower)),
         divisor=joined(np.ones(subtotals), (expression.divisor for expression in expressions)),
         repeats=repeats,
         repeat_of=repeat_of,

@@ -3,19 +3,21 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from ..cube.attributes import cells_in_mask, crosswalk, is_crosswalk, key_of
 from ..cube.data import CubeData
-from ..cube.dimension import Axis, Dimension
+from ..cube.dimension import Attribute, Axis, Dimension
 from ..cube.grid import refuse_excess
 from ..cube.groups import Groups
 from ..cube.inputs import as_names
 from ..cube.labels import date_span, is_dated, show, start_times
 from ..errors import InputError, listing
-from ..linear.arrays import Floats, Ints, Mask, Matrix, entries_of, matrix_of
+from ..linear.arrays import Floats, Ints, Mask, Matrix, entries_of, matrix_of, sums_by
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,16 @@ class Selection:
     sizes: Floats
 
 
+MASK = "where"  # the key of a selection that holds a mask of rows
+
+
 def joined(where: Any, keywords: Mapping[str, Any]) -> dict[Any, Any]:
-    """One selection from a dict and keywords."""
+    """One selection from a dict or a mask, and keywords."""
+    if where is None and isinstance(keywords.get(MASK), Mapping):
+        keywords = dict(keywords)
+        where = keywords.pop(MASK)
+    if getattr(where, "shape", None):
+        where = {MASK: where}
     if where is not None and not isinstance(where, Mapping):
         raise InputError(
             "The first argument selects, and is a dict such as {dimension: label}. To group, "
@@ -42,14 +52,22 @@ def joined(where: Any, keywords: Mapping[str, Any]) -> dict[Any, Any]:
 
 def select(cube: CubeData, where: Mapping[Any, Any], by: Any, disjoint: bool = True) -> Selection:
     """Apply a selection and a grouping to the cube; ``disjoint`` refuses labels that overlap."""
-    masks: dict[str, Mask] = {}
+    masks: dict[str, Mask] = {}  # of each dimension's leaves
+    of_cells: list[Mask] = []
     for name, wanted in where.items():
-        axis = cube.axis(name)
+        if name == MASK and name not in cube.axes:
+            of_cells.append(cells_in_mask(cube, wanted))
+            continue
+        axis = key_of(cube, name)
         mask = axis.leaves_under(_chosen(axis, wanted)) & masks.get(axis.dimension, True)
         if not mask.any():
             raise InputError(f"The selection {describe_selection(where)} covers no cell.")
-        masks[axis.dimension] = mask
+        if isinstance(axis, Attribute):
+            of_cells.append(mask)
+        else:
+            masks[axis.dimension] = mask
     keys = _keys(cube, by)
+    attributes = [key for key in keys if isinstance(key[0], Attribute)]
     split = {axis.dimension for axis, _ in keys}
     for name in sorted(cube.overlapping.keys() - {*masks, *split}):
         if disjoint and (labels := cube.axis(name).labels).size > 1:
@@ -58,15 +76,26 @@ def select(cube: CubeData, where: Mapping[Any, Any], by: Any, disjoint: bool = T
                 f"be taken together. Group by {name}, or select labels that do not overlap."
             )
     for dimension in cube.dimensions:
-        if dimension.distinct_total >= 0 and dimension.name not in {*masks, *split}:
-            masks[dimension.name] = np.arange(dimension.size) != dimension.distinct_total
+        if not dimension.counted.all() and dimension.name not in {*masks, *split}:
+            masks[dimension.name] = dimension.counted
 
     cells = _cells_within(cube, masks)
+    of_cells += [axis.leaves_under(nodes) for axis, nodes in attributes if nodes is not None]
+    if of_cells and not len(cells := cells[np.all(of_cells, axis=0)[cells]]):
+        raise InputError(f"The selection {describe_selection(where)} covers no cell.")
     group = np.zeros(len(cells), dtype=np.int32)
     sizes = np.ones(1)
     tables: list[dict[Axis, Ints]] = []
     shape: list[int] = []
     for name in dict.fromkeys([axis.dimension for axis, _ in keys] + list(cube.dims)):
+        if name not in cube.dims:
+            (axis,) = (axis for axis, _ in attributes if axis.name == name)
+            used, part = np.unique(axis.of_leaf[cells], return_inverse=True)
+            tables.append({axis: used})
+            shape.append(len(used))
+            refuse_excess(math.prod(shape), "One group for each combination")
+            group, sizes = group * np.int32(len(used)) + part, np.repeat(sizes, len(used))
+            continue
         dimension = cube.dimensions[at := cube.dims.index(name)]
         mask = masks.get(name, np.ones(dimension.size, dtype=bool))
         if name not in split:
@@ -88,6 +117,8 @@ def select(cube: CubeData, where: Mapping[Any, Any], by: Any, disjoint: bool = T
     if not len(sizes):
         raise InputError(f"The selection {describe_selection(where)} has no cell in any group.")
 
+    if of_cells or attributes:  # an absent zero has no row, and so is in no such group
+        sizes = sums_by(group, None, len(sizes))
     places = np.unravel_index(np.arange(len(sizes)), shape) if shape else ()
     codes = {a: c[p] for table, p in zip(tables, places, strict=True) for a, c in table.items()}
     axes = tuple(axis for axis, _ in keys)
@@ -104,13 +135,17 @@ def describe_selection(where: Mapping[Any, Any], by: Any = None) -> str:
         if callable(wanted):
             return "<test>"
         if isinstance(wanted, Mapping):
-            return f"{{{', '.join(f'{name}: {short(it)}' for name, it in wanted.items())}}}"
+            pairs = [f"{name}: {short(it)}" for name, it in islice(wanted.items(), 4)]
+            return f"{{{', '.join(pairs)}{', ...' * (len(wanted) > 4)}}}"
         if isinstance(wanted, Iterable) and not isinstance(wanted, str):
-            labels = [short(label) for label in wanted]
+            labels = [short(label) for label in islice(wanted, 5)]
             return f"[{', '.join(labels[:4])}{', ...' * (len(labels) > 4)}]"
         return show(wanted)
 
-    parts = [f"{name}={short(wanted)}" for name, wanted in where.items()]
+    parts = [
+        f"{name}={'<mask>' if name == MASK and hasattr(wanted, 'shape') else short(wanted)}"
+        for name, wanted in where.items()
+    ]
     return f"({', '.join(parts + ([f'by={short(by)}'] if by is not None else []))})"
 
 
@@ -162,14 +197,16 @@ def _keys(cube: CubeData, by: Any) -> list[tuple[Axis, Ints | None]]:
     keys: list[tuple[Axis, Ints | None]] = []
     for item in as_names(by):
         for name, nodes in item.items() if isinstance(item, Mapping) else [(item, None)]:
-            axis = cube.axis(name)
-            if isinstance(nodes, Integral) and isinstance(axis, Dimension):
+            axis = key_of(cube, name)
+            if is_crosswalk(axis, nodes):
+                keys.append((crosswalk(axis, nodes, cube.axes), None))
+            elif isinstance(nodes, Integral) and isinstance(axis, Dimension):
                 if int(nodes) < 0:
                     raise InputError(f"A depth in {name} counts down from 0 at the top: {nodes}.")
                 keys.append((axis, axis.at_depth(int(nodes))))
             else:
                 keys.append((axis, None if nodes is None else np.unique(_chosen(axis, nodes))))
-    if len({axis for axis, _ in keys}) < len(keys):
+    if len({axis.name for axis, _ in keys}) < len(keys):
         raise InputError("by= names the same dimension or level twice.")
     return keys
 

@@ -11,11 +11,25 @@ from scipy import sparse
 
 from ..cube.data import CubeData
 from ..cube.dimension import Axis
+from ..cube.groups import Groups
 from ..cube.inputs import free_name
 from ..cube.limits import CellLimits
 from ..linear.arrays import Floats, Ints, Mask, Matrix, absolute, mask_of, stacked, take_columns
 from ..linear.exactness import product_error
 from ..linear.system import System
+
+
+@dataclass(frozen=True, eq=False)
+class Auxiliary:
+    """One free variable for each group, which a constraint needs in order to be linear."""
+
+    name: str
+    groups: Groups
+
+    @property
+    def cell_count(self) -> int:
+        """How many variables there are."""
+        return self.groups.size
 
 
 @dataclass(frozen=True)
@@ -24,25 +38,32 @@ class Variables:
 
     Each of the ``cubes`` has one measure. With one cube, this is that cube's own numbering.
     If ``named``, results say which measure they are of, as they do for a list of measures.
+    The ``auxiliary`` variables count as the last of the cells, and no result shows them.
     """
 
     cubes: tuple[CubeData, ...]
     named: bool = field(default=False, compare=False)
+    auxiliary: tuple[Auxiliary, ...] = ()
 
     def __or__(self, other: Variables) -> Variables:
         cubes = tuple(dict.fromkeys(self.cubes + other.cubes))
-        return self if cubes == self.cubes else Variables(cubes, named=True)
+        return self if cubes == self.cubes else replace(self, cubes=cubes, named=True)
+
+    @property
+    def blocks(self) -> tuple[CubeData | Auxiliary, ...]:
+        """Whatever has a run of cells, in order."""
+        return (*self.cubes, *self.auxiliary)
 
     @cached_property
     def starts(self) -> Ints:
-        """Where each cube's cells begin, then each cube's subtotals, then the end."""
-        cells = [cube.cell_count for cube in self.cubes]
+        """Where each block's cells begin, then each cube's subtotals, then the end."""
+        cells = [block.cell_count for block in self.blocks]
         return np.cumsum([0, *cells, *(c.figures.count - c.cell_count for c in self.cubes)])
 
     @property
     def cell_count(self) -> int:
         """How many finest cells there are."""
-        return int(self.starts[len(self.cubes)])
+        return int(self.starts[len(self.blocks)])
 
     @property
     def count(self) -> int:
@@ -54,32 +75,34 @@ class Variables:
         """The dimensions and levels by name. Where cubes share a name, the first one's."""
         return {name: axis for cube in self.cubes[::-1] for name, axis in cube.axes.items()}
 
-    def cells_of(self, cube: CubeData) -> slice:
+    def cells_of(self, cube: CubeData | Auxiliary) -> slice:
         """Where one cube's cells are."""
-        at = self.cubes.index(cube)
+        at = self.blocks.index(cube)
         return slice(int(self.starts[at]), int(self.starts[at + 1]))
 
     def numbers(self, cube: CubeData, figures: Ints | None = None) -> Ints:
         """The numbers here of some of a cube's figures; by default, of all."""
         figures = np.arange(cube.figures.count) if figures is None else figures
-        if len(self.cubes) == 1:
+        if len(self.blocks) == 1:
             return figures
-        first, first_subtotal = self.starts[self.cubes.index(cube) : -1 : len(self.cubes)]
+        first, first_subtotal = self.starts[self.cubes.index(cube) : -1 : len(self.blocks)]
         shifts = np.where(figures < cube.cell_count, first, first_subtotal - cube.cell_count)
         return np.asarray(figures + shifts)
 
     def split(self, figures: Ints) -> Iterator[tuple[CubeData, Mask, Ints]]:
         """Each cube that has some of the figures: which they are, and their numbers in it."""
         run = np.searchsorted(self.starts, figures, side="right") - 1
-        subtotal, owner = np.divmod(run, len(self.cubes))
+        subtotal, owner = np.divmod(run, len(self.blocks))
         for at, cube in enumerate(self.cubes):
             if (chosen := owner == at).any():
                 own = figures - self.starts[run] + subtotal * cube.cell_count
                 yield cube, chosen, own[chosen]
 
-    def gather(self, of_cube: Callable[[CubeData], Any]) -> Any:
+    def gather(self, of_cube: Callable[[CubeData], Any], auxiliary: Any = 0) -> Any:
         """One array over all the figures, or all the cells, from each cube's own."""
         arrays = [(of_cube(cube), cube.cell_count) for cube in self.cubes]
+        for count in (block.cell_count for block in self.auxiliary):
+            arrays.append((np.full(count, auxiliary, arrays[0][0].dtype), count))
         if len(arrays) == 1:
             return arrays[0][0]
         return np.concatenate([*(a[:n] for a, n in arrays), *(a[n:] for a, n in arrays)])
@@ -88,15 +111,16 @@ class Variables:
     def limits(self) -> CellLimits:
         """What is printed for each figure, and its interval."""
         return CellLimits(
-            self.gather(lambda cube: cube.figures.intervals.printed),
-            self.gather(lambda cube: cube.figures.intervals.lower),
-            self.gather(lambda cube: cube.figures.intervals.upper),
+            self.gather(lambda cube: cube.figures.intervals.printed, np.nan),
+            self.gather(lambda cube: cube.figures.intervals.lower, -np.inf),
+            self.gather(lambda cube: cube.figures.intervals.upper, np.inf),
         )
 
     @cached_property
     def missing(self) -> Mask:
         """Which finest cells have no printed value."""
-        return np.isnan(self.limits.printed[: self.cell_count])
+        missing: Mask = self.gather(lambda cube: cube.missing)
+        return missing
 
     @property
     def units(self) -> Floats:
@@ -136,7 +160,7 @@ class Variables:
         """A matrix over the cells of some of these cubes, as one over the cells of all."""
         if other == self:
             return matrix
-        shifts = [self.cells_of(cube).start - other.cells_of(cube).start for cube in other.cubes]
+        shifts = [self.cells_of(cube).start - other.cells_of(cube).start for cube in other.blocks]
         owner = np.searchsorted(other.starts, matrix.indices, side="right") - 1
         return _moved(matrix, matrix.indices + np.take(shifts, owner), self.cell_count)
 
@@ -176,8 +200,9 @@ class Variables:
 
     def name(self, figure: int, *, short: bool = False) -> str:
         """A figure by its measure and labels: ``units[store=s1]``, or ``units[s1]``."""
-        ((cube, _, (own,)),) = self.split(np.array([figure]))
-        return cube.short_name(own) if short else cube.name(own)
+        for cube, _, (own,) in self.split(np.array([figure])):
+            return cube.short_name(own) if short else cube.name(own)
+        return "level"
 
     def frame(self, figures: Ints) -> pd.DataFrame:
         """The labels of some figures and, if it is ``named``, their ``measure``."""
