@@ -25,6 +25,10 @@ def key_of(cube: CubeData, name: Any) -> Axis:
         or name not in cube.frame
     ):
         return cube.axis(name)
+    return _attribute(cube, name)
+
+
+def _attribute(cube: CubeData, name: Any) -> Axis:
     column = column_of(cube.frame, name, "by")
     codes, labels, order = _coded(column)
     advice = "Fill it in or, if it follows from a dimension, declare it in hierarchies=."

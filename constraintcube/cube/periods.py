@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ def gap_error(axis: Axis, places: Ints, empty: int, what: str) -> InputError:
     )
 
 
-def _ordinals(labels: pd.Index) -> Ints | None:
+def _ordinals(labels: pd.Index[Any]) -> Ints | None:
     """Whole numbers whose differences are in proportion to the time between the labels."""
     if isinstance(labels, pd.PeriodIndex):
         return labels.asi8  # type: ignore[attr-defined,no-any-return]
@@ -68,7 +69,7 @@ def _ordinals(labels: pd.Index) -> Ints | None:
         texts = ["-".join(date.groups("01")) for date in dates if date]
     elif labels.dtype.kind in "iuf":
         scale = 10**6 if labels.dtype.kind == "f" else 1
-        return np.rint(labels.to_numpy() * scale).astype(np.int64)
+        return np.asarray(np.rint(labels.to_numpy() * scale), dtype=np.int64)
     elif all(numbered := [_NUMBERED.fullmatch(text) for text in texts]):
         prefixes, digits = zip(*(match.groups() for match in numbered if match), strict=True)
         return np.array(digits, dtype=np.int64) if len(set(prefixes)) == 1 else None
@@ -88,10 +89,10 @@ def _as_date(text: str) -> str:
 def _of_moments(moments: pd.DatetimeIndex) -> Ints:
     """Months if the dates are monthly, weekdays if weekends are left out, else days or instants."""
     if len(set(moments.time)) > 1:
-        return moments.asi8  # type: ignore[attr-defined,no-any-return]
+        return moments.asi8
     if len(set(moments.day)) == 1 or moments.is_month_end.all():
         return (moments.year * 12 + moments.month).to_numpy(np.int64)
     days = moments.tz_localize(None).to_numpy().astype("datetime64[D]")
-    if set(moments.weekday) == {0, 1, 2, 3, 4}:
+    if set(moments.day_of_week) == {0, 1, 2, 3, 4}:
         return np.busday_count(days.min(), days)
     return days.astype(np.int64)

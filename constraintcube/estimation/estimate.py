@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ..conflicts.elastic import Relaxation
 from ..conflicts.hitting_set import Dropped
 from ..conflicts.reconcile import after_search, read_norm, reconcile_totals
 from ..errors import InputError
-from ..linear.arrays import Floats
+from ..linear.arrays import Floats, Mask
 from ..linear.propagation import Infeasible
 from ..linear.system import System
 from ..modeling.problem import Problem
@@ -18,6 +19,7 @@ from ..priors import Prior
 from ..solving.engine import Engine
 from ..solving.feasibility import feasible_point
 from ..solving.program import Kind
+from .auxiliary import Solved, without_auxiliary
 from .controlled_rounding import finish
 from .normalised import normalise
 from .objectives import EstimationProblem, ObjectiveBuilder
@@ -79,6 +81,16 @@ def estimate_from(
             feasible_point(emptied.pinned.polytope, engine)
             chooser = emptied
 
+    solve = partial(_nearest, chooser, options=options, missing=variables.missing, engine=engine)
+    method, choice, cells = without_auxiliary(solve, prior, system.cells - len(prior))
+    values = finish(system, chooser.system, cells, variables.units, engine)
+    return Estimate(problem, values, method, priors, choice, chooser.system, settled.searches)
+
+
+def _nearest(
+    chooser: ObjectiveBuilder, prior: Floats, options: SolveOptions, missing: Mask, engine: Engine
+) -> Solved:
+    """The cells that are nearest to the prior by the method's distance."""
     method = options.method
     if method == "least_squares":
         choice = chooser.squares(prior, relative=options.relative)
@@ -88,7 +100,7 @@ def estimate_from(
             method = "cross_entropy" if method == "auto" else method
             choice = chooser.entropy(prior)
             if options.normalised:
-                choice, cells = normalise(choice, prior, variables.missing, engine)
+                choice, cells = normalise(choice, prior, missing, engine)
             else:
                 cells = choice.solve(engine)
         except Infeasible:
@@ -103,5 +115,4 @@ def estimate_from(
                     f"{options.method} keeps the sign of each cell's prior, and these totals "
                     "need other signs. Use least_squares, or a prior with the right signs."
                 ) from None
-    values = finish(system, chooser.system, cells, variables.units, engine)
-    return Estimate(problem, values, method, priors, choice, chooser.system, settled.searches)
+    return method, choice, cells

@@ -104,7 +104,7 @@ class Expression(ABC):
 
         Example:
             >>> from constraintcube import Cube
-            >>> flows = Cube.from_array([[0, 1], [2, 0]], {"payer": ["a", "b"], "payee": ["a", "b"]})
+            >>> flows = Cube.from_array([[0, 1], [2, 0]], {"payer": [*"ab"], "payee": [*"ab"]})
             >>> flows.sum(by="payee") - flows.sum(by="payer").rename(payer="payee")
             <Expression sum(by=payee) - sum(by=payer).rename(payer=payee), 2 groups by payee>
               [payee=a] -value[a, b] + value[b, a]

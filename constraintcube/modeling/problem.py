@@ -102,11 +102,11 @@ class Problem:
 
 def compile_problem(variables: Variables, statements: Sequence[AddedConstraint]) -> Problem:
     """Number the statements' rows after the tables' figures, and give each its interval."""
-    own = [statement.rows.expression.variables.auxiliary for statement in statements]
-    variables = replace(variables, auxiliary=tuple(dict.fromkeys(chain(*own))))
+    extras = [statement.rows.expression.variables.auxiliary for statement in statements]
+    variables = replace(variables, auxiliary=tuple(dict.fromkeys(chain(*extras))))
     matrices = [
         variables.columns_from(replace(variables, auxiliary=some), each.rows.expression.matrix)
-        for each, some in zip(statements, own, strict=True)
+        for each, some in zip(statements, extras, strict=True)
     ]
     refuse_blank_levels(variables, statements)
     pooled = pooled_totals(variables)

@@ -55,7 +55,7 @@ def renamed(groups: Groups, names: Mapping[str, str]) -> Groups:
         if not isinstance(new, str):
             raise InputError(f"rename gives a key a new name, which is a text, not {new!r}.")
         axis = groups.axes[at]
-        labels = axis.take(np.arange(max(len(axis.labels), groups.codes[at].max() + 1)))
+        labels = axis.take(np.arange(max(len(axis.labels), int(groups.codes[at].max()) + 1)))
         axes[at] = Axis(new, new, labels, np.arange(len(labels)), order=axis.order)
     if len({axis.name for axis in axes}) < len(axes):
         raise InputError(f"rename would give two keys one name: {listing(a.name for a in axes)}.")
