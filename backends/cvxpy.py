@@ -62,18 +62,19 @@ class CvxpyBackend:
             found.append(Solver(name.lower(), kinds, LINEAR_MAGNITUDE if simplex else 2.0**4))
         return found
 
-    def open(self, program: Program, solver: str) -> CvxpyHandle:
-        return CvxpyHandle(program, solver.upper())
+    def open(self, program: Program, solver: str, /, **options: Any) -> CvxpyHandle:
+        return CvxpyHandle(program, solver.upper(), options)
 
 
 class CvxpyHandle:
     """A program as a CVXPY ``problem`` in the ``variable`` x."""
 
-    def __init__(self, program: Program, solver: str) -> None:
+    def __init__(self, program: Program, solver: str, options: dict[str, Any]) -> None:
         import cvxpy
 
         cp: Any = cvxpy
         self._program, self._solver, polytope = program, solver, program.polytope
+        self._options = options
         distance, width = program.distance, polytope.shape[1]
         whole = np.flatnonzero(program.integer) if program.integer is not None else ()
         # HiGHS takes limits as they are; as rows they would leave it free variables, and it fails.
@@ -122,16 +123,25 @@ class CvxpyHandle:
 
         if cost is not None and self._cost is not None:
             self._cost.value = cost
-        options = dict(OPTIONS.get(self._solver, {}))
+        options = OPTIONS.get(self._solver, {}) | self._options
+        if name := TIME_OPTION.get(self._solver):  # always set: a cached solver keeps the last one
+            options[name] = min(max(time_limit, 1e-3), options.get(name) or 1e9)
         if self._solver == "HIGHS":
-            options["highs_options"] = options_for(self._program)
-        if self._solver in TIME_OPTION:  # always set, or a cached solver would keep the last one
-            options[TIME_OPTION[self._solver]] = min(max(time_limit, 1e-3), 1e9)
+            options = {"highs_options": options_for(self._program) | options}
         deadline = time.monotonic() + time_limit
         try:
             with warnings.catch_warnings(action="ignore"):
                 self.problem.solve(solver=self._solver, **options)
-        except cp.SolverError, ValueError:  # the second when a solver ends in no known state
+        except (cp.SolverError, ValueError) as error:
+            # A bad option is a ValueError, which CVXPY may have wrapped. It raises one of its own
+            # when it cannot unpack the answer of a solver in no known state.
+            cause = error.__context__ or error
+            if (
+                self._options
+                and not isinstance(cause, cp.SolverError)
+                and "unpack" not in str(cause)
+            ):
+                raise
             return Result(Status.FAILED)
         # CVXPY has one status for limits on time and on iterations, so the clock tells which.
         late = time.monotonic() >= deadline

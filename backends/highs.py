@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from constraintcube.errors import SolverError
+from constraintcube.errors import InputError, SolverError, suggestion
 from constraintcube.linear.arrays import Floats
 from constraintcube.solving.program import Kind, Program, Result, Solver, Squares, Status
 from constraintcube.solving.scaling import LINEAR_MAGNITUDE
@@ -31,6 +31,20 @@ def options_for(program: Program) -> dict[str, Any]:
     return OPTIONS | ({} if program.kind is not Kind.SQUARES else ACTIVE_SET if small else INTERIOR)
 
 
+def configured(options: dict[str, Any]) -> Any:
+    """A HiGHS object with these options. HiGHS itself only returns a status for a bad one."""
+    import highspy
+
+    highs = highspy.Highs()  # type: ignore[no-untyped-call]
+    for name, value in options.items():
+        if highs.setOptionValue(name, value).name == "kError":
+            known = [each for each in dir(highs.getOptions()) if not each.startswith("_")]
+            if highs.getOptionType(name)[0].name == "kError":
+                raise InputError(f"HiGHS has no option {name!r}. {suggestion(name, known)}")
+            raise InputError(f"{value!r} is no value of {name}")
+    return highs
+
+
 class HighsBackend:
     """The default for linear and integer programs."""
 
@@ -38,20 +52,16 @@ class HighsBackend:
         kinds = frozenset({Kind.LINEAR, Kind.INTEGER, Kind.SQUARES})
         return [Solver("highs", kinds, LINEAR_MAGNITUDE)]
 
-    def open(self, program: Program, solver: str) -> HighsHandle:
-        return HighsHandle(program)
+    def open(self, program: Program, solver: str, /, **options: Any) -> HighsHandle:
+        return HighsHandle(program, options)
 
 
 class HighsHandle:
     """One HiGHS object, which keeps its basis between solves."""
 
-    def __init__(self, program: Program) -> None:
-        import highspy
-
-        self._highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
+    def __init__(self, program: Program, options: dict[str, Any]) -> None:
+        self._highs, self._options = configured(options_for(program) | options), options
         self._kind, self._solved = program.kind, False
-        for name, value in options_for(program).items():
-            _ok(self._highs.setOptionValue(name, value))
         polytope, distance = program.polytope, program.distance
         height, width = polytope.shape
         self._cost = np.zeros(width)
@@ -63,7 +73,7 @@ class HighsHandle:
         crossed = np.count_nonzero(np.diff(matrix.indptr) >= 3)
         if self._kind is Kind.LINEAR and height > 1_000 and crossed > max(2_500, 1.5 * height):
             # From cold, simplex is slow on the margins of a cube. Crossover leaves it a basis.
-            _ok(self._highs.setOptionValue("solver", "ipx"))
+            self._prefer(solver="ipx")
         integer = np.zeros(width) if program.integer is None else program.integer
         column_wise, minimise = 1, 1
         _ok(
@@ -87,14 +97,15 @@ class HighsHandle:
             self._cost = cost
         # An LP's clock runs on from solve to solve; an integer program's starts again.
         spent = 0.0 if self._kind is Kind.INTEGER else highs.getRunTime()
-        highs.setOptionValue("time_limit", spent + max(time_limit, 0.0))
+        highs.setOptionValue(
+            "time_limit", spent + np.clip(time_limit, 0, self._options.get("time_limit"))
+        )
         if self._kind is Kind.INTEGER:
             self._run_interruptibly()
         else:
             highs.run()
         if self._kind is Kind.LINEAR and not self._solved:
-            highs.setOptionValue("solver", "simplex")
-            highs.setOptionValue("simplex_strategy", PRIMAL_SIMPLEX)
+            self._prefer(solver="simplex", simplex_strategy=PRIMAL_SIMPLEX)
             self._solved = True
         status = _STATUS.get(highs.getModelStatus().name, Status.FAILED)
         solution = highs.getSolution()
@@ -104,6 +115,11 @@ class HighsHandle:
         if not solution.dual_valid:
             return Result(status, point)
         return Result(status, point, np.array(solution.row_dual, dtype=float))
+
+    def _prefer(self, **settings: Any) -> None:
+        """Set options, unless the user has."""
+        for name, value in settings.items():
+            self._highs.setOptionValue(name, self._options.get(name, value))
 
     def _run_interruptibly(self) -> None:
         """Python sees Ctrl-C only outside HiGHS, so a long search runs on another thread."""

@@ -1,6 +1,7 @@
 """Pyomo: HiGHS for linear, integer and least-squares programs; Ipopt or POUNCE for entropy."""
 
 import logging
+import re
 import shutil
 import threading
 from collections.abc import Sequence
@@ -11,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from constraintcube.errors import InputError
 from constraintcube.linear.arrays import Floats, Matrix
 from constraintcube.solving.program import Entropy, Kind, Program, Result, Solver, Squares, Status
 from constraintcube.solving.scaling import LINEAR_MAGNITUDE
 
-from .highs import PRIMAL_SIMPLEX, options_for
+from .highs import PRIMAL_SIMPLEX, configured, options_for
 
 INTERIOR = ("ipopt", "pounce")
 # With relaxed bounds, Ipopt takes the logarithm of a cell that has gone below zero.
@@ -27,6 +29,7 @@ _STATUS = {
     "unbounded": Status.UNBOUNDED,
     "maxTimeLimit": Status.TIME_LIMIT,
 }
+_BAD_OPTION = re.compile(r"(?im)^(?=.*option).*(invalid|unknown|not a valid).*$")  # in the log
 _ONE_AT_A_TIME = threading.Lock()  # two threads deadlock in Pyomo's capture of solver output
 
 
@@ -48,18 +51,20 @@ class PyomoBackend:
             *(Solver(name, smooth, 2.0**10) for name in INTERIOR if _executable(name)),
         ]
 
-    def open(self, program: Program, solver: str) -> PyomoHandle:
-        return PyomoHandle(program, solver)
+    def open(self, program: Program, solver: str, /, **options: Any) -> PyomoHandle:
+        if solver == "highs":
+            configured(options_for(program) | options)  # Pyomo would pass over a bad option
+        return PyomoHandle(program, solver, options)
 
 
 class PyomoHandle:
     """A program as a Pyomo ``ConcreteModel``, named ``problem``, with the ``variable`` x."""
 
-    def __init__(self, program: Program, solver: str) -> None:
+    def __init__(self, program: Program, solver: str, options: dict[str, Any]) -> None:
         import pyomo.environ as pyo
         from pyomo.common.gc_manager import PauseGC
 
-        self._program, self._name = program, solver
+        self._program, self._name, self._options = program, solver, options
         self._solver: Any = None
         self._spent = 0.0  # on HiGHS's clock, which for an LP runs on from solve to solve
         polytope, distance = program.polytope, program.distance
@@ -115,6 +120,8 @@ class PyomoHandle:
         # Pyomo logs a warning because it cannot parse POUNCE's version.
         with _ONE_AT_A_TIME, LoggingIntercept(module="pyomo", level=logging.WARNING):
             outcome = self._run(time_limit)
+            if self._options and (refusal := _BAD_OPTION.search(outcome.solver_log or "")):
+                raise InputError(refusal[0])
             status = _STATUS.get(outcome.termination_condition.name, Status.FAILED)
             if outcome.solution_status.name not in ("optimal", "feasible"):
                 return Result(status)
@@ -140,7 +147,7 @@ class PyomoHandle:
             return SolverFactory("ipopt").solve(
                 self.problem,
                 executable=_executable(self._name),
-                solver_options=INTERIOR_OPTIONS,
+                solver_options=INTERIOR_OPTIONS | self._options,
                 writer_config={"linear_presolve": False},  # it loses the duals
                 **settings,
             )
@@ -152,6 +159,9 @@ class PyomoHandle:
                 updates[name] = name == "update_parameters"
         elif self._program.kind is Kind.LINEAR:
             options["simplex_strategy"] = PRIMAL_SIMPLEX
+        options |= self._options
+        if "time_limit" in options:
+            options["time_limit"] = min(self._spent + options["time_limit"], settings["time_limit"])
         outcome = self._solver.solve(self.problem, solver_options=options, **settings)
         self._spent = outcome.timing_info.highs_time * (self._program.kind is not Kind.INTEGER)
         return outcome

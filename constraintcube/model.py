@@ -1,6 +1,6 @@
 """The model: it collects constraints, and hands each question on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
@@ -158,6 +158,7 @@ class Model:
         reconcile: bool | str = False,
         backend: str = "auto",
         solver: str | None = None,
+        solver_options: Mapping[str, Any] | None = None,
         executor: Any = None,
         time_limit: float | None = None,
     ) -> Solution:
@@ -172,11 +173,13 @@ class Model:
             reconcile: Let exact constraints bend, by ``"least_squares"`` (or ``True``),
                 ``"least_absolute"`` or ``"fewest"``. It is also the norm of the soft levels.
             backend, solver: Who solves it; see ``constraintcube.solvers()``.
+            solver_options: Settings for that solver, under its own names.
             executor: A ``concurrent.futures.Executor`` or Dask client for independent blocks.
             time_limit: Seconds. A search then returns its best so far; a solver raises.
         """
         options = SolveOptions(method, prior, normalize, scale, reconcile)
         engine = Engine.of(backend, solver, executor, time_limit)
+        engine = engine.with_options(solver_options, options.kind)
         return Solution(self.strategy, self.strategy.estimate(options, engine), engine)
 
     def sample(
@@ -224,6 +227,7 @@ class Model:
         *,
         backend: str = "auto",
         solver: str | None = None,
+        solver_options: Mapping[str, Any] | None = None,
         refine: bool = True,
         time_limit: float | None = None,
         executor: Any = None,
@@ -235,12 +239,14 @@ class Model:
         Args:
             query: Any expression. A scalar one gives a ``Range``, a grouped one a frame.
             backend, solver: Who solves the LPs.
+            solver_options: Settings for that solver, under its own names.
             refine: If false, answer at once from the cells' ranges as far as they are known.
             time_limit: Seconds, after which the ranges are still valid but not all ``tight``.
             executor: A ``concurrent.futures.Executor`` or Dask client.
             progress: Whether to show a bar; by default, on a terminal once a run is long.
         """
-        effort = RangeOptions(Engine.of(backend, solver, executor, time_limit), refine, progress)
+        engine = Engine.of(backend, solver, executor, time_limit).with_options(solver_options)
+        effort = RangeOptions(engine, refine, progress)
         with raising_conflicts(self.problem, effort.engine):
             return self.bounder.answer(query, effort)
 

@@ -244,6 +244,7 @@ class Solution:
         *,
         backend: str = "auto",
         solver: str | None = None,
+        solver_options: Mapping[str, Any] | None = None,
         refine: bool = True,
         time_limit: float | None = None,
         executor: Any = None,
@@ -253,7 +254,8 @@ class Solution:
 
         These ranges hold only if the reconciled totals are true. They are not guaranteed.
         """
-        effort = RangeOptions(Engine.of(backend, solver, executor, time_limit), refine, progress)
+        engine = Engine.of(backend, solver, executor, time_limit).with_options(solver_options)
+        effort = RangeOptions(engine, refine, progress)
         with raising_conflicts(self.problem, effort.engine):
             whole = query is not None or len(self.cubes) > 1
             return self._conditional.answer(query if whole else self.cube, effort)
@@ -263,6 +265,7 @@ class Solution:
         *,
         backend: str = "auto",
         solver: str | None = None,
+        solver_options: Mapping[str, Any] | None = None,
         refine: bool = True,
         time_limit: float | None = None,
         executor: Any = None,
@@ -273,7 +276,8 @@ class Solution:
         If exact totals were bent, the first two are ``conditional_lower`` and
         ``conditional_upper``. The options are those of ``Model.bounds``.
         """
-        effort = RangeOptions(Engine.of(backend, solver, executor, time_limit), refine, progress)
+        engine = Engine.of(backend, solver, executor, time_limit).with_options(solver_options)
+        effort = RangeOptions(engine, refine, progress)
         table, variables, named = self.table.copy(), self.problem.variables, self._part.named
         sides = ["conditional_" * self.conditional + side for side in ("lower", "upper")]
         for cube in self._shown:

@@ -2,19 +2,24 @@
 
 import time
 from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
+from constraintcube.errors import InputError, suggestion
 from constraintcube.linear.arrays import Floats
 from constraintcube.linear.margins import unequal_margins
 from constraintcube.solving.program import Entropy, Kind, Program, Result, Solver, Squares, Status
 
 from .interior import interior_point
-from .newton import TINY, dual_newton
+from .newton import STEPS, TINY, dual_newton
 from .normal_equations import DENSE_ROWS, NormalEquations
 from .proximal import proximal
 from .raking import rake
 
+METHODS = ("auto", "newton", "interior")
+OPTIONS: dict[str, Any] = {"method": "auto", "max_iterations": STEPS}
 KINKS_MATTER = 150  # rows
 LARGE = 100_000  # entries from which a conflict is sought before Newton stalls on it
 
@@ -25,22 +30,31 @@ class NativeBackend:
     def solvers(self) -> Sequence[Solver]:
         return [Solver("newton", frozenset({Kind.ENTROPY, Kind.SQUARES}), magnitude=None)]
 
-    def open(self, program: Program, solver: str) -> NativeHandle:
-        return NativeHandle(program)
+    def open(self, program: Program, solver: str, /, **options: Any) -> NativeHandle:
+        for name in options.keys() - OPTIONS:
+            raise InputError(f"it has no option {name!r}. {suggestion(name, OPTIONS)}")
+        method, steps = (OPTIONS | options).values()
+        if method not in METHODS:
+            raise InputError(f"there is no method {method!r}. {suggestion(method, METHODS)}")
+        if isinstance(steps, bool) or not isinstance(steps, Integral) or steps < 1:
+            raise InputError("max_iterations is a whole number above zero")
+        return NativeHandle(program, method, int(steps))
 
 
 class NativeHandle:
     """Tries the methods from the cheapest to the surest; each starts from the one before."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, method: str, steps: int) -> None:
         assert program.distance is not None
         self._polytope, self._distance = program.polytope, program.distance
+        self._method, self._steps = method, steps
 
     def solve(self, *, cost: Floats | None = None, time_limit: float = np.inf) -> Result:
         polytope, distance = self._polytope, self._distance
         deadline = time.monotonic() + time_limit
         duals = np.zeros(polytope.shape[0])
-        if isinstance(distance, Entropy) and (raked := rake(polytope, distance.centre)):
+        auto, steps = self._method == "auto", self._steps
+        if auto and isinstance(distance, Entropy) and (raked := rake(polytope, distance.centre)):
             if raked.status is Status.OPTIMAL and polytope.matrix.nnz > TINY:
                 return raked
             duals = raked.duals
@@ -52,13 +66,13 @@ class NativeHandle:
 
         def newton(start: Result | None) -> Result:
             if isinstance(distance, Squares) and flat:
-                return proximal(system, polytope, distance, start, deadline)
+                return proximal(system, polytope, distance, start, deadline, steps)
             return dual_newton(
-                system, polytope, distance, start.duals if start else duals, deadline
+                system, polytope, distance, start.duals if start else duals, deadline, steps
             )
 
         def interior() -> Result:
-            starts = interior_point(system, polytope, distance, deadline)
+            starts = interior_point(system, polytope, distance, deadline, steps)
             # Weightless columns converge slowly from a rough start, so they wait for the last.
             for inside in list(starts)[-1:] if flat else starts:
                 if inside.status is Status.TIME_LIMIT:
@@ -67,6 +81,8 @@ class NativeHandle:
                     return polished
             return inside
 
+        if not auto:
+            return newton(None) if self._method == "newton" else interior()
         methods = [lambda: newton(None), interior]
         # Newton takes a step for every few kinks, which ranges and weightless columns multiply.
         if isinstance(distance, Squares) and system.direct and len(duals) > KINKS_MATTER:

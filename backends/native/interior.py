@@ -16,9 +16,9 @@ from constraintcube.linear.blocks import find_blocks
 from constraintcube.linear.polytope import Polytope
 from constraintcube.solving.program import Entropy, Result, Squares, Status
 
+from .newton import STEPS
 from .normal_equations import NormalEquations
 
-STEPS = 150
 PATIENCE = 30  # steps without progress; from a prior that is far off, the first are all short
 ROUGH = 1e-3
 
@@ -34,7 +34,11 @@ class Step(NamedTuple):
 
 
 def interior_point(
-    system: NormalEquations, polytope: Polytope, distance: Entropy | Squares, deadline: float
+    system: NormalEquations,
+    polytope: Polytope,
+    distance: Entropy | Squares,
+    deadline: float,
+    steps: int = STEPS,
 ) -> Iterator[Result]:
     """Solve from a cold start: first a rough answer, and then the best that can be had.
 
@@ -44,7 +48,7 @@ def interior_point(
     iterate, width = _Iterate(system, polytope, distance), polytope.shape[1]
     best, lowest, stalled = np.inf, np.inf, 0
     kept = Result(Status.FAILED, iterate.point[:width], iterate.duals)
-    for _ in range(STEPS):
+    for _ in range(steps):
         miss, mean = iterate.measure()
         if not np.isfinite(miss + mean):
             break

@@ -35,6 +35,7 @@ def dual_newton(
     distance: Entropy | Squares,
     duals: Floats,
     deadline: float,
+    steps: int = STEPS,
     absolute: float = NEWTON_ABSOLUTE,
 ) -> Result:
     """Solve from the given duals. The result has a point and duals even when it failed."""
@@ -63,7 +64,7 @@ def dual_newton(
     marquardt, smoothing, stalled = 0.1 if entropic else 0.01, 0.1, 0
     best, kept = np.inf, Result(Status.FAILED, at(state)[1], duals)
     best_mean = kept_worst = np.inf
-    for _ in range(STEPS):
+    for _ in range(steps):
         free, point = at(state)
         activity, target = matrix @ point, low
         if len(ranged):

@@ -12,10 +12,11 @@ from constraintcube.linear.arrays import EPS, Floats
 from constraintcube.linear.polytope import Polytope
 from constraintcube.solving.program import Result, Squares, Status
 
-from .newton import dual_newton
+from .newton import STEPS, dual_newton
 from .normal_equations import NormalEquations
 
 ROUNDS = 60
+ROUGH = 1e-6  # the absolute residual of a round: the estimate is polished later
 FAR = 100  # times the narrowest limits on a weighted column
 
 
@@ -25,22 +26,25 @@ def proximal(
     distance: Squares,
     start: Result | None,
     deadline: float,
+    steps: int = STEPS,
 ) -> Result:
     """Solve from nothing, or land exactly on the limits that a start only approaches."""
     if start is not None:
-        return _iterate(system, polytope, distance, start, 1e-3, 0.0, deadline)
+        return _iterate(system, polytope, distance, start, 1e-3, 0.0, deadline, steps)
     flat = distance.weight == 0
     point = distance.centre.clip(polytope.lower, polytope.upper)
     start = Result(Status.FAILED, point, np.zeros(polytope.shape[0]))
     narrowest = (polytope.upper - polytope.lower)[~flat].min(initial=np.inf)
     if polytope.magnitude() <= FAR * narrowest:
-        return _iterate(system, polytope, distance, start, 0.1, 0.0, deadline)
+        return _iterate(system, polytope, distance, start, 0.1, 0.0, deadline, steps)
     # Narrow limits on the weighted columns stall long moves, so those are made without them.
     box = np.where(flat, polytope.lower, -np.inf), np.where(flat, polytope.upper, np.inf)
-    start = _iterate(system, polytope.with_bounds(*box), distance, start, 0.1, narrowest, deadline)
+    start = _iterate(
+        system, polytope.with_bounds(*box), distance, start, 0.1, narrowest, deadline, steps
+    )
     if start.status is Status.TIME_LIMIT:
         return start
-    return _iterate(system, polytope, distance, start, 1e-2, 0.0, deadline)
+    return _iterate(system, polytope, distance, start, 1e-2, 0.0, deadline, steps)
 
 
 def _iterate(
@@ -51,6 +55,7 @@ def _iterate(
     rho: float,
     enough: float,
     deadline: float,
+    steps: int = STEPS,
 ) -> Result:
     """Go on until no column moves more than ``enough``, or than matters.
 
@@ -65,7 +70,7 @@ def _iterate(
         # While the columns still move far, the last duals would only move them as far again.
         warm = _miss(system, polytope, near, last.duals) < _miss(system, polytope, near, nothing)
         result = dual_newton(
-            system, polytope, near, last.duals if warm else nothing, deadline, 1e-6
+            system, polytope, near, last.duals if warm else nothing, deadline, steps, ROUGH
         )
         if result.status is Status.TIME_LIMIT:
             return result

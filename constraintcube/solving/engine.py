@@ -1,6 +1,7 @@
 """Find the backends, choose a solver for each problem, and run it scaled and checked."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -13,7 +14,7 @@ import pandas as pd
 from ..errors import InputError, SolverError, suggestion
 from ..linear.arrays import Floats
 from ..linear.exactness import power_of_two
-from .program import Backend, Kind, Program, Result, Solver, Status
+from .program import Backend, Kind, Program, Result, Solver, Status, sample_program
 from .scaling import scale
 from .verify import find_fault, refine
 
@@ -69,7 +70,7 @@ def solvers() -> pd.DataFrame:
 class Engine:
     """The user's choice of backend, solver and workers, and the time at which to stop.
 
-    ``used`` collects who solved what.
+    ``used`` collects who solved what, and ``options`` holds the user's for a backend and solver.
     """
 
     backend: str = "auto"
@@ -77,6 +78,9 @@ class Engine:
     executor: Any = None
     deadline: float = np.inf  # by the wall clock, which workers on other machines share
     used: dict[tuple[Kind, str, str], None] = field(default_factory=dict, compare=False)
+    options: Mapping[tuple[str, str], Mapping[str, Any]] = field(
+        default_factory=dict, compare=False
+    )
 
     @classmethod
     def of(
@@ -93,6 +97,26 @@ class Engine:
             load_backend(backend)
         deadline = np.inf if time_limit is None else time.time() + time_limit
         return cls(backend, solver, executor, deadline)
+
+    def with_options(self, options: Mapping[str, Any] | None, kind: Kind = Kind.LINEAR) -> Engine:
+        """This engine, with the user's ``solver_options`` for the solver of a kind of problem.
+
+        They are tried on a program of two columns, so that a bad one is refused before any work.
+        """
+        if options is None:
+            return self
+        if not isinstance(options, Mapping) or not all(isinstance(name, str) for name in options):
+            raise InputError(f"solver_options must be a dict by option name, not {options!r}.")
+        backend, solver = self.choose(kind)
+        try:
+            Session(sample_program(kind), backend, solver, options).attempt()
+        except Exception as error:  # each library has its own
+            raise InputError(
+                f"{backend}/{solver.name} refuses solver_options={dict(options)!r}: "
+                f"{str(error).strip().rstrip('.')}. Options go to the solver that backend= and "
+                "solver= choose, under that solver's own names."
+            ) from None
+        return replace(self, options={(backend, solver.name): dict(options)})
 
     @property
     def time_left(self) -> float:
@@ -136,11 +160,12 @@ class Engine:
 
     def default(self) -> Engine:
         """The default choice, keeping the same record of use."""
-        return replace(self, backend="auto", solver=None)
+        return replace(self, backend="auto", solver=None, options={})
 
     def open(self, program: Program) -> Session:
         """Hand a program to the chosen solver."""
-        return Session(program, *self._use(program.kind))
+        backend, solver = self._use(program.kind)
+        return Session(program, backend, solver, self.options.get((backend, solver.name), {}))
 
     def _use(self, kind: Kind) -> tuple[str, Solver]:
         backend, solver = self.choose(kind)
@@ -162,11 +187,13 @@ class Engine:
 class Session:
     """A program open in a solver, in the caller's own units."""
 
-    def __init__(self, program: Program, backend: str, solver: Solver) -> None:
+    def __init__(
+        self, program: Program, backend: str, solver: Solver, options: Mapping[str, Any]
+    ) -> None:
         self.program, self.name = program, f"{backend}/{solver.name}"
-        self._solver = backend, solver
+        self._solver = backend, solver, options
         self._scaled = scale(program, solver.magnitude)
-        self._handle = load_backend(backend).open(self._scaled.program, solver.name)
+        self._handle = load_backend(backend).open(self._scaled.program, solver.name, **options)
 
     @property
     def unit(self) -> float:

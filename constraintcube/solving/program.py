@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ..linear.arrays import Floats, Mask
 from ..linear.polytope import Polytope
@@ -134,5 +135,28 @@ class Backend(Protocol):
     def solvers(self) -> Sequence[Solver]:
         """The installed solvers, the preferred one first."""
 
-    def open(self, program: Program, solver: str) -> Handle:
-        """Hand a program to one of the solvers."""
+    def open(self, program: Program, solver: str, /, **options: Any) -> Handle:
+        """Hand a program to one of the solvers.
+
+        Args:
+            program: Of a kind that the solver lists, and scaled to its ``magnitude``.
+            solver: The name of one of ``solvers()``.
+            options: The user's ``solver_options``, which override the backend's own settings.
+
+        Raises:
+            Exception: Any, here or in the first ``solve``, for an option that the solver refuses.
+                The user sees it as an ``InputError``.
+        """
+
+
+def sample_program(kind: Kind) -> Program:
+    """A program of a kind over x[0] + x[1] = 2 and x >= 0."""
+    two, zeros, ones = np.array([2.0]), np.zeros(2), np.ones(2)
+    line = Polytope(csr_array(ones[None]), two, two, zeros, zeros + np.inf, 0 * two)
+    if kind in (Kind.LINEAR, Kind.INTEGER):
+        return Program(
+            line, np.array([1.0, 2.0]), integer=ones > 0 if kind is Kind.INTEGER else None
+        )
+    return Program(
+        line, distance=Squares(zeros, ones) if kind is Kind.SQUARES else Entropy(2 * ones)
+    )

@@ -73,11 +73,11 @@ def test_columns_that_have_not_settled_are_no_optimum(monkeypatch):
     assert proximal(*arguments).status is Status.FAILED
 
 
-def test_a_cell_that_two_totals_force_to_zero_gets_there_in_few_steps(monkeypatch):
-    monkeypatch.setattr(newton, "STEPS", 20)  # a factor of e in each would leave 2e-9
+def test_a_cell_that_two_totals_force_to_zero_gets_there_in_few_steps():
+    steps = 20  # a factor of e in each would leave 2e-9
     rows = polytope([[1, 1, 1], [1, 1, 0]], 2, 2, 0, INF)
     start = NormalEquations(rows.matrix), rows, Entropy(np.ones(3)), np.zeros(2)
-    np.testing.assert_allclose(newton.dual_newton(*start, INF).point, [1, 1, 0], atol=3e-10)
+    np.testing.assert_allclose(newton.dual_newton(*start, INF, steps).point, [1, 1, 0], atol=3e-10)
 
 
 @pytest.mark.parametrize("table", [published.statcan, published.bea])

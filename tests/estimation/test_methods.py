@@ -194,6 +194,7 @@ def test_qcew_is_filled_additively_in_whole_numbers(data, measure):
     table = cc.Model(published.qcew(measure, integer=True)).solve(prior="loglinear").with_bounds()
     hidden = table[table["imputed"]]
     assert hidden[measure].between(hidden["lower"], hidden["upper"]).all()
+    assert table[measure].dtype == np.int64
     is_state = table["area_fips"] == "10000"
     keys = ["own_code", "industry_code"]
     counties = table[~is_state].groupby(keys)[measure].sum()
