@@ -21,7 +21,7 @@ from ..errors import InputError
 from ..linear.arrays import Mask, Matrix, grouping, selection_matrix
 from ..linear.keys import group_ids
 from ..tables.header import HeaderSearch
-from ..tables.options import ReadOptions
+from ..tables.options import ReadOptions, sources_of
 from ..tables.raw_table import RawTable
 from ..tables.sources import load
 from ..tables.structure import with_paths
@@ -58,7 +58,9 @@ def first_of_each_label(table: RawTable, options: ReadOptions, columns: list[str
     frame, kept = table.frame, np.zeros(len(table.frame), dtype=bool)
     for name in columns:
         family = [*options.nested.get(name, [name]), *options.levels_of(name)]
-        family += [parent for parent in [options.parents.get(name)] if isinstance(parent, str)]
+        family += [
+            parent for parent in sources_of(options.parents.get(name)) if isinstance(parent, str)
+        ]
         codes = (pd.factorize(frame[one])[0] for one in family if one in frame)
         kept |= ~pd.Index(group_ids(codes, len(frame))[0]).duplicated()
     return table.keep(kept)

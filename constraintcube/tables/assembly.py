@@ -13,11 +13,11 @@ from ..cube.inputs import free_name, precision
 from ..cube.limits import ByRow
 from ..errors import InputError
 from ..linear.arrays import EPS, Floats, Mask, stacked
-from ..modeling.cube import Cube, data_of
+from ..modeling.cube import Cube, variables_of
 from .filters import matching
-from .marks import read_measure, read_numbers
+from .marks import Marked, read_measure, read_numbers
 from .numbers import NumberFormat
-from .options import ReadOptions
+from .options import BY_MEASURE, ReadOptions, layered
 from .raw_table import RawTable
 from .text import as_labels
 
@@ -28,57 +28,99 @@ _TRUTHS |= dict.fromkeys(["false", "no", "n", "0"], False)
 
 def assemble(table: RawTable, options: ReadOptions, structure: Mapping[str, Any]) -> Cube:
     """Read the figures and marks, and hand them to ``Cube`` with the table's structure."""
-    arguments = {**options.for_cube, **structure}
-    rounding, units = _rounding(table, options.rounding)
-    whole = bool(arguments.get("integer")) or (isinstance(rounding, Real) and not rounding < 1)
-    style = NumberFormat(options.decimal, table.delimiter, whole)
-    flags = options.flags and table.column_named(options.flags, "flags")
-    marked = read_measure(table, options.measure, flags, options.marks, style)
+    marked = _read_measures(table, options)
+    table = table.with_columns(_columns(table, options, marked))
+    own = {one.measure: _arguments(table, one, marked[one.measure]) for one in options.each}
+    table = table.with_source_types(but=structure["labels"])
+    cube = _cube(table, options, structure, own)
+    measures = {data.measure: data for data in variables_of(cube).cubes}
+    for one in options.each:
+        if one.rounding is None:
+            _refuse_undeclared_rounding(measures[one.measure], several=len(measures) > 1)
 
-    texts = table.frame.select_dtypes(exclude="number").columns.drop(
-        options.measure, errors="ignore"
+    # A cell that does not apply adds nothing; a subtotal that does not apply says nothing.
+    silent = {
+        name: rows & (measures[name].figures.of_row >= measures[name].cell_count)
+        for name, read in marked.items()
+        if (rows := read.inapplicable) is not None
+    }
+    if not any(rows.any() for rows in silent.values()):
+        return cube
+    table = table.with_columns(
+        {name: table.frame[name].mask(rows) for name, rows in silent.items()}
     )
+    kept = ~np.all([*silent.values()], axis=0) | (len(silent) < len(marked))
+    for arguments in own.values():
+        for name, given in arguments.items():
+            if isinstance(given, ByRow):
+                arguments[name] = ByRow(given.general, given.values[kept])
+    return _cube(table.keep(kept), options, structure, own)
+
+
+def _style(table: RawTable, options: ReadOptions) -> NumberFormat:
+    units = (options.rounding, options.for_cube.get("unit"), options.for_cube.get("integer"))
+    whole = any(isinstance(unit, Real) and not unit < 1 for unit in units)
+    return NumberFormat(options.decimal, table.delimiter, whole)
+
+
+def _read_measures(table: RawTable, options: ReadOptions) -> dict[str, Marked]:
+    """Each measure's figures. One error names the undeclared marks of them all."""
+    marked, errors = {}, []
+    for one in options.each:
+        flags = one.flags and table.column_named(one.flags, "flags")
+        name = table.column_named(one.measure, "measure")
+        try:
+            marked[one.measure] = read_measure(table, name, flags, one.marks, _style(table, one))
+        except InputError as error:
+            errors.append(error)
+    if errors:
+        provisional = [error.provisional for error in errors]
+        message = "\n".join(dict.fromkeys(map(str, errors)))
+        raise InputError(message, layered(*provisional) if all(provisional) else None)
+    return marked
+
+
+def _columns(table: RawTable, options: ReadOptions, marked: Mapping[str, Marked]) -> dict[str, Any]:
+    """The columns that must become numbers or truth values."""
+    texts = table.frame.select_dtypes(exclude="number").columns
+    style = _style(table, options.each[0])
     columns: dict[str, Any] = {
         n: read_numbers(table, n, style) for n in options.numeric if n in texts
     }
-    if (hide := arguments.get("hide")) and hide in table.frame:
-        columns[hide] = _truths(table, hide)
-    # A column of numbers keeps its type, which tells Cube its precision, unless marks change it.
-    source = table.frame[options.measure]
-    if marked.changed or not pd.api.types.is_numeric_dtype(source):
-        columns[options.measure] = marked.values.astype("f4" if precision(source) > EPS else "f8")
-    table = table.with_columns(columns).with_source_types(but=structure["labels"])
+    for one in options.each:
+        if isinstance(hide := one.for_cube.get("hide"), str) and hide in table.frame:
+            columns[hide] = _truths(table, hide)
+        # Numbers keep their type, which tells Cube their precision, unless marks change them.
+        source, read = table.frame[table.column_named(one.measure, "measure")], marked[one.measure]
+        if read.changed or source.name != one.measure or not pd.api.types.is_numeric_dtype(source):
+            columns[one.measure] = read.values.astype("f4" if precision(source) > EPS else "f8")
+    return columns
 
-    for name, default, tighter, own in (
-        ("lower", 0, np.fmax, marked.lower),
-        ("upper", np.inf, np.fmin, marked.upper),
-    ):
-        given = arguments.get(name, default)
-        if isinstance(given, np.ndarray):  # a preset's limits, row by row
-            arguments[name] = ByRow(default, given if own is None else tighter(given, own))
-        elif own is not None:
-            arguments[name] = ByRow(given, own)
+
+def _arguments(table: RawTable, options: ReadOptions, marked: Marked) -> dict[str, Any]:
+    """One measure's arguments of ``Cube``, with what its marks say of single rows."""
+    arguments = dict(options.for_cube)
+    for name, default, own in (("lower", 0, marked.lower), ("upper", np.inf, marked.upper)):
+        if own is not None:
+            arguments[name] = ByRow(arguments.get(name, default), own)
+    rounding, units = _rounding(table, options.rounding)
     if rounding is not None and marked.inapplicable is not None:
         units = np.where(marked.inapplicable, 0.0, np.nan if units is None else units)
-    arguments["rounding"] = rounding if units is None else ByRow(rounding, units)
-
-    cube = _cube(table, options, arguments)
-    if options.rounding is None:
-        _refuse_undeclared_rounding(data_of(cube))
-    if marked.inapplicable is None:
-        return cube
-    # A cell that does not apply adds nothing; a subtotal that does not apply says nothing.
-    kept = ~marked.inapplicable | (data_of(cube).figures.of_row < data_of(cube).cell_count)
-    if kept.all():
-        return cube
-    for name, given in arguments.items():
-        arguments[name] = (
-            ByRow(given.general, given.values[kept]) if type(given) is ByRow else given
-        )
-    return _cube(table.keep(kept), options, arguments)
+    return arguments | {"rounding": rounding if units is None else ByRow(rounding, units)}
 
 
-def _cube(table: RawTable, options: ReadOptions, arguments: Mapping[str, Any]) -> Cube:
+def _cube(
+    table: RawTable,
+    options: ReadOptions,
+    structure: Mapping[str, Any],
+    own: Mapping[str, Mapping[str, Any]],
+) -> Cube:
+    arguments = {**options.for_cube, **structure}
+    for option in BY_MEASURE:
+        said = {name: given[option] for name, given in own.items() if option in given}
+        shared = len(said) == len(own) and len(set(map(id, said.values()))) == 1
+        if said:
+            arguments[option] = next(iter(said.values())) if shared else said
     try:
         return Cube(table.frame.reset_index(drop=True), options.dims, options.measure, **arguments)
     except InputError as error:
@@ -98,7 +140,7 @@ def _refuse_repeats(table: RawTable, options: ReadOptions) -> None:
     first = (frame[dims] == repeated[dims].iloc[0]).all(axis="columns")
     places = " and ".join(table.place(at) for at in np.flatnonzero(first)[:2])
     key = ", ".join(f"{name}={repeated[name].iloc[0]}" for name in dims)
-    for name in frame.columns.drop([*dims, options.measure]):
+    for name in frame.columns.drop([*dims, *options.measures], errors="ignore"):
         labels = as_labels(repeated[name])
         few = len(labels.categories) <= 2 * first.sum()
         if few and not repeated[dims].assign(**{name: labels}).duplicated().any():
@@ -114,7 +156,7 @@ def _refuse_repeats(table: RawTable, options: ReadOptions) -> None:
         )
 
 
-def _refuse_undeclared_rounding(data: CubeData) -> None:
+def _refuse_undeclared_rounding(data: CubeData, *, several: bool) -> None:
     """Rounded figures that are taken as exact give ranges that are too narrow.
 
     Many multiples of one unit are no accident. Lines with no hidden figure speak against rounding,
@@ -130,10 +172,12 @@ def _refuse_undeclared_rounding(data: CubeData) -> None:
     lines = stacked([sums.parts, sums.repeats], figures.count)
     complete = np.sum(np.isfinite(lines @ known + known[owners]) & (lines @ (known != 0) > 1.0))
     if complete < _MANY and len(printed) * np.log(unit) >= _MANY * np.log(5) * (1 + complete):
+        rounded, exact = ({data.measure: one} if several else one for one in (unit, 0))
         raise InputError(
             f"All {len(printed):,} figures of {data.measure} are multiples of {unit:,}, so they "
-            f"may be rounded. Pass rounding={unit} if they are, or rounding=0 if they are exact.",
-            {"rounding": unit},
+            f"may be rounded. Pass rounding={rounded} if they are, or rounding={exact} if they are "
+            "exact.",
+            {"rounding": rounded},
         )
 
 

@@ -6,7 +6,7 @@ its wording can at most stop the reading with a question.
 """
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ import pandas as pd
 from ..cube.totals import is_total_like
 from ..errors import InputError, listing
 from ..linear.arrays import Ints, Mask
+from .marks import Meaning
 from .raw_table import RawTable
 from .text import WORDED, as_labels, blanks, folded, text_of
 
@@ -32,7 +33,7 @@ def without_notes(
     table: RawTable,
     labels: Sequence[str] = (),
     figures: Sequence[str] = (),
-    marks: Collection[str] = (),
+    marks: Mapping[str, Meaning] | None = None,
     *,
     required: Sequence[str] = (),
     notes: Sequence[str] | None = None,
@@ -46,7 +47,7 @@ def without_notes(
         required: The columns in which every row of data has a label.
         notes: How the rows that are notes begin. If None, a row that could be either raises.
     """
-    frame, declared = table.frame, {folded(mark) for mark in marks}
+    frame, declared = table.frame, {folded(mark): said for mark, said in (marks or {}).items()}
     first = next(iter([*labels, *frame.columns]))
     filled = ~_rows_where_all(frame, [first, *frame.columns], blanks)
     data = filled.copy()
@@ -85,7 +86,7 @@ class _Rows:
     labels: Sequence[str]
     figures: Sequence[str]
     required: Sequence[str]
-    marks: set[str]
+    marks: Mapping[str, Meaning]
 
     def classify(
         self, filled: Mask, data: Mask, notes: tuple[str, ...]
@@ -154,7 +155,8 @@ class _Rows:
 
     def _has_marks(self) -> bool:
         found = (folded(cell) for name in self.figures for cell in self.table.frame[name].unique())
-        return bool(self.marks) and "" not in self.marks and not self.marks.isdisjoint(found)
+        hiding = {m for m, said in self.marks.items() if np.isnan(said.value) and not said.keeps}
+        return bool(hiding) and "" not in self.marks and not hiding.isdisjoint(found)
 
     def _has_known_label(self, rows: Ints, body: Ints) -> Mask:
         """Which rows have every required label, and some label that the body has too."""

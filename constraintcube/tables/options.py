@@ -2,6 +2,7 @@
 
 import inspect
 import tomllib
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -14,8 +15,15 @@ from ..modeling.cube import Cube
 from .filters import tested_column
 from .header import HeaderSearch
 from .marks import Meaning, meanings_of
+from .text import spelling_in
 
+_INTERNAL = ("for_cube", "by_measure", "frame")
 OPEN = "???"  # stands for an answer in the job files that ``describe`` writes
+MEASURE_ROW = "measure"  # in ``across``, the header row that names the measures
+BY_MEASURE = (
+    *("flags", "columns", "decimal", "rounding", "rounding_mode", "absent", "lower", "upper"),
+    *("integer", "unit", "variance", "size", "hide"),
+)
 _BY_DIMENSION = (
     *("nested", "outline", "parents", "crosswalks", "prefixes"),
     *("hierarchies", "total_labels", "distinct_totals", "labels"),
@@ -24,10 +32,13 @@ _BY_DIMENSION = (
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What ``read_cube`` acts on itself. ``for_cube`` is passed on."""
+    """What ``read_cube`` acts on itself. ``for_cube`` is passed on.
+
+    What differs between measures is in ``by_measure``, and ``for_measure`` gives one's options.
+    """
 
     dims: tuple[str, ...] = ()
-    measure: str = ""
+    measure: Any = ""  # a name, or a list of names
     where: Mapping[str, Any] = field(default_factory=dict)
     marks: dict[str, Meaning] = field(default_factory=dict)
     flags: str | None = None
@@ -55,6 +66,7 @@ class ReadOptions:
     delimiter: str | None = None
     decimal: str | None = None
     for_cube: Mapping[str, Any] = field(default_factory=dict)
+    by_measure: Mapping[str, ReadOptions] = field(default_factory=dict)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> ReadOptions:
@@ -62,6 +74,13 @@ class ReadOptions:
         if unknown := [name for name in given if name not in option_names()]:
             advice = suggestion(unknown[0], option_names())
             raise InputError(f"There is no option {unknown[0]!r}. {advice}")
+        measures = as_names("measure", given.get("measure", ""))
+        shared, apart = _split_by_measure(given, measures)
+        if apart:
+            each = {
+                m: cls.of({**layered(shared, apart.get(m, {})), "measure": m}) for m in measures
+            }
+            return replace(cls.of(shared), by_measure=each)
         own = {name: value for name, value in given.items() if name in cls.__dataclass_fields__}
         for_cube = {name: value for name, value in given.items() if name not in own}
         for name in own.keys() & {"dims", "across", "names", "numbers", "fill_down", "notes"}:
@@ -74,8 +93,8 @@ class ReadOptions:
                 raise InputError(f"{name} must be a dict by column, not {own[name]!r}.")
         for name in ("nested", "outline"):
             own[name] = {dim: as_names(name, cols) for dim, cols in own.get(name, {}).items()}
-        for name in ("measure", "flags", "counts", "sheet", "encoding", "delimiter"):
-            if not isinstance(own.get(name, ""), str):
+        for name in ("flags", "counts", "sheet", "encoding", "delimiter"):
+            if not isinstance(own.get(name, ""), str | None if name == "flags" else str):
                 raise InputError(f"{name} must be text, not {own[name]!r}.")
         if type(own.get("header", 1)) is not int or own.get("header", 1) < 1:
             raise InputError(f"header is a row number counted from 1, not {own['header']!r}.")
@@ -87,11 +106,11 @@ class ReadOptions:
         """Refuse options that name no dimension."""
         if not self.dims or not self.measure:
             raise InputError("Name the table's columns with dims= and measure=, or give a preset=.")
-        if len(set(names := [*self.dims, self.measure])) < len(names):
+        if len(set(names := [*self.dims, *self.measures])) < len(names):
             raise InputError(f"dims and measure repeat a name: {listing(names)}.")
         for option in ("across", *_BY_DIMENSION):
             for name in getattr(self, option):
-                if name not in self.dims:
+                if name not in self.dims and (option, name) != ("across", MEASURE_ROW):
                     advice = suggestion(name, self.dims)
                     raise InputError(f"{option} names {name!r}, which is not in dims. {advice}")
 
@@ -99,6 +118,20 @@ class ReadOptions:
     def measures(self) -> tuple[str, ...]:
         """The names of the measures, whether one or a list was given."""
         return as_names("measure", self.measure)
+
+    def for_measure(self, name: str) -> ReadOptions:
+        """The options that concern one measure."""
+        return self.by_measure.get(name) or replace(self, measure=name)
+
+    @property
+    def each(self) -> list[ReadOptions]:
+        """The options of every measure in turn."""
+        return [self.for_measure(name) for name in self.measures]
+
+    @property
+    def all_marks(self) -> dict[str, Meaning]:
+        """The marks of any measure."""
+        return {mark: said for one in self.each for mark, said in one.marks.items()}
 
     @property
     def stub(self) -> tuple[str, ...]:
@@ -126,25 +159,35 @@ class ReadOptions:
         return [name for grouping in groupings if isinstance(grouping, list) for name in grouping]
 
     @property
+    def parent_columns(self) -> list[str]:
+        """What ``parents`` names that may be a column."""
+        sources = (one for given in self.parents.values() for one in sources_of(given))
+        return [source for source in sources if isinstance(source, str)]
+
+    @property
     def numeric(self) -> list[str]:
-        """The columns of numbers other than the measure."""
-        given = [self.rounding, *(self.for_cube.get(name) for name in ("size", "lower", "upper"))]
-        return [name for name in (*given, *self.numbers) if isinstance(name, str)]
+        """The columns of numbers other than the measures."""
+        options = ("size", "lower", "upper", "variance")
+        given = [v for one in self.each for v in (one.rounding, *map(one.for_cube.get, options))]
+        names = (name for name in (*given, *self.numbers) if isinstance(name, str))
+        return [name for name in dict.fromkeys(names) if name not in self.measures]
 
     @property
     def others(self) -> tuple[str, ...]:
         """The columns that options name besides the stub and the measure."""
         named: list[Any] = [*self.levels, *self.numeric, *map(tested_column, self.where)]
-        named += self.parents.values()
-        named += [self.flags, self.counts, self.for_cube.get("hide")]
+        named += self.parent_columns
+        named += [self.counts, *(one.flags for one in self.each)]
+        named += [one.for_cube.get("hide") for one in self.each]
         return tuple(name for name in named if isinstance(name, str))
 
     def search(self, stub: Sequence[str], spelt: Collection[str] = ()) -> HeaderSearch:
         """How to know the header of a file with these columns of labels."""
-        measure = () if self.across or not stub else (self.measure,)
+        measure = () if self.across or not stub else self.measures
         optional = (*self.others, *spelt)
         # A pattern or a dict draws all of a column's labels from one heading.
-        depth = len(self.header_levels[: 1 if isinstance(self.columns, str | Mapping) else None])
+        drawn = isinstance(self.each[0].columns, str | Mapping)
+        depth = len(self.header_levels[: 1 if drawn else None])
         return HeaderSearch((*stub, *measure), optional, depth, self.header, self.names)
 
 
@@ -152,7 +195,44 @@ class ReadOptions:
 def option_names() -> tuple[str, ...]:
     """The reader's own options, and the rest of ``Cube``'s."""
     names = [*ReadOptions.__dataclass_fields__, *inspect.signature(Cube).parameters]
-    return tuple(name for name in dict.fromkeys(names) if name not in ("for_cube", "frame"))
+    return tuple(name for name in dict.fromkeys(names) if name not in _INTERNAL)
+
+
+def sources_of(parents: Any) -> list[Any]:
+    """The columns or files that give a dimension's parents: one for each grouping."""
+    return [] if parents is None else [*parents] if isinstance(parents, list | tuple) else [parents]
+
+
+def _is_by_measure(option: str, value: Any, measures: Collection[str] = ()) -> bool:
+    """Whether a value is a dict by measure, and not a rule of rounding or a dict of headings."""
+    if option not in BY_MEASURE or not isinstance(value, Mapping):
+        return False
+    if option == "columns":
+        return bool(value) and value.keys() <= set(measures)
+    return option != "rounding" or "where" not in value
+
+
+def _split_by_measure(
+    given: Mapping[str, Any], measures: Sequence[str]
+) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """The options for all measures, and those for each."""
+    shared, apart = dict(given), defaultdict[str, dict[str, Any]](dict)
+    for option, value in given.items():
+        if option == "marks" and isinstance(value, Mapping):  # a measure's own are a dict inside
+            own = {name: marks for name, marks in value.items() if isinstance(marks, Mapping)}
+            shared[option] = {mark: said for mark, said in value.items() if mark not in own}
+        elif _is_by_measure(option, value, measures):
+            own = shared.pop(option)
+        else:
+            continue
+        for name, said in own.items():
+            if (measure := spelling_in(measures, name)) is None:
+                advice = suggestion(name, measures)
+                raise InputError(
+                    f"{option} has a value for {name!r}, which is no measure. {advice}"
+                )
+            apart[measure][option] = said
+    return shared, apart
 
 
 def as_names(option: str, given: Any) -> tuple[str, ...]:
@@ -164,12 +244,16 @@ def as_names(option: str, given: Any) -> tuple[str, ...]:
 
 
 def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Later options win. Those that are dicts are merged key by key."""
+    """Later options win. Those that are dicts are merged key by key, or measure by measure."""
     merged: dict[str, Any] = {}
     for layer in layers:
         for name, value in layer.items():
             if name == "marks" and isinstance(value, str | list | tuple):
                 value = dict.fromkeys([value] if isinstance(value, str) else value)
+            measures = merged.get("measure")
+            several = isinstance(measures, list | tuple) and name in merged and name != "columns"
+            if several and _is_by_measure(name, value) and not _is_by_measure(name, merged[name]):
+                merged[name] = dict.fromkeys(merged["measure"], merged[name])
             both = isinstance(value, Mapping) and isinstance(merged.get(name), Mapping)
             merged[name] = {**merged[name], **value} if both and name != "columns" else value
     return merged

@@ -21,7 +21,7 @@ from .text import labels_in
 def read_cube(
     source: Any,
     dims: Sequence[str] | str | None = None,
-    measure: str | None = None,
+    measure: str | Sequence[str] | None = None,
     *,
     preset: Any = None,
     **options: Any,
@@ -32,6 +32,7 @@ def read_cube(
         source: A path or several, a folder, an open binary file, or a frame. Files are CSV, TSV,
             Excel or Parquet, plain or in ``.gz`` or ``.zip``.
         dims, measure: As for ``Cube``. The header is the row that holds them, in any letter case.
+            With a list of measures, each option that concerns a measure may be a dict by measure.
         preset: ``"qcew"``, ``"cbp"``, ``"cbp-totals"``, ``"bea"``, ``"eurostat"``, a TOML file
             of options, or a ``Preset``. Options given beside it win.
         **options: Any argument of ``Cube``, and those below.
@@ -44,7 +45,8 @@ def read_cube(
         flags: A column that holds the marks, while the measure prints something else.
         counts: A column that is published for every row and adds up, such as establishments.
             Where it shows that parts are left out, they are hidden cells and not zero.
-        across: The dimensions that run across the columns, one for each header row.
+        across: The dimensions that run across the columns, one for each header row. The
+            row that names several measures is listed as ``"measure"``.
         columns: Which columns hold those figures: a list, a dict from heading to label, or a
             regular expression with a group for each label. By default all that have no other use.
         fill_down: Columns whose labels are written once for a block of rows, or True for all
@@ -54,7 +56,8 @@ def read_cube(
             dimension in ``across``, these name the header rows.
         outline: The same, where each row has one label, in the column of its level.
         subtotals: Whether an outline's subtotals stand ``"before"`` or ``"after"`` their parts.
-        parents: For a dimension, the column or the file that gives each label's parent.
+        parents: For a dimension, the column or the file that gives each label's parent, or a
+            list of them for several breakdowns.
         crosswalks: For a dimension, a dict or a file like ``parents``, of totals that cross the
             hierarchy. It may cover more than the table does.
         prefixes: The dimensions whose codes begin with their parent's code.
@@ -107,14 +110,13 @@ class Reader:
         if not agency.columns and agency.reshape is None:
             options.check()
         stub = agency.columns or (() if agency.reshape else options.stub)
-        parents = [name for name in options.parents.values() if isinstance(name, str)]
         for file in load(
             source,
             options.search(stub, [*agency.optional_dims, *agency.spelling]),
             sheet=options.sheet,
             encoding=options.encoding,
             delimiter=options.delimiter,
-            labels=[*stub, *options.levels, *parents],
+            labels=[*stub, *options.levels, *options.parent_columns],
         ):
             try:
                 long = in_long_form(file, options, stub)
@@ -144,7 +146,8 @@ class Reader:
         varying = [name for name in optional if _varies(table, name, options.where)]
         learnt.append({"dims": [*options.dims, *varying]})
         options = self.options(*learnt)
-        absent = "missing" if options.counts else options.for_cube.get("absent")
+        hidden = all(one.for_cube.get("absent") == "missing" for one in options.each)
+        absent = "missing" if options.counts or hidden else None
         whole, table, kept = filtered(table, options.where, [*dims, *varying], absent)
         if options.counts:  # which show what is left out, whether by where or by the file
             whole, kept = table, {}

@@ -1,9 +1,10 @@
 """Bring one file's rows into long form: a label for each dimension, and one figure."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,12 @@ import pandas as pd
 
 from ..cube.inputs import as_names
 from ..cube.totals import is_total_like
-from ..errors import InputError, listing
+from ..errors import InputError, listing, suggestion
 from ..linear.arrays import Ints
 from .header import LEVEL_BREAK
 from .nesting import TOTAL, subtotal_of
 from .notes import without_notes
-from .options import ReadOptions
+from .options import MEASURE_ROW, ReadOptions
 from .raw_table import RawTable
 from .text import WORDED, blanks, coded, codes_of, folded, spelling_in, text_of
 
@@ -24,13 +25,11 @@ from .text import WORDED, blanks, coded, codes_of, folded, spelling_in, text_of
 def in_long_form(table: RawTable, options: ReadOptions, stub: Sequence[str]) -> RawTable:
     """``stub`` names the file's columns of labels, which with any levels are text already."""
     levels = [name for name in options.levels if name in table.frame]
-    figures = [options.measure] if options.measure in table.frame else []
+    figures = [name for name in options.measures if name in table.frame]
+    marks = options.all_marks
     if options.across:
-        taken = {*stub, *options.others}
-        headings = headings_across(
-            table, options.header_levels, options.columns, taken, options.marks
-        )
-        figures = list(headings)
+        across, headings = _headings_by_measure(table, options, {*stub, *options.others}, marks)
+        figures = [name for own in headings.values() for name in own]
     unlabeled = options.for_cube.get("unlabeled") is not None
     spread = {name for columns in options.outline.values() for name in columns}
     table = _unmerged(table, {*stub, *levels} - spread, figures)
@@ -39,9 +38,7 @@ def in_long_form(table: RawTable, options: ReadOptions, stub: Sequence[str]) -> 
     optional = {*repeated, *spread, *(name for names in options.nested.values() for name in names)}
     optional |= {name for name, label in options.total_labels.items() if label == ""}
     required = [] if unlabeled else [name for name in stub if name not in optional]
-    table = without_notes(
-        table, stub, figures, options.marks, required=required, notes=options.notes
-    )
+    table = without_notes(table, stub, figures, marks, required=required, notes=options.notes)
     table = _with_totals_spelt_out(table, options, [n for n in left_to_right if n in options.dims])
     if repeated:
         table = filled_down(table, repeated, left_to_right)
@@ -49,8 +46,37 @@ def in_long_form(table: RawTable, options: ReadOptions, stub: Sequence[str]) -> 
             table = without_block_headings(table, left_to_right, figures)
     if not options.across:
         return table
-    long = unpivoted(table, headings, options.header_levels, options.measure)
+    long = unpivoted(table, headings, across)
     return _with_totals_spelt_out(long, options, [n for n in options.across if n in long.frame])
+
+
+def _headings_by_measure(
+    table: RawTable, options: ReadOptions, taken: Collection[str], marks: Collection[str]
+) -> tuple[list[str], dict[str, Headings]]:
+    """The levels that run across, and for each measure its columns with their labels."""
+    across = list(options.header_levels)
+    found = {
+        one.measure: headings_across(table, across, one.columns, taken, marks)
+        for one in options.each
+    }
+    if MEASURE_ROW in across and MEASURE_ROW not in options.dims:
+        del across[at := across.index(MEASURE_ROW)]
+        for measure, headings in found.items():
+            known = {labels[at] for labels in headings.values()}
+            if (own := spelling_in(known, measure)) is None:
+                advice = suggestion(measure, sorted(known))
+                raise InputError(f"No heading of {table.sources[0]} is {measure!r}. {advice}")
+            found[measure] = {
+                name: (*labels[:at], *labels[at + 1 :])
+                for name, labels in headings.items()
+                if labels[at] == own
+            }
+    if len(set().union(*found.values())) < sum(map(len, found.values())):
+        raise InputError(
+            "Say which columns hold each measure: give columns= as a dict by measure, or list the "
+            f"header row that names the measures as {MEASURE_ROW!r} in across=."
+        )
+    return across, found
 
 
 def _unmerged(table: RawTable, labels: Collection[str], figures: Collection[str]) -> RawTable:
@@ -172,16 +198,26 @@ def _refuse_skipped_parts(
             )
 
 
-def unpivoted(table: RawTable, headings: Headings, across: Sequence[str], measure: str) -> RawTable:
-    """One row for each figure, in reading order."""
-    frame, width = table.frame, len(headings)
-    if clash := [name for name in (*across, measure) if name in frame and name not in headings]:
+def unpivoted(table: RawTable, headings: Mapping[str, Headings], across: Sequence[str]) -> RawTable:
+    """One row for each figure, in reading order. ``headings`` has each measure's columns.
+
+    Where a measure has no column for some labels, its figures are blank.
+    """
+    frame, figures = table.frame, [name for own in headings.values() for name in own]
+    if clash := [name for name in (*across, *headings) if name in frame and name not in figures]:
         raise InputError(f"{clash[0]!r} is a column already, so it cannot also run across.")
-    long = frame.drop(columns=list(headings)).take(np.repeat(np.arange(len(frame)), width))
+    # Labels that head several columns stay apart, for Cube's rules on repeated keys.
+    columns = {}
+    for measure, named in headings.items():
+        seen: dict[tuple[str, ...], Iterator[int]] = defaultdict(count)
+        columns[measure] = {(labels, next(seen[labels])): name for name, labels in named.items()}
+    keys = list(dict.fromkeys(key for own in columns.values() for key in own))
+    long = frame.drop(columns=figures).take(np.repeat(np.arange(len(frame)), len(keys)))
     for at, name in enumerate(across):
-        labels = [heading[at] for heading in headings.values()]
-        long[name] = coded(np.tile(np.arange(width), len(frame)), labels)
-    long[measure] = interleaved([frame[name] for name in headings])
+        long[name] = coded(np.tile(np.arange(len(keys)), len(frame)), [key[0][at] for key in keys])
+    for measure, own in columns.items():
+        blank = frame[next(iter(own.values()))].mask(np.ones(len(frame), dtype=bool))
+        long[measure] = interleaved([frame[own[key]] if key in own else blank for key in keys])
     return table.holding(long)
 
 

@@ -20,7 +20,7 @@ from .hierarchies import as_tree, tree_from_columns, tree_from_prefixes
 from .nesting import TOTAL, read_nested, read_outline
 from .notes import without_notes
 from .numbers import NumberFormat, read_cells
-from .options import ReadOptions
+from .options import ReadOptions, sources_of
 from .raw_table import RawTable, joined
 from .sources import load
 from .text import TEXT, WORDED, as_labels, coded, labels_in, spelling_in, text_of
@@ -104,7 +104,7 @@ def structure_of(
             total in labels
             and table is not whole
             and len(labels_in(table.frame[name])) < len(labels)
-            and options.for_cube.get("absent") != "zero"
+            and any(one.for_cube.get("absent") != "zero" for one in options.each)
         ):
             # A label whose rows another dimension's filter removed is still part of the total.
             nodes = (node for tree in trees for link in tree.items() for node in link)
@@ -113,7 +113,8 @@ def structure_of(
 
 
 def _figures(table: RawTable, options: ReadOptions) -> tuple[Floats, float]:
-    """The numbers in the measure's column, and the most by which rounding moves one."""
+    """The numbers in the first measure's column, and the most by which rounding moves one."""
+    options = options.each[0]
     style = NumberFormat(options.decimal, table.delimiter)
     values = read_cells(table.frame[options.measure], style, table.place).values
     unit = options.rounding or 0
@@ -141,8 +142,8 @@ def _groupings(
     chains, trees = [], []
     if rule := options.prefixes.get(name):
         trees.append(tree_from_prefixes(name, labels, rule))
-    if (source := options.parents.get(name)) is not None:
-        trees.append(_read_parents(table, name, source, options))
+    for source in sources_of(options.parents.get(name)):
+        trees += _read_parents(table, name, source, options)
     for grouping in groupings_of(name, options.hierarchies.get(name)):
         if isinstance(grouping, Mapping | pd.Series):
             trees.append(as_tree(grouping))
@@ -162,14 +163,17 @@ def crosswalk_of(table: RawTable, name: str, options: ReadOptions) -> Tree:
     """All the links of a dimension's crosswalk, if it has one."""
     if isinstance(source := options.crosswalks.get(name, {}), Mapping | pd.Series):
         return as_tree(source)
-    return _read_parents(table, name, source, options)
+    return _read_parents(table, name, source, options)[0]
 
 
-def _read_parents(table: RawTable, name: str, source: Any, options: ReadOptions) -> Tree:
-    """From a column of the table, or from a file with the dimension's column and ``parent``."""
+def _read_parents(table: RawTable, name: str, source: Any, options: ReadOptions) -> list[Tree]:
+    """From a column of the table, or from a file with the dimension's column and ``parent``.
+
+    A file may have several columns named like ``parent``, one for each breakdown.
+    """
     if isinstance(source, str):
         if (column := spelling_in(table.frame.columns, source)) is not None:
-            return tree_from_columns(table, name, column)
+            return [tree_from_columns(table, name, column)]
         if not Path(source).exists():
             raise InputError(
                 f"The parents of {name} are in {source!r}, which is no column and no file. "
@@ -180,9 +184,12 @@ def _read_parents(table: RawTable, name: str, source: Any, options: ReadOptions)
     columns = links.frame.columns.tolist()
     parents = [column for column in columns if "parent" in column.casefold()] or columns[1:2]
     child = spelling_in(columns, name) or next((c for c in columns if c not in parents), None)
-    if len(parents) != 1 or child is None or child in parents:
+    if not parents or child is None or child in parents:
         raise InputError(f"{links.sources[0]} needs the columns {name!r} and 'parent'.")
-    return tree_from_columns(links, child, parents[0])
+    # Of "parent code" and "parent title", only the first holds the dimension's labels.
+    known = as_labels(links.frame[child]).categories.union(labels_in(table.frame[name]))
+    linking = [one for one in parents if as_labels(links.frame[one]).categories.isin(known).any()]
+    return [tree_from_columns(links, child, parent) for parent in linking or parents[:1]]
 
 
 def topped(trees: list[Tree], total: str | None, labels: list[str]) -> list[Tree]:

@@ -54,7 +54,7 @@ def _unpacked(table: RawTable, options: ReadOptions) -> tuple[RawTable, Learnt]:
     labels = pd.DataFrame({name: as_labels(keys[at]) for at, name in enumerate(dims)})
     wide = pd.concat([labels.set_axis(table.frame.index), table.frame[periods]], axis="columns")
     long = unpivoted(
-        table.holding(wide), {period: (period,) for period in periods}, [time], options.measure
+        table.holding(wide), {options.measure: {one: (one,) for one in periods}}, [time]
     )
     return long, {"dims": [*dims, time]}
 
