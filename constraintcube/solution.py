@@ -29,7 +29,7 @@ from .modeling.aggregates import sum_of
 from .modeling.cube import Cube, cube_of, part_of, variables_of
 from .modeling.expression import Expression, expressed_in
 from .modeling.variables import Variables
-from .report.data import crosstab, findings_of, heading_of
+from .report.data import crosstab, findings_of, heading_of, likely_ranges
 from .report.plots import HeatMap, Picture, RangeChart, check_most, drawn, largest
 from .solving.engine import Engine
 from .strategy import Strategy
@@ -37,6 +37,8 @@ from .strategy import Strategy
 if TYPE_CHECKING:
     import xarray
     from matplotlib.axes import Axes
+
+    from .sampling import Draws
 
 
 @dataclass(frozen=True)
@@ -316,6 +318,7 @@ class Solution:
         kind: str = "heatmap",
         where: Mapping[Any, Any] | None = None,
         most: int | None = 30,
+        draws: Draws | None = None,
         ax: Axes | None = None,
         refine: bool = True,
         time_limit: float | None = None,
@@ -328,6 +331,7 @@ class Solution:
             kind: ``"heatmap"`` or ``"ranges"``.
             where: A selection, as the first argument of ``Cube.sum``.
             most: Show the largest so many labels on each side, or filled cells; None for all.
+            draws: From ``Model.sample``, to show 90% likely ranges inside the guaranteed ones.
             ax: Matplotlib axes to draw on, in place of a new figure's.
             refine, time_limit: As in ``Model.bounds``. Only the ranges drawn are computed.
         """
@@ -346,7 +350,10 @@ class Solution:
             with raising_conflicts(self.problem, effort.engine):
                 spans = self._strongest.of_figures(every.numbers(cube, cells), effort)
             amounts = values[cells], spans.lower, spans.upper
-            picture = RangeChart(cube, cells, *amounts, int(filled.sum()), self.conditional, where)
+            likely = likely_ranges(every, draws)
+            inner = None if likely is None else likely[:, every.numbers(cube, cells)]
+            count = int(filled.sum())
+            picture = RangeChart(cube, cells, *amounts, count, self.conditional, where, inner)
         else:
             kinds = suggestion(kind, ["heatmap", "ranges"])
             raise InputError(f"There is no plot of the kind {kind!r}. {kinds}")
@@ -358,6 +365,7 @@ class Solution:
         *,
         title: str | None = None,
         bounds: bool | pd.DataFrame = True,
+        draws: Draws | None = None,
         **effort: Any,
     ) -> Path:
         """Write one self-contained HTML page: what was hidden, its ranges, conflicts, the table.
@@ -368,6 +376,7 @@ class Solution:
             path: A file that ends in ``.html``. It appears whole or not at all.
             title: The page's heading.
             bounds: False leaves the ranges out; a frame from ``with_bounds`` is used as it is.
+            draws: From ``Model.sample``, to show 90% likely ranges inside the guaranteed ones.
             effort: The options of ``with_bounds``, such as ``time_limit``.
         """
         from .report.page import Page, check_report_path
@@ -382,11 +391,13 @@ class Solution:
         else:
             check_flags(bounds=bounds)
             tables = [part.with_bounds(**effort) if bounds else part.table for part in parts]
+        every, bounded = self.problem.variables, bounds is not False
+        likely = likely_ranges(every, draws)
         measures = [
             findings
             for part, table in zip(parts, tables, strict=True)
             for findings in findings_of(
-                self.problem.variables, part._shown, self.cells, table, bounded=bounds is not False
+                every, part._shown, self.cells, table, likely, bounded=bounded
             )
         ]
         given, conflicts = self._strategy.ranges, []

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -27,6 +28,7 @@ from .output import Exit, Terminal, describe_ranges, echo, tidy_on_interrupt, wi
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..sampling import Draws
     from ..solution import Solution
 
 
@@ -36,9 +38,12 @@ ESTIMATE = [
     Flag("--normalize", "Compare shares rather than amounts.", is_flag=True),
     Flag("--scale", "Make least squares the chi-square distance.", type=choice("prior")),
     RECONCILE,
+    Flag("--solver-option solver_options", "For the solver.", "NAME=VALUE", options.solver_options),
 ]
 RESULT = [
     Flag("--adjusted", "Move published figures too, so that all adds up exactly.", is_flag=True),
+    Flag("--draws", "Write N tables that spread as the truth might.", "N", type=click.IntRange(1)),
+    Flag("--seed", "Decides the draws. [default: 0]", "N", type=click.IntRange(0)),
     Flag("--no-bounds", "Write the estimates alone.", is_flag=True),
     Flag("--report", "Also write a page to read in a browser.", "FILE.html", type=PATH),
 ]
@@ -58,28 +63,38 @@ def fill(settings: Settings) -> None:
     With a folder as -o, the table is filled in independent parts, each written as a Parquet file
     when it is done. Run the command again to finish a job that was stopped.
     """
-    from ..cube.filling import listed_rows
-    from ..jobs.job import adjusted, with_ranges
-    from ..modeling.cube import data_of
+    terminal = Terminal(settings, folders=True)
+    (_fill_whole if terminal.folder is None else _fill_folder)(settings, terminal)
 
-    terminal, report = Terminal(settings, folders=True), settings.get("report")
-    if terminal.folder is not None:
-        return _fill_folder(settings, terminal)
+
+def _fill_whole(settings: Settings, terminal: Terminal) -> None:
+    from ..cube.filling import listed_rows
+    from ..jobs.job import with_ranges
+    from ..modeling.cube import data_of
+    from ..report.data import LIKELY
+    from ..report.page import check_report_path
+    from ..sampling.draws import draws_needed
+
+    report, count = settings.get("report"), settings.get("draws")
+    bounded, how = not settings.get("no_bounds"), _estimate_options(settings)
     if misplaced := picked(settings, "part_rows", "workers"):
         raise InputError(f"{min(misplaced)}= is for a job in parts. Name a folder with output=.")
-    bounded = not settings.get("no_bounds")
+    if count and (unused := how.keys() - {"prior", "reconcile"}):
+        raise InputError(f"draws= spread around the default estimate, and take no {min(unused)}=.")
     if report is not None:
-        from ..report.page import check_report_path
-
         check_report_path(report, inputs(settings))
     with effort_of(settings) as effort:
         model = terminal.read_model(numeric=settings.get("prior"))
         measures = model.cube.measures
-        rows = len(listed_rows(data_of(model.cube[measures[0]]))[0])
+        rows = len(listed_rows(data_of(model.cube[measures[0]]))[0]) * (count or 1)
         terminal.check_size(rows, model.cube.frame.shape[1] + (1 + 3 * bounded) * len(measures))
         with terminal.doing("Estimating"):
-            how = picked(settings, *(str(flag.name) for flag in ESTIMATE))
-            solution = model.solve(**how, **effort, time_limit=time_left(settings, at_least=0.5))
+            if count:
+                draws = model.sample(count, **how, **picked(settings, "seed", "backend", "solver"))
+                solution = draws.solution
+            else:
+                limit, draws = time_left(settings, at_least=0.5), None
+                solution = model.solve(**how, **effort, time_limit=limit)
         terminal.say(_describe(solution))
         table = solution.table
         # Each step keeps what those before it gave, even if it fails itself.
@@ -91,11 +106,37 @@ def fill(settings: Settings) -> None:
                 if solution.conditional:
                     terminal.say(CONDITIONAL)
         finally:
-            terminal.write(adjusted(solution, table) if settings.get("adjusted") else table)
+            with terminal.doing("Drawing") if draws else nullcontext():
+                result = _with_values(table, solution, draws, adjust=bool(settings.get("adjusted")))
+            terminal.write(result)
     if report is not None:
+        if draws and len(draws) < (needed := draws_needed(LIKELY)):
+            terminal.say(f"The report shows likely ranges only from {needed} draws or more.")
+            draws = None
         with terminal.doing("Drawing the report"), tidy_on_interrupt():
-            solution.report(report, bounds=bounded and table)
+            solution.report(report, bounds=bounded and table, draws=draws)
         terminal.say(f"Wrote the report to {report}.")
+
+
+def _estimate_options(settings: Settings) -> Settings:
+    return picked(settings, *(str(flag.name) for flag in ESTIMATE))
+
+
+def _with_values(
+    table: pd.DataFrame, solution: Solution, draws: Draws | None, *, adjust: bool
+) -> pd.DataFrame:
+    """The table with the estimates or, one copy below the other, with each draw."""
+    import pandas as pd
+
+    from ..cube.inputs import free_name
+    from ..jobs.job import with_values
+
+    if draws is None:
+        return with_values(table, solution, adjust=adjust)
+    copies = [with_values(table, draw, adjust=adjust) for draw in draws]
+    stacked = pd.concat(copies, ignore_index=True)
+    stacked.insert(0, free_name("draw", table.columns), stacked.index // len(table))
+    return stacked
 
 
 def _fill_folder(settings: Settings, terminal: Terminal) -> None:
@@ -103,7 +144,7 @@ def _fill_folder(settings: Settings, terminal: Terminal) -> None:
 
     if whole := picked(settings, "report", "draws"):
         raise InputError(f"{min(whole)}= needs the table in one piece. Give output= a file.")
-    solve = picked(settings, *(str(flag.name) for flag in ESTIMATE), "time_limit")
+    solve = _estimate_options(settings) | picked(settings, "time_limit")
     with effort_of(settings) as effort, tidy_on_interrupt():
         done = fill_parts(
             sources(settings),

@@ -124,8 +124,7 @@ def _from_toml(ctx: click.Context, param: click.Parameter, value: Any, folder: P
     if isinstance(param, Flag) and param.read is not None:
         value = _argument(param, listed) if is_text else value
         if param.name in ("parents", "crosswalks") and isinstance(value, dict):
-            beside = {dim: folder / str(source) for dim, source in value.items()}
-            return {dim: path if path.is_file() else value[dim] for dim, path in beside.items()}
+            return {dim: _beside(folder, source) for dim, source in value.items()}
         return value
     several = param.multiple or param.nargs == -1
     if param.name == "constraints":
@@ -140,6 +139,13 @@ def _from_toml(ctx: click.Context, param: click.Parameter, value: Any, folder: P
     if param.name == "preset" and str(value).lower().endswith(".toml"):
         return str(folder / value)
     return param.type_cast_value(ctx, listed if several else str(value))
+
+
+def _beside(folder: Path, source: Any) -> Any:
+    """A name as the file of that name in a folder, if there is one; it may be a column's."""
+    if isinstance(source, list):
+        return [_beside(folder, one) for one in source]
+    return path if (path := folder / str(source)).is_file() else source
 
 
 def sources(settings: Settings) -> list[Any]:

@@ -82,6 +82,14 @@ def labels_by_name(texts: Texts) -> dict[str, list[str]]:
     return found
 
 
+def parents(texts: Texts) -> dict[str, Any]:
+    """``naics=parent``. A dimension that comes again gets a further grouping."""
+    found: dict[str, list[str]] = {}
+    for name, source in dict.fromkeys(map(_assignment, texts)):
+        found.setdefault(name, []).append(source)
+    return {name: some if len(some) > 1 else some[0] for name, some in found.items()}
+
+
 def hierarchies(texts: Texts) -> dict[str, list[list[str]]]:
     """``store=city,region``. A dimension that comes again gets a grouping that crosses."""
     found: dict[str, list[list[str]]] = {}
@@ -291,7 +299,7 @@ HIERARCHY = [
         "DIM=A,B",
         hierarchies,
     ),
-    Flag("--parents", "The column or file of parents.", "DIM=SOURCE", label_by_name),
+    Flag("--parents", "The column or file of parents.", "DIM=SOURCE", parents),
     Flag("--crosswalk crosswalks", "A file of crossing totals.", "DIM=FILE", label_by_name),
     Flag("--overlapping", "Dimensions whose labels overlap.", "A,B", names),
     Flag("--prefixes", "Codes begin with their parent's code.", "DIM[=LENGTH]", prefixes),

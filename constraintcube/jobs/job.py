@@ -97,9 +97,10 @@ def count_filled(solution: Solution, table: pd.DataFrame) -> int:
     return int(table.iloc[:, first : first + len(solution.cube.measures)].to_numpy().sum())
 
 
-def adjusted(solution: Solution, table: pd.DataFrame) -> pd.DataFrame:
-    """A solution's table with its published figures moved, so that it adds up."""
-    return table.assign(**{name: solution.adjusted[name] for name in solution.cube.measures})
+def with_values(table: pd.DataFrame, solution: Solution, *, adjust: bool) -> pd.DataFrame:
+    """A table with a solution's figures; if ``adjust``, with published ones moved to add up."""
+    source = solution.adjusted if adjust else solution.table
+    return table.assign(**{name: source[name] for name in solution.cube.measures})
 
 
 def _texts(value: Any) -> Iterator[str]:

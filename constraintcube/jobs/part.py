@@ -20,7 +20,7 @@ from ..tables.raw_table import RawTable
 from ..tables.text import spelling_in
 from ..tables.writing import write_parquet
 from .chunks import merged
-from .job import Job, adjusted, count_filled, with_ranges
+from .job import Job, count_filled, with_ranges, with_values
 from .plan import labels_of
 from .spill import unpacked
 
@@ -140,7 +140,7 @@ def _filled(task: Task, table: RawTable, labels: list[str]) -> Iterator[tuple[pd
         if (limit := task.solve.get("time_limit")) is not None:
             effort["time_limit"] = max(0.0, limit - (time.monotonic() - started))
         frame = with_ranges(solution, **effort, progress=False)
-    frame = adjusted(solution, frame) if task.adjust else frame
+    frame = with_values(frame, solution, adjust=task.adjust)
     if column is not None and task.borrowed:
         frame = frame[~_has(table.holding(frame), options, column, task.borrowed)]
     added = list(frame.columns[cube.frame.shape[1] :])
@@ -153,7 +153,8 @@ def _lacking_labels(
     job: Job, options: ReadOptions, table: RawTable, skeleton: RawTable, column: str
 ) -> dict[str, Any]:
     """``labels=`` for the dimensions of which the part lacks some, where their cells matter."""
-    if options.for_cube.get("absent") in (None, "zero") and not (job.totals or job.constraints):
+    zeros = all(one.for_cube.get("absent") in (None, "zero") for one in options.each)
+    if zeros and not (job.totals or job.constraints):
         return dict(options.labels)
     found = {}
     for name in (name for name in options.dims if name != column and name in skeleton.frame):

@@ -105,7 +105,8 @@ def _components(
     # Rows of `links` are labels and then totals; each has an entry for every leaf beneath it.
     of_label = grouping(labels.codes.astype(int), len(labels.categories))
     beneath = of_label @ selection_matrix(nodes, dimension.count) @ dimension.members
-    if options.for_cube.get("absent") != "zero" and not beneath.sum(axis=0).all():
+    zeros = all(one.for_cube.get("absent") == "zero" for one in options.each)
+    if not zeros and not beneath.sum(axis=0).all():
         return {}  # hidden cells under a label with no row would belong to no part
     links = sparse.vstack([beneath, *_totals(job, options, dimension, nodes)], format="csr")
     graph = sparse.block_array([[None, links], [links.T, None]])

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..cube.data import CubeData
 from ..cube.dimension import Axis
-from ..cube.filling import listed_rows
+from ..cube.filling import listed_rows, row_ranges
 from ..cube.labels import factorize, is_dated, show
 from ..errors import InputError
 from ..linear.arrays import Floats, Ints, Mask
@@ -159,7 +159,7 @@ class Findings:
         cells: The estimate of each finest cell.
         values: The value in each row of ``Solution.table``.
         ranges: The guaranteed range in each row, if they were computed.
-        likely: The likely range in each row, as two arrays, if there are draws.
+        likely: The lower ends of the likely ranges above the upper ends, if there are draws.
     """
 
     name: str
@@ -167,7 +167,7 @@ class Findings:
     cells: Floats
     values: Floats
     ranges: Ranges | None = None
-    likely: tuple[Floats, Floats] | None = None
+    likely: Floats | None = None
 
     @property
     def loose(self) -> int:
@@ -241,6 +241,7 @@ def findings_of(
     cubes: Sequence[CubeData],
     cells: Floats,
     table: pd.DataFrame,
+    likely: Floats | None,
     *,
     bounded: bool,
 ) -> Iterator[Findings]:
@@ -250,7 +251,23 @@ def findings_of(
     for cube, ranges in zip(cubes, found, strict=True):
         name = heading_of([cube]) if linked else str(cube.measure)
         values = table[cube.measure].to_numpy(dtype=float)
-        yield Findings(name, cube, cells[variables.cells_of(cube)], values, ranges)
+        by_row = None
+        if likely is not None:
+            by_row = np.array(
+                row_ranges(cube, *likely[:, variables.numbers(cube, listed_rows(cube)[0])])
+            )
+        yield Findings(name, cube, cells[variables.cells_of(cube)], values, ranges, by_row)
+
+
+def likely_ranges(variables: Variables, draws: Any) -> Floats | None:
+    """The two ends of each hidden figure's likely range, with NaN for the other figures."""
+    if draws is None:
+        return None
+    if not hasattr(draws, "interval") or draws.solution.problem.variables.cubes != variables.cubes:
+        raise InputError("draws takes the result of sample() on the model that was solved.")
+    ends = np.full((2, variables.count), np.nan)
+    ends[:, variables.hidden] = draws.interval(level=LIKELY).iloc[:, -2:].to_numpy().T
+    return ends
 
 
 def range_columns(table: pd.DataFrame, measures: int) -> list[Ranges]:

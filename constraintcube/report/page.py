@@ -85,7 +85,7 @@ class Page:
             findings.ranges.upper[rows],
             int(filled.sum()),
             self.conditional,
-            likely=findings.likely and (findings.likely[0][rows], findings.likely[1][rows]),
+            likely=None if findings.likely is None else findings.likely[:, rows],
         )
 
 

@@ -236,7 +236,7 @@ class RangeChart:
     count: int
     conditional: bool
     where: Mapping[Any, Any] | None = None
-    likely: tuple[Floats, Floats] | None = None
+    likely: Floats | None = None  # the lower ends above the upper ends
 
     @property
     def inches(self) -> tuple[float, float]:
@@ -255,7 +255,7 @@ class RangeChart:
             shown += f". The darker bar holds {LIKELY:.0%} of the draws"
         set_heading(ax, title, shown)
 
-        ends = np.concatenate([self.lower, self.upper, self.estimates, *(self.likely or ())])
+        ends = np.concatenate([self.lower, self.upper, self.estimates])
         ends = ends[np.isfinite(ends)]
         least, most = ends.min(initial=0), ends.max(initial=0)
         margin = 0.06 * (most - least) or 1.0
@@ -264,7 +264,7 @@ class RangeChart:
         lower, upper = self.lower.clip(left), self.upper.clip(max=right)
         ax.hlines(rows, lower, upper, color=BAR, linewidth=8, label="range")
         if self.likely is not None:
-            low, high = (np.clip(end, left, right) for end in self.likely)
+            low, high = self.likely.clip(left, right)
             ax.hlines(rows, low, high, color=INNER_BAR, linewidth=8, label="likely range")
         for is_open, edge, arrow in ((self.lower, left, "<"), (self.upper, right, ">")):
             at = rows[np.isinf(is_open)]

@@ -202,3 +202,24 @@ def test_linked_cubes_each_have_their_own_table(shown):
     assert rows(page)[0][:2] == ["young", "6"]
     page.click("button:text-is('n by town')")
     assert [row[0] for row in rows(page, "rows-1")] == list("XYZ")
+
+
+def test_likely_ranges_are_shown_inside_the_guaranteed_ones(shown):
+    values = np.random.default_rng(0).poisson(100, (9, 9)).astype(float)
+    totals, values[:3, :3] = values.sum(axis=1), np.nan
+    cube = cc.Cube.from_array(values, dims=["r", "c"])
+    draws = (
+        cc.Model(cube)
+        .add(cube.sum(by="r") == dict(enumerate(totals)))
+        .sample(19, prior="loglinear")
+    )
+    page, first = shown(draws.solution, draws=draws), draws.interval().iloc[0]
+    low, high = map(float, rows(page)[0][-1].split(" to "))
+    assert [low, high] == pytest.approx([first["lower"], first["upper"]], abs=0.01)
+    outer, inner = (page.locator(name).first.bounding_box() for name in (".range", ".range i"))
+    assert outer["x"] < inner["x"] < inner["x"] + inner["width"] < outer["x"] + outer["width"]
+    bars = {
+        one.get_label(): one for one in draws.solution.plot(kind="ranges", draws=draws).collections
+    }
+    starts = sorted(segment[0, 0] for segment in bars["likely range"].get_segments())
+    assert starts == pytest.approx(sorted(draws.interval()["lower"]))
