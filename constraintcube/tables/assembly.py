@@ -31,7 +31,8 @@ def assemble(table: RawTable, options: ReadOptions, structure: Mapping[str, Any]
     marked = _read_measures(table, options)
     table = table.with_columns(_columns(table, options, marked))
     own = {one.measure: _arguments(table, one, marked[one.measure]) for one in options.each}
-    table = table.with_source_types(but=structure["labels"])
+    table, labels = table.with_source_types(structure["labels"])
+    structure = {**structure, "labels": labels}
     cube = _cube(table, options, structure, own)
     measures = {data.measure: data for data in variables_of(cube).cubes}
     for one in options.each:

@@ -1,17 +1,18 @@
 """The rows of one or more files, which remember where they came from."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import union_categoricals
 
 from ..errors import InputError, suggestion
 from ..linear.arrays import Ints, Mask
 from .header import Header
-from .text import as_labels, spelling_in
+from .text import as_labels, spelling_in, text_of
 
 _ROWS_PER_SOURCE = 2**40
 _TYPED = ("integer", "floating", "decimal", "boolean", "date", "datetime64", "period")
@@ -67,14 +68,22 @@ class RawTable:
                 typed[name] = self.frame[name].iloc[rows].set_axis(column[rows].astype(object))
         return replace(self.with_columns(labels), typed=typed)
 
-    def with_source_types(self, but: Collection[str]) -> RawTable:
-        """Labels that were numbers or dates in a frame, as such again, unless they changed."""
-        columns = {}
-        for name in self.typed.keys() & set(self.frame) - set(but):
+    def with_source_types(self, listed: Mapping[str, Any]) -> tuple[RawTable, dict[str, Any]]:
+        """Labels that were numbers or dates in a frame, as such again, unless they changed.
+
+        The labels that are ``listed`` for a column take its type too, or else both stay text.
+        """
+        columns, listed = {}, dict(listed)
+        for name in self.typed.keys() & set(self.frame):
             labels, values = as_labels(self.frame[name]), self.typed[name]
-            if (places := values.index.get_indexer(labels.categories)).min(initial=0) >= 0:
-                columns[name] = values.array.take(places).take(labels.codes, allow_fill=True)
-        return self.with_columns(columns)
+            if (places := values.index.get_indexer(labels.categories)).min(initial=0) < 0:
+                continue
+            if name in listed:
+                if (more := _converted(listed[name], values)) is None:
+                    continue
+                listed[name] = more
+            columns[name] = values.array.take(places).take(labels.codes, allow_fill=True)
+        return self.with_columns(columns), listed
 
     def column_named(self, name: str, option: str) -> str:
         """The table's own spelling of a column that an option names."""
@@ -99,6 +108,17 @@ class RawTable:
         if len(self.sources) == 1:
             return pd.Index(rows)
         return pd.Index(rows).astype(str) + " of " + pd.Index(self.sources)[sources]
+
+
+def _converted(texts: Any, like: pd.Series[Any]) -> pd.Index[Any] | None:
+    """A list of labels in the type of some others, if each is the text of such a value."""
+    try:
+        values = pa.array(texts, pa.string()).cast(pa.array(like).type).to_pandas()
+    except pa.ArrowException, TypeError:
+        return None
+    return (
+        pd.Index(values.astype(like.dtype)) if list(map(text_of, values)) == list(texts) else None
+    )
 
 
 def joined(tables: Sequence[RawTable]) -> RawTable:

@@ -14,7 +14,7 @@ from .presets.remainders import with_remainders
 from .raw_table import RawTable, joined
 from .reshape import in_long_form
 from .sources import load
-from .structure import structure_of, with_blank_totals, with_paths
+from .structure import refuse_lone_parts, structure_of, with_blank_totals, with_paths
 from .text import labels_in
 
 
@@ -159,6 +159,8 @@ class Reader:
         options = replace(options, total_labels=totals)
         options.check()
         structure = structure_of(whole, table, options, paths, kept)
+        if self.preset.refine is None:  # a preset that checks the table knows its codes
+            refuse_lone_parts(table, options, structure["hierarchies"])
         table, structure = with_remainders(table, options, structure)
         return table, options, structure
 

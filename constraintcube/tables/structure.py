@@ -1,6 +1,6 @@
 """The hierarchies and totals of each dimension, in the terms that ``Cube`` takes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..cube.hierarchy import groupings_of
+from ..cube.inputs import as_names
 from ..cube.totals import is_total_like
 from ..cube.trees import Tree, read_tree
 from ..errors import InputError, suggestion
@@ -76,7 +77,9 @@ def structure_of(
         labels = before = labels_in(whole.frame[name])
         if name not in options.labels:
             _refuse_twins(whole, name, before)
-        chains, trees = _groupings(whole, name, before, options)
+        listed = options.labels.get(name)
+        rowless = [] if listed is None or isinstance(listed, pd.DataFrame) else _as_text(listed)
+        chains, trees = _groupings(whole, name, [*dict.fromkeys([*before, *rowless])], options)
         trees = [*paths.get(name, []), *trees]
         total = _total_label(name, options.total_labels.get(name), before)
         once = _total_label(name, options.distinct_totals.get(name), before)
@@ -98,7 +101,7 @@ def structure_of(
             found["total_labels"][name] = total
         if once in labels and len(labels) > 1:
             found["distinct_totals"][name] = once
-        if (listed := options.labels.get(name)) is not None:
+        if listed is not None:
             found["labels"][name] = _as_text(listed)
         elif (
             total in labels
@@ -119,6 +122,48 @@ def _figures(table: RawTable, options: ReadOptions) -> tuple[Floats, float]:
     values = read_cells(table.frame[options.measure], style, table.place).values
     unit = options.rounding or 0
     return values, float(unit) if isinstance(unit, Real) else np.inf
+
+
+def refuse_lone_parts(
+    table: RawTable, options: ReadOptions, hierarchies: Mapping[str, Any]
+) -> None:
+    """Ask whether a subtotal's only code is all of it, where no line shows that any such is.
+
+    Prefixes and a column of parents know only the codes that have rows. In an extract, or under
+    "of which", a lone part that is hidden would be pinned to its subtotal.
+    """
+    if options.counts or all(one.for_cube.get("absent") == "zero" for one in options.each):
+        return
+    for name in hierarchies.keys() - options.labels.keys():
+        listed = any(
+            s in table.frame for s in sources_of(options.parents.get(name)) if isinstance(s, str)
+        )
+        trees = [tree for tree in hierarchies[name] if isinstance(tree, dict)]
+        if not trees or not (listed or options.prefixes.get(name)):
+            continue
+        parts = Counter(trees[0].values())
+        if not (lone := {child: up for child, up in trees[0].items() if parts[up] == 1}):
+            continue
+        keys = table.frame[list(options.dims)].astype({name: object})
+        figures = pd.Series(_figures(table, options)[0], pd.MultiIndex.from_frame(keys))
+        own = figures[keys[name].isin(lone).to_numpy()]
+        above = (
+            figures[~figures.index.duplicated()]
+            .reindex(own.rename(lone, level=name).index)
+            .to_numpy()
+        )
+        if (own.to_numpy() == above)[above > 0].any() or not (
+            hidden := ~(own > 0) & (above > 0)
+        ).any():
+            continue
+        child = own.index.get_level_values(name)[hidden][0]
+        where = "a file of parents" if listed else "labels="
+        raise InputError(
+            f"{name} {child!r} is the only part of {lone[child]!r} that has a row, and no line "
+            f"shows that it is all of it. If it is, pass labels={ {name: [child]} } or "
+            f"absent='zero'. If not, list all parts in {where} and pass absent='missing'.",
+            {"labels": {name: [child]}},
+        )
 
 
 def _refuse_twins(table: RawTable, name: str, labels: list[str]) -> None:
@@ -210,7 +255,7 @@ def _without_top(trees: list[Tree], total: str | None) -> list[Tree]:
 def _as_text(labels: Any) -> Any:
     if isinstance(labels, pd.DataFrame):
         return pd.DataFrame({name: as_labels(column) for name, column in labels.items()})
-    return [text_of(label) for label in labels]
+    return [text_of(label) for label in as_names(labels)]
 
 
 def _total_label(name: str, declared: Any, labels: Sequence[str]) -> str | None:

@@ -22,6 +22,7 @@ _STATED_CORNER = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 _FORMULA = re.compile(
     rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v>(0?)</v>)?</c>'
 )
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _SAFE_AREA = 10_000_000
 
 
@@ -59,7 +60,7 @@ def read_workbook(file: File, search: HeaderSearch, sheet: str | None) -> RawTab
         if column < len(header.names):
             rows[row] += [""] * (len(header.names) - len(rows[row]))
             rows[row][column] = "formula with no saved value"
-    corners = opened[title].merged_cell_ranges if merges else []
+    corners = opened[title].merged_cell_ranges if merges else _merged_in_ods(file, title)
     merged = [
         (range(a + 1, c + 2), range(b, d + 1)) for (a, b), (c, d) in corners if a >= header.end
     ]
@@ -76,6 +77,30 @@ def _cells(sheet: Any) -> list[list[Any]]:
     """A sheet's rows, with an error such as ``#REF!`` as its text."""
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     return [[cell.value if type(cell) is CellError else cell for cell in row] for row in rows]
+
+
+def _merged_in_ods(file: File, title: str) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    """The first and last cell of each merged area of an OpenDocument sheet, counted from 0."""
+    with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
+        content = archive.read("content.xml")
+    if b"-spanned" not in content:
+        return []
+
+    def number(element: ElementTree.Element, name: str) -> int:
+        return int(element.get(f"{_ODS}number-{name}", 1))
+
+    sheets = ElementTree.fromstring(content).iter(f"{_ODS}table")
+    sheet = next(one for one in sheets if one.get(f"{_ODS}name") == title)
+    found, row = [], 0
+    for line in sheet.iter(f"{_ODS}table-row"):
+        column = 0
+        for cell in line:
+            down, across = number(cell, "rows-spanned"), number(cell, "columns-spanned")
+            if down * across > 1:
+                found.append(((row, column), (row + down - 1, column + across - 1)))
+            column += number(cell, "columns-repeated")
+        row += number(line, "rows-repeated")
+    return found
 
 
 def _unsaved_formulas(file: File, sheet: int) -> list[tuple[int, int]]:

@@ -1,5 +1,7 @@
 """Cross-tabs, hierarchies, totals and filters."""
 
+import datetime
+
 import pandas as pd
 import pytest
 
@@ -284,3 +286,32 @@ def test_a_cube_refuses_an_undeclared_total_too():
     with pytest.raises(cc.InputError, match="'Total' in row 2, which looks like a total"):
         cc.Cube(frame, "k", "n")
     assert "3 cells" in repr(cc.Cube(frame, "k", "n", total_labels={"k": None}))
+
+
+@pytest.mark.parametrize("options", [{"prefixes": "code"}, {"parents": {"code": "up"}}])
+def test_a_lone_hidden_part_is_not_taken_for_its_whole_subtotal(saved, ranges, options):
+    def read(rows, **more):
+        return cc.read_cube(
+            saved("code,up,n\n62,,100\n622,62,\n" + rows), "code", "n", **options, **more
+        )
+
+    with pytest.raises(cc.InputError, match="'622' is the only part of '62'"):
+        read("")
+    assert ranges(read("", absent="zero"))["622"] == (100, 100)
+    assert ranges(read("", labels={"code": ["622"]}))["622"] == (100, 100)
+    assert ranges(read("71,,5\n711,71,5\n"))["622"] == (100, 100)
+
+
+def test_a_listed_code_with_no_row_takes_its_place_among_the_prefixes(saved, ranges):
+    options = {"prefixes": "code", "labels": {"code": [621, 622]}, "absent": "missing"}
+    cube = cc.read_cube(saved("code,n\n62,100\n622,\n"), "code", "n", **options)
+    assert ranges(cube) == {"621": (0, 100), "622": (0, 100)}
+
+
+def test_listed_labels_take_the_type_of_a_frames():
+    days = [datetime.date(2026, 3, day) for day in (1, 2, 3)]
+    frame = pd.DataFrame({"day": days[::2], "store": 7, "n": 1})
+    labels = {"day": ["2026-03-02"], "store": [8]}
+    cube = cc.read_cube(frame, ["day", "store"], "n", labels=labels, absent=(1, 1))
+    table = cc.Model(cube).solve().table
+    assert (sorted(set(table["day"])), sorted(set(table["store"]))) == (days, [7, 8])

@@ -71,3 +71,31 @@ def test_a_formula_is_read_as_its_saved_value_unless_that_is_a_placeholder(book,
     assert ranges(read(with_value(4))) == {"b": (4, 4)}
     with pytest.raises(cc.InputError, match="formula with no saved value"):
         read(with_value(0))
+
+
+def test_a_merged_figure_is_refused_in_opendocument_too(tmp_path):
+    def row(label, figure):
+        text = f'<table:table-cell office:value-type="string"><text:p>{label}</text:p>'
+        return f"<table:table-row>{text}</table:table-cell>{figure}</table:table-row>"
+
+    number = '<table:table-cell office:value-type="float" office:value="{}" {}/>'
+    rows = [
+        row("k", number.format(2020, "")),
+        row("a", number.format(4, 'table:number-rows-spanned="2"')),
+        row("b", "<table:covered-table-cell/>"),
+    ]
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f'<table:table table:name="S">{"".join(rows)}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    with pytest.raises(cc.InputError, match=r"'4' in row 2 of .* is merged over several cells"):
+        cc.read_cube(tmp_path / "t.ods", "k", "2020")
