@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import InputError, suggestion
 from ..linear.arrays import Ints, Mask, mask_of
-from ..linear.system import EXACT, System
+from ..linear.system import EXACT, MEASURED, System
 from ..solving.engine import Engine, Unsolved
 from ..solving.program import Status
 from .elastic import Relaxation, Targets, minimise_violation
@@ -34,14 +34,17 @@ def read_norm(reconcile: Any) -> str | None:
 
 
 def reconcile_totals(system: System, norm: str | None, engine: Engine) -> Reconciled:
-    """Relax exact totals if there is a norm; move rounded figures; then take each soft level."""
+    """Relax exact totals if there is a norm; then move rounded, measured and soft figures."""
     state = Reconciled(Relaxation(system.hard()))
     if norm and len(exact := np.flatnonzero(system.level == EXACT)):
         state = Reconciled(Relaxation(state.compromise.system.freed(exact)))
         state = _impose(state, _targets(system, exact), norm, engine)
     soft = system.level > EXACT
     steady = after_search(engine, norm)
-    state = _least_moves(state, system, ~soft, steady)
+    state = _least_moves(state, system, ~soft & (system.level != MEASURED), steady)
+    if len(at := np.flatnonzero(system.level == MEASURED)):  # Stone's method
+        targets = Targets(at, system.stated_lower[at], system.stated_upper[at], system.weight[at])
+        state = _impose(state, targets, NORMS[0], steady)
     for level in np.unique(system.level[system.level > EXACT]):
         targets = _targets(system, np.flatnonzero(system.level == level))
         state = _impose(state, targets, norm or NORMS[0], engine)
