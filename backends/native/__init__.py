@@ -12,6 +12,7 @@ from constraintcube.linear.arrays import Floats
 from constraintcube.linear.margins import unequal_margins
 from constraintcube.solving.program import Entropy, Kind, Program, Result, Solver, Squares, Status
 
+from .active_set import solve_differences
 from .interior import interior_point
 from .newton import STEPS, TINY, dual_newton
 from .normal_equations import DENSE_ROWS, NormalEquations
@@ -58,6 +59,10 @@ class NativeHandle:
             if raked.status is Status.OPTIMAL and polytope.matrix.nnz > TINY:
                 return raked
             duals = raked.duals
+        if isinstance(distance, Squares) and (
+            found := solve_differences(polytope, distance, deadline)
+        ):
+            return found
         large = polytope.matrix.nnz > LARGE
         if large and unequal_margins(polytope).shape[0]:
             return Result(Status.INFEASIBLE)
