@@ -1,6 +1,6 @@
 """The model: it collects constraints, and hands each question on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
@@ -155,6 +155,8 @@ class Model:
         prior: Any = None,
         normalize: bool = False,
         scale: str | None = None,
+        along: str | Sequence[str] | None = None,
+        criterion: str | None = None,
         reconcile: bool | str = False,
         backend: str = "auto",
         solver: str | None = None,
@@ -165,11 +167,14 @@ class Model:
         """Estimate the missing cells.
 
         Args:
-            method: ``"cross_entropy"``, ``"max_entropy"``, ``"least_squares"`` or ``"auto"``,
-                which is cross entropy unless the totals need other signs than the prior's.
+            method: ``"cross_entropy"``, ``"max_entropy"``, ``"least_squares"``, ``"denton"`` or
+                ``"auto"``, which is cross entropy unless the totals need other signs.
             prior: ``"auto"``, ``"loglinear"``, ``"mean"``, a column name or a Series.
             normalize: Compare shares rather than amounts, under cross entropy.
             scale: ``"prior"`` makes least squares the chi-square distance.
+            along: For ``"denton"``, the dimension of time, or several: ``["year", "quarter"]``.
+            criterion: For ``"denton"``, whether the ratio to the prior (``"proportional"``, the
+                default) or the difference from it (``"additive"``) is kept smooth.
             reconcile: Let exact constraints bend, by ``"least_squares"`` (or ``True``),
                 ``"least_absolute"`` or ``"fewest"``. It is also the norm of the soft levels.
             backend, solver: Who solves it; see ``constraintcube.solvers()``.
@@ -177,7 +182,7 @@ class Model:
             executor: A ``concurrent.futures.Executor`` or Dask client for independent blocks.
             time_limit: Seconds. A search then returns its best so far; a solver raises.
         """
-        options = SolveOptions(method, prior, normalize, scale, reconcile)
+        options = SolveOptions(method, prior, normalize, scale, reconcile, along, criterion)
         engine = Engine.of(backend, solver, executor, time_limit)
         engine = engine.with_options(solver_options, options.kind)
         return Solution(self.strategy, self.strategy.estimate(options, engine), engine)

@@ -21,6 +21,7 @@ from ..solving.feasibility import feasible_point
 from ..solving.program import Kind
 from .auxiliary import Solved, without_auxiliary
 from .controlled_rounding import finish
+from .denton import denton
 from .normalised import normalise
 from .objectives import EstimationProblem, ObjectiveBuilder
 from .options import SolveOptions
@@ -82,7 +83,10 @@ def estimate_from(
             chooser = emptied
 
     solve = partial(_nearest, chooser, options=options, missing=variables.missing, engine=engine)
-    method, choice, cells = without_auxiliary(solve, prior, system.cells - len(prior))
+    if (method := options.method) == "denton":
+        choice, cells = denton(variables, chooser, priors, options, engine)
+    else:
+        method, choice, cells = without_auxiliary(solve, prior, system.cells - len(prior))
     values = finish(system, chooser.system, cells, variables.units, engine)
     return Estimate(problem, values, method, priors, choice, chooser.system, settled.searches)
 

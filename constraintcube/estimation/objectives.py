@@ -5,10 +5,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from ..conflicts.elastic import Relaxation
-from ..linear.arrays import Floats, Ints, Matrix, selection_matrix, stacked, take_columns, with_data
+from ..linear.arrays import (
+    Floats,
+    Ints,
+    Matrix,
+    pad_columns,
+    selection_matrix,
+    stacked,
+    take_columns,
+    with_data,
+)
 from ..linear.presolve import Pinned
 from ..linear.propagation import Infeasible
 from ..linear.system import View
@@ -99,22 +107,26 @@ class ObjectiveBuilder:
         Each row of a term's D gets a column d, tied to the cells by D x - d = 0. The distance is
         that of d, and the cells have no weight.
         """
-        polytope, columns = self.view.polytope, self.view.columns
+        polytope, columns = self.pinned.polytope, self.view.columns[self.pinned.columns]
+        constants, zeros = self.system.lower[: self.system.cells].copy(), np.zeros(len(columns))
+        constants[self.view.columns] = self.pinned.restore(zeros)
         matrix = stacked([term.matrix for term in terms], self.system.cells)
-        known = self.system.lower[: self.system.cells].copy()
-        known[columns] = 0.0
-        offset, matrix = matrix @ known, take_columns(matrix, columns)
-        count, zeros = len(offset), np.zeros(len(columns))
-        far, ties = np.full(count, np.inf), sparse.hstack([matrix, -sparse.eye_array(count)], "csr")
-        lowered = polytope.with_columns(sparse.csr_array((polytope.shape[0], count)), -far, far)
-        distance = Squares(
-            np.concatenate([zeros, *(term.distance.centre for term in terms)]),
-            np.concatenate([zeros, *(term.distance.weight for term in terms)]),
-        )
-        start = self._start
+        offset, matrix = matrix @ constants, take_columns(matrix, columns)
+        live = np.flatnonzero(np.diff(matrix.indptr))  # the other rows are constant
+        offset, matrix, width = offset[live], matrix[live], len(columns) + len(live)
+        ties = pad_columns(matrix, width) - selection_matrix(np.arange(len(columns), width), width)
+        far = np.full(len(live), np.inf)
+        lowered = polytope.with_bounds(
+            np.append(polytope.lower, -far), np.append(polytope.upper, far)
+        ).with_rows(ties, -offset, -offset)
+        centre = np.concatenate([[], *(term.distance.centre for term in terms)])[live]
+        weight = np.concatenate([[], *(term.distance.weight for term in terms)])[live]
+        distance = Squares(np.append(zeros, centre), np.append(zeros, weight))
+        start = None if self._witness is None else self._witness[columns]
         witness = None if start is None else np.append(start, matrix @ start + offset)
-        program = Program(lowered.with_rows(ties, -offset, -offset), distance=distance)
-        return self._problem(program, witness)
+        whole = Pinned(lowered, np.arange(lowered.shape[0]), np.arange(width), np.zeros(width))
+        program = Program(lowered, distance=distance)
+        return EstimationProblem(program, whole, witness, columns, constants)
 
     def entropy(self, prior: Floats) -> EstimationProblem:
         """Minimise sum(x log(x/q) - x + q), with x and q both negated where q is negative."""

@@ -18,6 +18,7 @@ from ..modeling.problem import Problem
 from ..modeling.variables import Variables
 from ..priors import PRIORS, Evidence, Prior, fit_prior
 from ..solving.engine import Engine
+from ..solving.program import Kind
 from .controlled_rounding import finish
 from .objectives import ObjectiveBuilder
 from .options import SolveOptions
@@ -132,7 +133,7 @@ def _read(problem: Problem, cube: CubeData, prior: Any, options: SolveOptions) -
             f"prior={prior!r} is neither a column of the table nor one of {', '.join(PRIORS)}."
         )
     values = cube.per_cell(prior, "The prior", needed=None if problem.pooled else cube.missing)
-    if options.method != "least_squares" and (values < 0).any():
+    if options.kind is Kind.ENTROPY and (values < 0).any():
         lower = problem.system.lower[problem.variables.cells_of(cube)]
         if (barred := (values < 0) & cube.missing & (lower >= 0)).any():
             raise InputError(
