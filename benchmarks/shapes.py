@@ -132,3 +132,22 @@ def _daily_flights() -> cubes.Table:
     counts = flights.groupby(dims := ["date", "carrier", "dest"]).size()
     counts = counts.reindex(pd.MultiIndex.from_product(counts.index.levels), fill_value=0)
     return cubes.Table("daily_flights", counts.reset_index(name="flights"), dict.fromkeys(dims, ()))
+
+
+def warehouse() -> Panel:
+    """Made-up daily sales of 100 products in 100 stores for a year: 3.65 million cells."""
+    rng, dates = np.random.default_rng(0), pd.date_range("2025-01-01", periods=365)
+    rates = (
+        rng.lognormal(0, 0.7, (100, 1))
+        * rng.lognormal(1.5, 1, 100)
+        * rng.gamma(3, 1 / 3, (100, 100))
+    )
+    rates *= rng.random(rates.shape) < 0.8  # not every store has every product
+    weekdays = rng.lognormal(0, 0.2, (7, 100, 1))[dates.dayofweek]
+    drift = np.exp(rng.normal(0, 0.02, (365, 1, 100)).cumsum(axis=0))
+    labels = {"date": dates, "store": range(100), "product": range(100)}
+    frame = pd.MultiIndex.from_product(labels.values(), names=labels).to_frame(index=False)
+    frame["month"] = frame.date.dt.month
+    frame["units"] = rng.poisson(rates * weekdays * drift).ravel()
+    levels = {"date": ["month"], "store": [], "product": []}
+    return Panel(cubes.Table("warehouse", frame, levels), "date", 7)

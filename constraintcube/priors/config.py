@@ -48,12 +48,16 @@ class PriorConfig:
     most_examples: int = 45_000
     one_fit_from: int = 1_000_000  # known cells from which all the folds are held out at once
     trial_cells: int = 1500  # held-out cells that are enough to compare candidates
+    trial_periods: int = 4  # held-out runs of whole periods that are enough
     batch: int = 200_000  # cells whose features are in memory at once
     anchor_gain: float = 0.8  # the ratio of errors at which a blend starts from another prediction
+    error_power: float = 0.4  # 0 would fit relative errors, and 1 absolute ones
+    blend_examples: int = 15_000  # the most, as a blend has few coefficients
     blend_ridge: float = 5  # each penalty is worth about so many examples that show no effect
     spread_ridge: float = 30
     widest_spread: float = 2.0  # the largest expected error of a score
     trees_from: int = 2000  # examples; with fewer, trees add little and take long to import
+    stump_gain: float = 0.045  # the share of variance from which optional trees are grown
     tree_stages: tuple[int, ...] = (100, 60)  # the most trees in each
     tree_seconds: float = 1.5  # what a stage or the import may take, as neither can be stopped
     outlier: float = 2.5  # typical errors at which a residual is clipped

@@ -84,17 +84,15 @@ class CrossValidation:
         """Learn, and forecast."""
         folds = self._folds
         cells = np.concatenate([fold.cells for fold in folds])
-        # Trees are fitted once, so their trials come from the few folds that they do not see.
-        tried = min(_enough(folds, CONFIG.trial_cells), len(folds) - 1)
-        check = np.isin(cells, np.concatenate([fold.cells for fold in folds[: min(tried, 2) or 1]]))
-        boosted = len(cells) >= CONFIG.trees_from and check.mean() < 0.6
         blind: list[tuple[BaseModels, Features]] = []
         parts, unseen = [], None
+        enough = _enough(folds, CONFIG.trial_cells)
         for fold in folds:
             if fold.unseen is not unseen:
                 models, unseen = self._base_models(fold.unseen), fold.unseen
             parts.append(models.features(fold.cells))
-            if len(blind) < (min(tried, 2) if boosted else tried):
+            # The cells of one period err together, so several periods are tried however large.
+            if len(blind) < min(max(enough, CONFIG.trial_periods * models.rough), len(folds) - 1):
                 blind.append((models, parts[-1]))
         if folds[0].unseen is not unseen or len(folds) == 1:
             models = self._base_models(cells[:0])
@@ -103,7 +101,13 @@ class CrossValidation:
         first = models.features(some)
         examples = self._examples(cells, Features.joined(parts), some, first)
 
-        stacker = Stacker.boosted(examples, check) if boosted else Stacker.linear(examples)
+        check = np.isin(cells, np.concatenate([fold.cells for fold in folds[: min(enough, 2)]]))
+        if len(cells) >= CONFIG.trees_from and check.mean() < 0.6:
+            stacker = Stacker.boosted(examples, check, optional=models.rough)
+        else:
+            stacker = Stacker.linear(examples)
+        if boosted := bool(stacker.shifts):
+            del blind[min(enough, 2) :]  # trees are fitted once, and have seen the other folds
         trials = []
         for fold, (fitted, features) in zip(folds, blind, strict=False):
             rule = stacker if boosted else Stacker.linear(examples[~np.isin(cells, fold.cells)])

@@ -85,16 +85,18 @@ class BaseModels:
         terms = layout.main_terms
         if reverse is not None:
             terms = [*terms, Grouping.by([1 * (reverse == np.arange(layout.cells))], layout.cells)]
-        self._main = self._across_gaps(fit_additive(terms, scores, known.astype(float), 6).fitted)
-        self._main = self._main.clip(*self._limits)
+        # Other series say little of a period in which no cell is known, so rough fits serve.
+        self.rough = rough = bool(self._period_lost[np.isnan(table.values)].all())
+        main = fit_additive(terms, scores, known.astype(float), 1 if rough else 6)
+        self._main = self._across_gaps(main.fitted).clip(*self._limits)
         # Large cells are the less noisy on this scale, and matter more.
         weights = np.where(known, np.sqrt(scale.slope(scores)), 0.0)
-        self.additive = fit_additive(terms + layout.interactions, scores, weights, 8)
+        self.additive = fit_additive(
+            terms + layout.interactions, scores, weights, 2 if rough else 8
+        )
         self._best = self._effects = self._across_gaps(self.additive.fitted)
         self._variance, self._residual = None, scores - self._best
-        # Similar slices say nothing of a period in which no cell is known.
-        in_known_period = ~self._period_lost[np.isnan(table.values)].all()
-        if in_known_period and suits_separable(layout, int((~table.hidden).sum())):
+        if not rough and suits_separable(layout, int((~table.hidden).sum())):
             steadiness = np.cosh(self._main) ** 0.25  # evens out the noise of small and large
             residuals = (scores - self._main) * steadiness
             filled, variance, left_out = fill_separable(layout, residuals, known)
@@ -114,6 +116,8 @@ class BaseModels:
             found.predictions.append(self._effects[wanted])
             found.variances.append(self._variance[wanted])
         for at, size in enumerate(layout.shape):
+            if self.rough and at != layout.time:
+                continue
             self._read_fibres(found, at, wanted)
             if size > 2:
                 self._read_neighbours(found, at, wanted)
@@ -216,6 +220,9 @@ class BaseModels:
         """Predict from the cell's own series alone, and say what is known around it."""
         layout, scores = self._layout, self._scores
         predictions = series_predictions(along, scores, wanted)
+        # Where a series has zeros, means of values differ much from means of their logarithms.
+        plain = [*along.simple_priors(self._values, wanted), *along.means(self._values, wanted, 3)]
+        predictions += list(self._scale[wanted].forward(np.array(plain)))
         if layout.seasonal_fibres is not None and layout.seasons is not None:
             in_season = Neighbours(layout.seasonal_fibres, self._known)
             period = int(layout.seasons.max()) + 1

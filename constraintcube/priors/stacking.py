@@ -20,7 +20,7 @@ class Examples:
     sample_weight: Floats  # weights that make the examples resemble the hidden cells
     error_scale: Floats  # what an error in the score costs in the value
 
-    def __getitem__(self, rows: Mask) -> Examples:
+    def __getitem__(self, rows: Mask | slice) -> Examples:
         return Examples(*(part[rows] for part in vars(self).values()))
 
 
@@ -66,7 +66,7 @@ class Blend:
     def fit(cls, examples: Examples) -> Blend:
         """Least absolute deviations by reweighting, damped towards the anchor."""
         features, scores = examples.features, examples.scores
-        weights = examples.sample_weight * examples.error_scale**0.4
+        weights = examples.sample_weight * examples.error_scale**CONFIG.error_power
         weights = weights / weights.mean()
         errors = np.abs(_filled(features) - scores[:, None]).T @ weights
         anchor = int(errors.argmin()) if errors.min() < CONFIG.anchor_gain * errors[0] else 0
@@ -101,6 +101,7 @@ class Blends:
     @classmethod
     def fit(cls, examples: Examples) -> Blends:
         """Fit each blend to the examples of its context."""
+        examples = examples[:: -(-len(examples.scores) // CONFIG.blend_examples)]
         features = examples.features
         common = np.flatnonzero(np.bincount(features.context) >= CONFIG.fewest_open).tolist()
         blends = {context: Blend.fit(examples[features.context == context]) for context in common}
@@ -152,13 +153,18 @@ class Stacker:
         return cls(Blends.fit(examples))
 
     @classmethod
-    def boosted(cls, examples: Examples, check: Mask) -> Stacker:
-        """The blend and trees. The ``check`` examples only stop them before they fit noise."""
+    def boosted(cls, examples: Examples, check: Mask, *, optional: bool) -> Stacker:
+        """The blend and trees. The ``check`` examples only stop them before they fit noise.
+
+        ``optional`` trees are left out unless a single feature shows that they have work to do.
+        """
         blend = Blends.fit(examples[~check])
         centre, spread = blend(examples.features)
         rows = _features(examples.features, centre, spread)
         residuals, shifts = (examples.scores - centre) / spread, []
         weights = examples.sample_weight * np.sqrt(examples.error_scale * spread)
+        if optional and _stump_gain(rows, residuals, weights, check) < CONFIG.stump_gain:
+            return cls.linear(examples)
         # Squares of clipped residuals, refitted: near Huber's loss, at the speed of least squares.
         for rounds in CONFIG.tree_stages:
             target = residuals.clip(-CONFIG.outlier, CONFIG.outlier)
@@ -176,6 +182,21 @@ class Stacker:
         rows = _features(features, centre, spread)
         shift = sum(_predict(trees, rows) for trees in self.shifts)
         return centre + spread * shift, spread * _predict(self.stretch, rows)
+
+
+def _stump_gain(rows: Floats, residuals: Floats, weights: Floats, check: Mask) -> float:
+    """The largest share of the ``check`` residuals' variance that bins of one feature explain."""
+    target, gains = residuals.clip(-CONFIG.outlier, CONFIG.outlier), []
+    for part in (check, ~check):
+        target[part] -= np.average(target[part], weights=weights[part])
+    fitted = weights * ~check
+    for column in np.ascontiguousarray(rows.T):
+        bins = np.searchsorted(np.quantile(column[::10], np.linspace(0, 1, 9)[1:-1]), column)
+        means = np.bincount(bins, fitted * target) / (
+            np.bincount(bins, fitted) + 30 * weights.mean()
+        )
+        gains.append(weights[check] @ (target**2 - (target - means[bins]) ** 2)[check])
+    return float(max(gains) / (weights[check] @ target[check] ** 2 + 1e-300))
 
 
 def _boost(
