@@ -1,5 +1,6 @@
 """Complete real tables, with cells hidden so that estimates can be scored against the truth."""
 
+import sys
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -10,6 +11,7 @@ import constraintcube as cc
 from benchmarks.data import DATA
 
 HIDDEN_SHARE = 0.3
+PINNED = 1e-6  # a baseline with a smaller weighted error had nothing to estimate
 PATTERNS = ("random", "small")
 
 # The dimensions of each table, and their levels. The measure is the last column.
@@ -116,3 +118,22 @@ def filled(solution: cc.Solution) -> np.ndarray:
 def weighted_error(estimate: np.ndarray, truth: np.ndarray) -> float:
     """The sum of absolute errors over the sum of the true values' sizes."""
     return float(np.abs(estimate - truth).sum() / np.abs(truth).sum())
+
+
+def geometric_mean(ratios):
+    return float(np.exp(np.log(ratios).mean()))
+
+
+def show(rows):
+    frame = pd.DataFrame(rows)
+    print(frame.to_string(index=False, float_format="{:.3g}".format), end="\n\n", flush=True)
+    return frame
+
+
+def run(parts):
+    """Run the parts of a benchmark that the command line names; by default, all."""
+    for part in sys.argv[1:] or parts:
+        if part not in parts:
+            sys.exit(f"The parts are {', '.join(parts)}.")
+        print(f"\n== {part}\n", flush=True)
+        parts[part]()

@@ -52,7 +52,11 @@ class CandidateMixer:
         loglinear = np.eye(len(Candidate), dtype=float)[Candidate.LOGLINEAR, :]
         if not trials:
             return loglinear
-        parts, polytopes = zip(*map(self._beside_holes, trials), strict=True)
+        linked = sorted(map(self._beside_holes, trials), key=lambda each: len(each[0].cells))
+        count = np.searchsorted(
+            np.cumsum([len(part.cells) for part, _ in linked]), CONFIG.most_tried
+        )
+        parts, polytopes = zip(*linked[: max(count, 1)], strict=True)
         trial, polytope = Forecast.joined(list(parts)), _side_by_side(list(polytopes))
         truth, judged = self._values[trial.cells], self._known[trial.cells]
         free = np.ones(len(truth), dtype=bool)

@@ -66,6 +66,7 @@ class PriorConfig:
     fewest_open: int = 8  # held-out cells left open, for a comparison under the totals to count
     rare_negatives: float = 0.05  # the share of known cells under which they are exceptions
     exact: float = 1e-6  # the weighted error under which main effects are the truth
+    most_tried: int = 80_000  # cells of all the trials, unknown ones included, if there are several
     resamples: int = 50
     conditioning_rounds: int = 10
     conditioning_steps: int = 100  # of MINRES, in each round

@@ -55,8 +55,8 @@ def _calendar(dates: pd.DatetimeIndex) -> Ints:
     if days < 1:
         return np.asarray(dates.hour * 60 + dates.minute)
     if days < 7:
-        return np.asarray(dates.dayofweek)
-    return np.asarray(np.minimum((dates.dayofyear - 1) // 7, 51) if days < 28 else dates.month)
+        return np.asarray(dates.day_of_week)
+    return np.asarray(np.minimum((dates.day_of_year - 1) // 7, 51) if days < 28 else dates.month)
 
 
 def _repeating(seasons: Ints) -> Ints | None:
