@@ -21,12 +21,22 @@ MET = 1e-4  # how closely a solver at its default tolerances meets the totals
 
 
 class Export:
-    """The last stage of ``solve``: the method's objective over the totals as they were settled.
+    """The last stage of ``solve``: the method's objective over the totals once they are reconciled.
 
     Attributes:
         problem: A ``cvxpy.Problem`` or a Pyomo ``ConcreteModel``.
         variable: Its variable: the cells that are not pinned, in a unit that suits solvers.
             Use ``expression`` for anything in the table's own labels and units.
+
+    Example:
+        >>> import constraintcube as cc
+        >>> import cvxpy
+        >>> cube = cc.Cube.from_array([np.nan, np.nan], {"store": ["a", "b"]})
+        >>> export = cc.Model(cube).add(cube.sum() == 10).to_cvxpy("least_squares")
+        >>> more = [export.expression(cube.sum(store="a")) >= 7]
+        >>> _ = cvxpy.Problem(export.problem.objective, export.problem.constraints + more).solve()
+        >>> export.solution().table["value"].round(3).tolist()
+        [7.0, 3.0]
     """
 
     def __init__(self, strategy: Strategy, options: SolveOptions, backend: str) -> None:
@@ -43,7 +53,11 @@ class Export:
         self.problem, self.variable = self._handle.problem, self._handle.variable
 
     def expression(self, expression: Expression) -> Any:
-        """A linear expression in the library's terms: a scalar, or one entry for each group."""
+        """A linear expression in the library's terms: a scalar, or one entry for each group.
+
+        Raises:
+            InputError: The expression is not linear, or is of another cube.
+        """
         expression = expressed_in(self._strategy.problem.variables, expression, "expression takes")
         if not isinstance(expression, Linear):
             raise InputError("expression takes a sum, average or cells of the exported cube.")
@@ -57,10 +71,20 @@ class Export:
         return entries if expression.groups.axes else entries[0]
 
     def solution(self) -> Solution:
-        """The variable's values after the user's own solve, by label."""
+        """The variable's values after the user's own solve, by label.
+
+        Raises:
+            InputError: The variable has no values: it was not solved, or found infeasible.
+            SolverError: Its values do not meet the totals.
+        """
         values, polytope = self._handle.values(), self._program.polytope
         if values is None:
-            raise InputError("The exported problem has no solution yet. Solve it first.")
+            status = getattr(self.problem, "status", None)
+            raise InputError(
+                f"The exported problem has no solution{f' (it is {status})' if status else ''}. If "
+                "it has been solved, the constraints that were added to it are infeasible with the "
+                "model's: give them to Model.add to see the conflict. If not, solve it."
+            )
         values = np.asarray(values, dtype=float).clip(polytope.lower, polytope.upper)
         if not relative_excess(polytope, values) <= MET:
             raise SolverError(

@@ -1,12 +1,14 @@
-"""The model: it collects constraints, and hands each question on."""
+"""The model: it collects constraints, and passes each request to the algorithms."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
 
+import pandas as pd
+
 from .bounds.explain import Explanation
-from .bounds.queries import RangeSolver
+from .bounds.queries import Range, RangeSolver
 from .bounds.ranges import RangeOptions
 from .conflicts.conflict import raising_conflicts
 from .conflicts.diagnosis import Diagnosis
@@ -169,18 +171,27 @@ class Model:
         Args:
             method: ``"cross_entropy"``, ``"max_entropy"``, ``"least_squares"``, ``"denton"`` or
                 ``"auto"``, which is cross entropy unless the totals need other signs.
-            prior: ``"auto"``, ``"loglinear"``, ``"mean"``, a column name or a Series.
+            prior: ``"auto"``, ``"loglinear"``, ``"mean"``, a column name or a Series; or a dict
+                of these by measure or cube.
             normalize: Compare shares rather than amounts, under cross entropy.
             scale: ``"prior"`` makes least squares the chi-square distance.
             along: For ``"denton"``, the dimension of time, or several: ``["year", "quarter"]``.
             criterion: For ``"denton"``, whether the ratio to the prior (``"proportional"``, the
                 default) or the difference from it (``"additive"``) is kept smooth.
-            reconcile: Let exact constraints bend, by ``"least_squares"`` (or ``True``),
+            reconcile: Relax exact constraints that conflict, by ``"least_squares"`` (or ``True``),
                 ``"least_absolute"`` or ``"fewest"``. It is also the norm of the soft levels.
             backend, solver: Who solves it; see ``constraintcube.solvers()``.
             solver_options: Settings for that solver, under its own names.
             executor: A ``concurrent.futures.Executor`` or Dask client for independent blocks.
             time_limit: Seconds. A search then returns its best so far; a solver raises.
+
+        Returns:
+            The filled table, with how it was reached and which soft totals it misses.
+
+        Raises:
+            ConflictError: The exact constraints cannot all hold, and ``reconcile`` is off.
+            InputError: An option or the prior cannot be used.
+            SolverError: No solver's answer passed the independent check.
         """
         options = SolveOptions(method, prior, normalize, scale, reconcile, along, criterion)
         engine = Engine.of(backend, solver, executor, time_limit)
@@ -237,26 +248,46 @@ class Model:
         time_limit: float | None = None,
         executor: Any = None,
         progress: bool | None = None,
-    ) -> Any:
-        """The range of every hidden figure, or of a query. If the exact constraints and the
-        limits are true, the truth is in the range.
+    ) -> pd.DataFrame | Range:
+        """The guaranteed range of every hidden figure, or of a query.
+
+        If the exact constraints and the limits are true, the truth is in the range.
 
         Args:
-            query: Any expression. A scalar one gives a ``Range``, a grouped one a frame.
+            query: An expression; or one of the cubes, for its hidden figures alone.
             backend, solver: Who solves the LPs.
             solver_options: Settings for that solver, under its own names.
             refine: If false, answer at once from the cells' ranges as far as they are known.
             time_limit: Seconds, after which the ranges are still valid but not all ``tight``.
             executor: A ``concurrent.futures.Executor`` or Dask client.
             progress: Whether to show a bar; by default, on a terminal once a run is long.
+
+        Returns:
+            A ``Range`` for an expression with no groups. Otherwise a frame of the labels, with
+            ``lower``, ``upper`` and ``tight``, and ``measure`` if there are several.
+
+        Raises:
+            ConflictError: The exact constraints cannot all hold.
+            InputError: The query is of a cube that is not in the model.
         """
         engine = Engine.of(backend, solver, executor, time_limit).with_options(solver_options)
-        effort = RangeOptions(engine, refine, progress)
-        with raising_conflicts(self.problem, effort.engine):
-            return self.bounder.answer(query, effort)
+        options = RangeOptions(engine, refine, progress)
+        with raising_conflicts(self.problem, options.engine):
+            return self.bounder.answer(query, options)
 
     def explain(self, query: Expression) -> Explanation:
-        """The figures that prove each side of a query's range, as sums to check by hand."""
+        """The figures that prove each side of a query's range, as sums to check by hand.
+
+        Args:
+            query: One sum, average or cell, or a linear combination of them.
+
+        Returns:
+            A proof of each side, in exact arithmetic. Print it to read it.
+
+        Raises:
+            ConflictError: The exact constraints cannot all hold.
+            InputError: The query has several groups, or is not linear.
+        """
         with raising_conflicts(self.problem, Engine()):
             return self.strategy.explain(query, Engine())
 
@@ -267,7 +298,10 @@ class Model:
             return self.strategy.diagnose(engine)
 
     def to_cvxpy(self, method: str = "auto", **options: Any) -> Export:
-        """The problem that ``solve`` would solve, as a ``cvxpy.Problem`` to extend."""
+        """The problem that ``solve`` would solve, as a ``cvxpy.Problem`` to extend.
+
+        The arguments and errors are those of ``solve``, without the choice of solver.
+        """
         return Export(self.strategy, SolveOptions(method, **options), "cvxpy")
 
     def to_pyomo(self, method: str = "auto", **options: Any) -> Export:

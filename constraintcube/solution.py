@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,9 +21,9 @@ from .display.cubes import measure_names
 from .display.models import solution_html
 from .errors import InputError, check_flags, counted, suggestion
 from .estimation import Estimate
-from .linear.arrays import Floats, Mask, mask_of
+from .estimation.summary import Info, info_of, violations_of
+from .linear.arrays import Mask, mask_of
 from .linear.system import EXACT
-from .modeling.added import priority_name
 from .modeling.aggregates import sum_of
 from .modeling.cube import Cube, cube_of, part_of, variables_of
 from .modeling.expression import Expression, expressed_in
@@ -39,37 +38,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from .sampling import Draws
-
-
-@dataclass(frozen=True)
-class Info:
-    """How an estimate was reached. ``info["method"]`` works as ``info.method`` does.
-
-    Attributes:
-        method: The method used, which for ``"auto"`` depends on the data.
-        prior: The prior used, if any.
-        backend, solver: Who solved the main problem.
-        residual: The most by which a total that did not bend is missed, relative to its size.
-        untouched: How many missing cells no constraint touches.
-        side_problems: Who solved which other kinds of problem on the way.
-        proven: After ``reconcile="fewest"``, whether no smaller set of figures would serve.
-        tied: After ``reconcile="fewest"``, whether another set is as small; None if unknown.
-        out_of_time: Whether ``time_limit`` left no time to learn a prior, so a simpler one served.
-    """
-
-    method: str
-    prior: str | None
-    backend: str
-    solver: str
-    residual: float
-    untouched: int
-    side_problems: tuple[str, ...]
-    proven: bool | None = None
-    tied: bool | None = None
-    out_of_time: bool = False
-
-    def __getitem__(self, name: str) -> Any:
-        return vars(self)[name]
 
 
 class Solution:
@@ -159,7 +127,7 @@ class Solution:
 
     @cached_property
     def labels(self) -> pd.DataFrame:
-        """The labels chosen for each unlabeled record, with the chance that they are all right."""
+        """The labels chosen for each unlabeled record, and the probability that they are right."""
         unlabeled = self._part.cubes[0].unlabeled
         rows = np.empty(0, dtype=int) if unlabeled is None else unlabeled.rows
         chosen = self._shown[0].frame.iloc[rows][list(self.cube.dims)]
@@ -172,73 +140,40 @@ class Solution:
     def adjusted(self) -> pd.DataFrame:
         """The table made to add up, where rounding or reconciling moved published figures."""
         system = self.problem.system
-        moved = np.abs(self._values - system.stated_lower) > noise_in(self._values)
-        return self._filled(moved & (system.lower < system.upper) | self._bent)
+        moved = np.abs(self._estimate.values - system.stated_lower) > noise_in(
+            self._estimate.values
+        )
+        return self._filled(moved & (system.lower < system.upper) | self._violated)
 
     @cached_property
     def violations(self) -> pd.DataFrame:
-        """Each figure that was bent. Its residual is its target less what was achieved."""
-        problem, figures = self.problem, np.flatnonzero(self._bent)
-        system, offsets = problem.system, problem.offsets[figures]
-        achieved = self._values[figures]
-        target = achieved.clip(system.stated_lower[figures], system.stated_upper[figures])
-        names, labels = problem.names(figures)
-        return pd.DataFrame(
-            {
-                "constraint": pd.array(names, dtype="str"),
-                "labels": pd.array(labels, dtype="str"),
-                "target": target + offsets,
-                "achieved": achieved + offsets,
-                "residual": target - achieved,
-                "priority": pd.array(
-                    list(map(priority_name, system.level[figures].tolist())), "str"
-                ),
-                "weight": system.weight[figures],
-            }
-        )
+        """Each total that is not met: its ``target``, what was ``achieved``, the ``residual``."""
+        return violations_of(self.problem, self._estimate.values, self._violated)
 
     @cached_property
     def info(self) -> Info:
-        """The method, backend, solver and residual."""
-        system, estimate = self.problem.system, self._estimate
-        cells, kind = system.cells, estimate.choice.program.kind
-        sums = system.values(self.cells)
-        excess = np.maximum(system.lower - sums, sums - system.upper)[cells:]
-        relative = excess / system.sizes(np.abs(self.cells)).clip(1)
-        limited = system.has_limits(slice(cells, None))
-        touched = mask_of(system.expand(system.parts[limited]).indices, cells)
-        backend, solver = self._engine.for_side(kind).choose(kind)
-        others = (used for used in self._engine.used if used != (kind, backend, solver.name))
-        ties = [search.tied for search in estimate.searches]
-        return Info(
-            estimate.method,
-            ", ".join(dict.fromkeys(each.name for each in estimate.priors if each.name)) or None,
-            backend,
-            solver.name,
-            float(relative[~self._bent[cells:]].max(initial=0)),
-            int(np.count_nonzero(self.problem.variables.missing & ~touched)),
-            tuple(f"{kind.value}: {backend}/{solver}" for kind, backend, solver in others),
-            all(search.proven for search in estimate.searches) if ties else None,
-            any(ties) or (None if None in ties or not ties else False),
-            any(each.out_of_time for each in estimate.priors),
-        )
+        """The method, prior, backend, solver and residual."""
+        return info_of(self.problem, self._estimate, self._violated, self._engine)
 
     @property
     def conditional(self) -> bool:
-        """Whether exact totals were bent, so that no range is guaranteed."""
-        system = self.problem.system
-        return bool((self._bent & (system.level <= EXACT)).any())
+        """Whether exact totals were relaxed, so that no range is guaranteed."""
+        return bool((self._violated & (self.problem.system.level <= EXACT)).any())
 
-    def value(self, expression: Expression) -> Any:
-        """An expression at the estimate: a number, or a Series by group."""
-        values = expressed_in(self._strategy.problem.variables, expression, "value takes").evaluate(
-            self.cells
-        )
-        if not expression.groups.axes:
+    def value(self, expression: Expression) -> float | pd.Series[float]:
+        """An expression at the estimate.
+
+        Returns:
+            A number, or a Series by group.
+
+        Raises:
+            InputError: The expression is of a cube that is not in the model.
+        """
+        ours = expressed_in(self._strategy.problem.variables, expression, "value takes")
+        values, name = ours.evaluate(self.cells), measure_names(expression._variables.cubes)
+        if not ours.groups.axes:
             return float(values[0])
-        return pd.Series(
-            values, index=expression.groups.index(), name=measure_names(expression._variables.cubes)
-        )
+        return pd.Series(values, index=ours.groups.index(), name=name)
 
     def conditional_bounds(
         self,
@@ -255,12 +190,15 @@ class Solution:
         """As ``Model.bounds``, but taking every total, soft ones too, as it was reconciled.
 
         These ranges hold only if the reconciled totals are true. They are not guaranteed.
+
+        Returns:
+            What ``Model.bounds`` returns for the same query.
         """
         engine = Engine.of(backend, solver, executor, time_limit).with_options(solver_options)
-        effort = RangeOptions(engine, refine, progress)
-        with raising_conflicts(self.problem, effort.engine):
+        options = RangeOptions(engine, refine, progress)
+        with raising_conflicts(self.problem, options.engine):
             whole = query is not None or len(self.cubes) > 1
-            return self._conditional.answer(query if whole else self.cube, effort)
+            return self._conditional.answer(query if whole else self.cube, options)
 
     def with_bounds(
         self,
@@ -275,16 +213,19 @@ class Solution:
     ) -> pd.DataFrame:
         """The table with ``lower``, ``upper`` and ``tight`` beside each filled value.
 
-        If exact totals were bent, the first two are ``conditional_lower`` and
-        ``conditional_upper``. The options are those of ``Model.bounds``.
+        The options are those of ``Model.bounds``.
+
+        Returns:
+            ``table`` with those columns, or ``<measure>_lower`` and so on for a list of measures.
+            If exact totals were relaxed, they are ``conditional_lower`` and ``conditional_upper``.
         """
         engine = Engine.of(backend, solver, executor, time_limit).with_options(solver_options)
-        effort = RangeOptions(engine, refine, progress)
+        options = RangeOptions(engine, refine, progress)
         table, variables, named = self.table.copy(), self.problem.variables, self._part.named
         sides = ["conditional_" * self.conditional + side for side in ("lower", "upper")]
         for cube in self._shown:
-            with raising_conflicts(self.problem, effort.engine):
-                found = self._strategy.row_ranges(self._strongest, variables, cube, effort)
+            with raising_conflicts(self.problem, options.engine):
+                found = self._strategy.row_ranges(self._strongest, variables, cube, options)
             blank, (lower, upper) = np.isnan(listed_rows(cube)[1]), np.full((2, len(table)), np.nan)
             tight = pd.arrays.BooleanArray(np.zeros(len(table), dtype=bool), ~blank)
             lower[blank], upper[blank], tight[blank] = found.lower, found.upper, found.tight
@@ -334,6 +275,12 @@ class Solution:
             draws: From ``Model.sample``, to show 90% likely ranges inside the guaranteed ones.
             ax: Matplotlib axes to draw on, in place of a new figure's.
             refine, time_limit: As in ``Model.bounds``. Only the ranges drawn are computed.
+
+        Returns:
+            The axes that were drawn on.
+
+        Raises:
+            InputError: A key or the kind is unknown, or there are several measures.
         """
         check_most(most)
         cube, every = self._only, self.problem.variables
@@ -346,10 +293,10 @@ class Solution:
                 raise InputError("rows and columns are for the heat map. Select with where=.")
             filled = cube.missing & mask_of(sum_of(cube, where).matrix.indices, cube.cell_count)
             cells = largest(values, filled, most)
-            effort = RangeOptions(Engine.of("auto", None, None, time_limit), refine, None)
-            with raising_conflicts(self.problem, effort.engine):
-                spans = self._strongest.of_figures(every.numbers(cube, cells), effort)
-            amounts = values[cells], spans.lower, spans.upper
+            options = RangeOptions(Engine.of("auto", None, None, time_limit), refine, None)
+            with raising_conflicts(self.problem, options.engine):
+                found = self._strongest.of_figures(every.numbers(cube, cells), options)
+            amounts = values[cells], found.lower, found.upper
             likely = likely_ranges(every, draws)
             inner = None if likely is None else likely[:, every.numbers(cube, cells)]
             count = int(filled.sum())
@@ -366,7 +313,7 @@ class Solution:
         title: str | None = None,
         bounds: bool | pd.DataFrame = True,
         draws: Draws | None = None,
-        **effort: Any,
+        **options: Any,
     ) -> Path:
         """Write one self-contained HTML page: what was hidden, its ranges, conflicts, the table.
 
@@ -377,7 +324,13 @@ class Solution:
             title: The page's heading.
             bounds: False leaves the ranges out; a frame from ``with_bounds`` is used as it is.
             draws: From ``Model.sample``, to show 90% likely ranges inside the guaranteed ones.
-            effort: The options of ``with_bounds``, such as ``time_limit``.
+            options: The options of ``with_bounds``, such as ``time_limit``.
+
+        Returns:
+            The path.
+
+        Raises:
+            InputError: The path does not end in ``.html``, or its folder does not exist.
         """
         from .report.page import Page, check_report_path
 
@@ -390,7 +343,7 @@ class Solution:
             tables = [bounds]
         else:
             check_flags(bounds=bounds)
-            tables = [part.with_bounds(**effort) if bounds else part.table for part in parts]
+            tables = [part.with_bounds(**options) if bounds else part.table for part in parts]
         every, bounded = self.problem.variables, bounds is not False
         likely = likely_ranges(every, draws)
         measures = [
@@ -420,7 +373,7 @@ class Solution:
 
     @property
     def _summary(self) -> str:
-        info, bent = self.info, np.count_nonzero(self._bent)
+        info, violated = self.info, np.count_nonzero(self._violated)
         prior = f" from the {info.prior} prior" if info.prior else ""
         prior += " (no time to learn one)" * info.out_of_time
         chosen = self._estimate.confidence
@@ -428,7 +381,7 @@ class Solution:
         filled = counted(np.count_nonzero(self.problem.variables.missing), "cell")
         return (
             f"{labelled}{filled} filled by {info.method}{prior} on {info.backend}/{info.solver}"
-            f"{f'; {bent:,} bent' if bent else ''}"
+            f"{f'; {violated:,} violated' if violated else ''}"
         )
 
     @property
@@ -452,7 +405,7 @@ class Solution:
 
     def _filled(self, moved: Mask) -> pd.DataFrame:
         own = [self.problem.variables.numbers(cube) for cube in self._shown]
-        values, replaced = [self._values[at] for at in own], [moved[at] for at in own]
+        values, replaced = [self._estimate.values[at] for at in own], [moved[at] for at in own]
         table = fill_table(self._shown, values, replaced, named=self._part.named)
         if (unlabeled := self._part.cubes[0].unlabeled) is not None:
             confidence = np.full(len(table), np.nan)
@@ -461,13 +414,9 @@ class Solution:
         return table
 
     @cached_property
-    def _values(self) -> Floats:
-        return self._estimate.values
-
-    @cached_property
-    def _bent(self) -> Mask:
-        return violated_figures(self.problem.system, self._estimate.settled, self._values)
+    def _violated(self) -> Mask:
+        return violated_figures(self.problem.system, self._estimate.settled, self._estimate.values)
 
     @cached_property
     def _conditional(self) -> RangeSolver:
-        return self._strategy.conditional_ranges(self.cells, self._bent)
+        return self._strategy.conditional_ranges(self.cells, self._violated)

@@ -98,9 +98,9 @@ class System:
         values = np.append(cells, np.zeros(self.count - self.cells))
         while True:  # each pass completes one more level of subtotals
             totals = self.parts @ values / self.divisor
-            settled = not self.subtotals or np.array_equal(totals, values[self.cells :], True)
+            complete = not self.subtotals or np.array_equal(totals, values[self.cells :], True)
             values[self.cells :] = totals
-            if settled:
+            if complete:
                 return values
 
     def expand(self, matrix: Matrix, through: Mask | None = None) -> Matrix:
@@ -111,17 +111,17 @@ class System:
         if through is not None:
             opened &= through
         rows, columns, values = entry_rows(matrix), matrix.indices, matrix.data
-        settled = []
+        closed = []
         while len(inner := np.flatnonzero(is_open := opened.take(columns))):
             outer = np.flatnonzero(~is_open)
-            settled.append((rows.take(outer), columns.take(outer), values.take(outer)))
+            closed.append((rows.take(outer), columns.take(outer), values.take(outer)))
             entries, counts = entries_of(self.parts, columns.take(inner) - self.cells)
             # A subtotal is a plain sum, so each part takes its coefficient.
             rows, values = rows.take(inner).repeat(counts), values.take(inner).repeat(counts)
             columns = self.parts.indices.take(entries)
-        if not settled:
+        if not closed:
             return matrix
-        rows, columns, values = map(np.hstack, zip(*settled, (rows, columns, values), strict=True))
+        rows, columns, values = map(np.hstack, zip(*closed, (rows, columns, values), strict=True))
         return matrix_of(rows, columns, values, matrix.shape)
 
     def cell_form(self, totals: Ints | None = None, constant: Mask | None = None) -> View:

@@ -41,7 +41,15 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Constraint:
-    """A statement about a cube, to be given to ``Model.add``. Join two with ``&``."""
+    """A statement about a cube, to be given to ``Model.add``. Join two with ``&``.
+
+    Example:
+        >>> from constraintcube import Cube
+        >>> cube = Cube.from_array([4, np.nan], {"store": ["a", "b"]}, measure="units")
+        >>> cube.sum().between(5, 9)
+        <Constraint 5 <= sum() <= 9, 1 figure>
+          5 <= units[a] + units[b] <= 9
+    """
 
     text: str
     rows: tuple[Rows, ...]

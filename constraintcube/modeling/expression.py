@@ -13,7 +13,7 @@ from ..cube.groups import Groups, align, refuse_crossing, refuse_offset
 from ..cube.labelled import Labelled, is_number, read_labelled
 from ..cube.labels import number
 from ..display.algebra import algebra, listed
-from ..errors import InputError, listing
+from ..errors import InputError, counted, listing
 from ..linear.arrays import EPS, Floats, Ints, Matrix, entries_of, scaled_rows, selection_matrix
 from .constraint import Constraint, Rows
 from .reindexing import renamed, running_sums, shifted
@@ -23,7 +23,20 @@ MIRRORED = {"<=": ">=", ">=": "<=", "==": "=="}
 
 
 class Expression(ABC):
-    """A quantity computed from a cube's cells: one number, or one for each group."""
+    """A quantity computed from a cube's cells: one number, or one for each group.
+
+    ``Cube.sum``, ``avg``, ``min``, ``max`` and ``cells`` give expressions. They take ``+``, ``-``,
+    ``*``, ``/`` and ``abs``, with each other, numbers and labelled figures. Comparing them with
+    ``==``, ``<=`` or ``>=`` gives a ``Constraint``. Groups match by label, never by position.
+
+    Example:
+        >>> from constraintcube import Cube
+        >>> cube = Cube.from_array([4, np.nan], {"store": ["a", "b"]}, measure="units")
+        >>> 2 * cube.cells() - {"b": 1, "a": 0}
+        <Expression 2 * cells() - figures, 2 groups by store>
+          [store=a] 2 units[a]
+          [store=b] 2 units[b] - 1
+    """
 
     __array_ufunc__ = None  # so that NumPy and pandas leave `series <= expression` to us
     __pandas_priority__ = 5000
@@ -238,7 +251,7 @@ class Expression(ABC):
         return replace(self, text=text)  # type: ignore[type-var]
 
     def _heading(self) -> str:
-        keys = f", {self.groups.size:,} groups by {', '.join(self.groups.names)}"
+        keys = f", {counted(self.groups.size, 'group')} by {', '.join(self.groups.names)}"
         return f"<Expression {self.text}{keys if self.groups.axes else ''}>"
 
     def __repr__(self) -> str:

@@ -156,7 +156,7 @@ def test_results_convert_to_xarray():
 def test_a_cvxpy_export_can_be_extended_and_read_back():
     model = paper()
     export = model.to_cvxpy("least_squares")
-    with pytest.raises(cc.InputError, match="Solve it first"):
+    with pytest.raises(cc.InputError, match="The exported problem has no solution"):
         export.solution()
     export.problem.solve()
     close(filled(export.solution()), [8 / 3, 7 / 3, 1 / 3], 1e-4)
