@@ -1,15 +1,20 @@
-"""Time `Model.diagnose` on the Texas table with five typos, beside one LP solve of that table.
+"""Time `diagnose` beside one LP solve of the same table, and `reconcile="fewest"` beside it.
 
 Run `python -m benchmarks.conflicts`.
 """
 
 import copy
+import itertools
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.optimize import Bounds, LinearConstraint, milp
 
 import constraintcube as cc
 from benchmarks import published
-from benchmarks.peers import PlainLP, best_of
+from benchmarks.peers import best_of
+from benchmarks.random_cubes import random_model
 
 
 def mistyped_texas(seed: int = 0) -> tuple[cc.Model, list[str]]:
@@ -27,15 +32,57 @@ def mistyped_texas(seed: int = 0) -> tuple[cc.Model, list[str]]:
     ]
 
 
-def main() -> None:
-    model, typos = mistyped_texas()
+def mistyped_cube(shape: tuple[int, ...], typos: int, seed: int = 0) -> tuple[cc.Model, set[str]]:
+    """Counts with 30% hidden and every margin, some totals times ten; and those totals' labels."""
+    random, dims = np.random.default_rng(seed), list("ijk"[: len(shape)])
+    truth = np.ceil(random.lognormal(3, 1, shape))
+    cube = cc.Cube.from_array(np.where(random.random(shape) < 0.3, np.nan, truth), dims=dims)
+    frame, model, wrong = cube.frame.assign(value=truth.ravel()), cc.Model(cube), set()
+    for at, by in enumerate(itertools.combinations(dims, len(dims) - 1)):
+        totals = frame.groupby(list(by))["value"].sum()
+        for row in random.choice(len(totals), len(range(at, typos, len(dims))), replace=False):
+            totals.iloc[row] *= 10
+            labels = pd.MultiIndex.from_frame(totals.index.to_frame())[row]
+            wrong.add(", ".join(f"{dim}={label}" for dim, label in zip(by, labels, strict=True)))
+        model.add(cube.sum(by=list(by)) == totals)
+    return model, wrong
+
+
+def consistent() -> None:
+    tables = {name: cc.Model(getattr(published, name)()) for name in ("qcew", "texas", "bea")}
+    for name, model in {**tables, "40 x 25 x 20": random_model((40, 25, 20), 0.3)}.items():
+        seconds, diagnosis = best_of(lambda m=model: copy.copy(m), lambda fresh: fresh.diagnose())
+        one_lp, _ = best_of(lambda m=model: m.problem.system.cell_form().polytope, feasibility_lp)
+        print(
+            f"{name:13} consistent={diagnosis.consistent}: diagnose {seconds:.2f} s, "
+            f"one feasibility LP {one_lp:.2f} s"
+        )
+
+
+def feasibility_lp(rows: Any) -> Any:
+    limits = LinearConstraint(rows.matrix, rows.row_lower, rows.row_upper)
+    return milp(np.zeros(rows.shape[1]), constraints=limits, bounds=Bounds(rows.lower, rows.upper))
+
+
+def typos() -> None:
+    model, wrong = mistyped_texas()
     seconds, diagnosis = best_of(lambda: copy.copy(model), lambda fresh: fresh.diagnose())
     named = {term.labels for conflict in diagnosis.conflicts for term in conflict.terms}
-    plain = PlainLP(cc.Model(published.texas()))
-    one_lp = min(plain.warm_loop(np.empty(0, dtype=int))[0] for _ in range(3))
-    print(f"{len(diagnosis.conflicts)} conflicts name {len(named & set(typos))} of the 5 typos")
-    print(f"diagnose {seconds:.2f} s, one LP {one_lp:.2f} s: {seconds / one_lp:.1f} LP solves")
+    print(f"texas, 5 typos: diagnose {seconds:.2f} s names {len(named & set(wrong))} of them")
+    for shape, count in [((40, 25, 20), 1), ((40, 25, 20), 5), ((1200, 800), 1)]:
+        model, wrong = mistyped_cube(shape, count)
+        seconds, _ = best_of(lambda m=model: copy.copy(m), lambda fresh: fresh.diagnose())
+        fewest, solution = best_of(
+            lambda m=model: copy.copy(m), lambda m: m.solve(prior="mean", reconcile="fewest")
+        )
+        found, info = set(solution.violations["labels"]), solution.info
+        print(
+            f"{' x '.join(map(str, shape)):13} {count} typos: diagnose {seconds:.2f} s, solve with "
+            f"fewest {fewest:.2f} s drops {len(found)}, {len(found & set(wrong))} of them typos "
+            f"(proven={info.proven}, tied={info.tied})"
+        )
 
 
 if __name__ == "__main__":
-    main()
+    typos()
+    consistent()

@@ -291,11 +291,26 @@ class Model:
         with raising_conflicts(self.problem, Engine()):
             return self.strategy.explain(query, Engine())
 
-    def diagnose(self, *, backend: str = "auto", solver: str | None = None) -> Diagnosis:
-        """Whether the exact constraints pin the missing cells, leave room, or conflict."""
-        engine = Engine.of(backend, solver, None, None)
+    def diagnose(
+        self,
+        *,
+        backend: str = "auto",
+        solver: str | None = None,
+        time_limit: float | None = None,
+        progress: bool | None = None,
+    ) -> Diagnosis:
+        """Whether the exact constraints pin the missing cells, leave room, or conflict.
+
+        This costs one feasibility check. Ranges wait until ``scenario`` or ``pinned`` is read.
+
+        Args:
+            backend, solver: Who solves the LPs of those ranges.
+            time_limit: Seconds, after which it has the conflicts found so far, or is undecided.
+            progress: Whether to show a bar; by default, on a terminal once a run is long.
+        """
+        engine = Engine.of(backend, solver, None, time_limit)
         with raising_conflicts(self.problem, engine):
-            return self.strategy.diagnose(engine)
+            return self.strategy.diagnose(RangeOptions(engine, progress=progress))
 
     def to_cvxpy(self, method: str = "auto", **options: Any) -> Export:
         """The problem that ``solve`` would solve, as a ``cvxpy.Problem`` to extend.

@@ -33,9 +33,9 @@ class Strategy:
         """Fill the missing cells."""
         return estimate(self.problem, options, engine)
 
-    def diagnose(self, engine: Engine) -> Diagnosis:
-        """Report the conflicts, or else count the pinned cells."""
-        return diagnose(self.ranges, engine)
+    def diagnose(self, options: RangeOptions) -> Diagnosis:
+        """Report the conflicts, if there are any."""
+        return diagnose(self.ranges, options)
 
     def explain(self, query: Expression, engine: Engine) -> Explanation:
         """Prove each side of a query's range."""

@@ -252,14 +252,15 @@ def _stacked(answers: dict[str, Any]) -> pd.DataFrame:
     return table
 
 
-@job({**READING, "Solving": SOLVER, "Output (the figures of each conflict)": OUTPUT})
+@job({**READING, "Solving": EFFORT[:-1], "Output (the figures of each conflict)": OUTPUT})
 def diagnose(settings: Settings) -> None:
     """Say whether the totals pin the cells, leave room, or conflict."""
     terminal = Terminal(settings)
     model = terminal.read_model()
     with terminal.doing("Checking"):
-        diagnosis = model.diagnose(**picked(settings, "backend", "solver"))
-    account = with_flags(str(diagnosis))
+        effort = picked(settings, "backend", "solver")
+        diagnosis = model.diagnose(**effort, time_limit=time_left(settings), progress=False)
+        account = with_flags(str(diagnosis))
     if picked(settings, "output", "format"):
         terminal.say(account)
         terminal.write(diagnosis.to_frame())

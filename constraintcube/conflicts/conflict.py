@@ -87,7 +87,11 @@ class Conflict:
 
 def find_conflicts(problem: Problem, system: System, engine: Engine) -> list[Conflict]:
     """The conflicts of a system made from the problem's, the largest gap first."""
-    rays = find_iis(system, engine, MOST)
+    return conflicts_of(problem, system, find_iis(system, engine.unhurried(), MOST) or [])
+
+
+def conflicts_of(problem: Problem, system: System, rays: list[FarkasRay]) -> list[Conflict]:
+    """Each ray as an exact sum of labelled figures, the largest gap first."""
     if not rays:
         return []
     totals = np.unique(np.concatenate([ray.totals for ray in rays]))
@@ -169,6 +173,8 @@ def rounding_hint(problem: Problem, conflicts: Sequence[Conflict], engine: Engin
         low = np.maximum(system.lower[loose] - reach, np.minimum(least, 0)[loose])
         if not is_feasible(system.limited(loose, low, system.upper[loose] + reach), engine):
             continue
+        if engine.time_left <= 0:
+            break
         cures = [f"rounding={number(unit).replace(',', '')}{mode} on the cube"] * in_table
         cures += [f"tolerance={reach:g} on the added totals"] * ("constraint" in kinds)
         return f"These gaps look like rounding: {' and '.join(cures)} would cure them."

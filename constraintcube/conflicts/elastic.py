@@ -78,7 +78,12 @@ def minimise_violation(
     narrowed = targets.imposed(system)
     # The roundoff of a large total may have been passed on to a small one.
     slight = np.abs(residuals).max() <= 64 * (EPS * np.abs(values) + system.roundoff).max()
-    if violated.any() and slight and start.witness is None and is_feasible(narrowed, engine):
+    if (
+        violated.any()
+        and slight
+        and start.witness is None
+        and is_feasible(narrowed, engine.unhurried())
+    ):
         return Relaxation(narrowed)
     if violated.any():
         to_lower, to_upper = _fixed_by_duals(program, optimum)

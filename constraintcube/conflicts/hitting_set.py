@@ -21,6 +21,7 @@ from .iis import find_iis
 
 TIME_LIMIT = 30.0  # seconds, unless the user gives another
 TIE_LIMIT = 10.0  # and then to find whether another set is as cheap
+QUICK_ROUNDS = 5  # of hitting sets, before an LP is asked for a set to fall back on
 AT_ONCE = 200  # conflicts sought in one round
 
 
@@ -38,27 +39,15 @@ class Dropped:
 
 def drop_fewest(start: Relaxation, targets: Targets, engine: Engine) -> Dropped:
     """The cheapest set of target figures without which the others can hold."""
-    # Least absolute residuals are sparse, and so give an answer to fall back on.
-    nearest = minimise_violation(start, targets, engine.unhurried(), squares=False)
-    if nearest.witness is None:
-        return Dropped(targets.figures[:0], True, False)
-    values = nearest.witness[targets.figures]
-    residuals = np.maximum(targets.lower - values, values - targets.upper)
-    best = residuals > 0
-    search = _Search(start, targets, best, engine.within(TIME_LIMIT))
-    # Often the few largest are enough: a typo stands out, and the smallest are the solver's noise.
-    order, count = np.argsort(-residuals, kind="stable"), int(best.sum())
-    real = int((residuals > noise_in(values)).sum())
-    for size in sorted({size for size in (1, 2, 4, 8, 16, real) if size < count}):
-        fewer = mask_of(order[:size], len(best))
-        if (size == real or search.engine.time_left > 0) and not search.add_conflicts(fewer):
-            best = search.favoured = fewer
-            break
+    search = _Search(start, targets, engine.within(TIME_LIMIT))
+    # A few typos are named by their conflicts alone, with no LP over the whole table.
+    best, proven = search.cheapest(below=np.inf, rounds=QUICK_ROUNDS)
+    if best is None:
+        best = search.favoured = _sparse_residuals(start, search)
+        better, proven = search.cheapest(below=targets.weight[best].sum() * (1 - 1e-9))
+        best = best if better is None else better
     if not best.any():
         return Dropped(targets.figures[best], True, False)
-
-    better, proven = search.cheapest(below=targets.weight[best].sum() * (1 - 1e-9))
-    best = best if better is None else better
     if not proven:
         return Dropped(targets.figures[best], False, None)
     search.engine = engine.within(TIE_LIMIT)
@@ -67,28 +56,50 @@ def drop_fewest(start: Relaxation, targets: Targets, engine: Engine) -> Dropped:
     return Dropped(targets.figures[best], True, other is not None if sure else None)
 
 
+def _sparse_residuals(start: Relaxation, search: _Search) -> Mask:
+    """A set that serves, if not the cheapest: the figures that least absolute residuals move."""
+    targets = search.targets
+    nearest = minimise_violation(start, targets, search.engine.unhurried(), squares=False)
+    if nearest.witness is None:
+        return np.zeros(len(targets.figures), dtype=bool)
+    values = nearest.witness[targets.figures]
+    residuals = np.maximum(targets.lower - values, values - targets.upper)
+    # Often the few largest are enough: a typo stands out, and the smallest are the solver's noise.
+    order, count = np.argsort(-residuals, kind="stable"), int((residuals > 0).sum())
+    real = int((residuals > noise_in(values)).sum())
+    for size in sorted({size for size in (1, 2, 4, 8, 16, real) if size < count}):
+        fewer = mask_of(order[:size], len(order))
+        if (size == real or search.engine.time_left > 0) and not search.add_conflicts(fewer):
+            return fewer
+    return residuals > 0
+
+
 class _Search:
-    def __init__(self, start: Relaxation, targets: Targets, favoured: Mask, engine: Engine) -> None:
+    """The IISs found so far, and the search for the cheapest set that hits them all."""
+
+    def __init__(self, start: Relaxation, targets: Targets, engine: Engine) -> None:
         self.system, self.targets, self.engine = targets.imposed(start.system), targets, engine
         self.conflicts: list[Ints] = []  # each as positions in the targets
         self._sizes = finite_size(targets.lower, targets.upper)
         self.barred: Mask | None = None
-        self.favoured, self._batch = favoured, 8  # the best set so far; how many to try at once
+        self.favoured = np.zeros(len(targets.figures), dtype=bool)  # the best set so far
+        self._batch = 8  # how many further suspects to try at once
 
     def add_conflicts(self, dropped: Mask) -> bool:
         """Whether conflicts remain without these figures. They are noted."""
         figures = self.targets.figures
-        rays = find_iis(self.system.freed(figures[dropped]), self.engine, AT_ONCE)
-        for ray in rays:
+        rays = find_iis(self.system.freed(figures[dropped]), self.engine.unhurried(), AT_ONCE)
+        for ray in rays or []:
             members = np.flatnonzero(np.isin(figures, ray.totals))
             if not len(members):
                 raise Infeasible
             self.conflicts.append(members)
         return bool(rays)
 
-    def cheapest(self, below: float) -> tuple[Mask | None, bool]:
+    def cheapest(self, below: float, rounds: float = np.inf) -> tuple[Mask | None, bool]:
         """The cheapest set that serves, if it costs less than ``below``, and whether for sure."""
-        while self.engine.time_left > 0:
+        quick = rounds < np.inf
+        while self.engine.time_left > 0 and (rounds := rounds - 1) >= 0:
             dropped, status = self._hitting_set()
             if status is Status.INFEASIBLE:
                 return None, True
@@ -96,7 +107,9 @@ class _Search:
                 break
             if self.targets.weight[dropped].sum() >= below:
                 return None, True
-            if not self._conflicts_remain_with_more(dropped) and not self.add_conflicts(dropped):
+            if not quick and self._conflicts_remain_with_more(dropped):
+                continue
+            if not self.add_conflicts(dropped):
                 return dropped, True
         return None, False
 
@@ -132,7 +145,7 @@ class _Search:
             # Among equals, large figures are tried first, as only they can take up a large gap.
             # The nudges add up to less than 1 over any set that could be the cheapest.
             rank = inverse(np.argsort(-self._sizes[members], kind="stable")) / len(members)
-            cost = cost + 0.5 * rank / (1 + self.targets.weight[self.favoured].sum())
+            cost = cost + 0.5 * rank / (1 + len(sets))
         program = Program(polytope, cost, integer=ones > 0)
         session = self.engine.for_side(Kind.INTEGER).open(program)
         result = session.attempt(time_limit=self.engine.time_left)

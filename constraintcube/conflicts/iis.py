@@ -16,11 +16,17 @@ from ..linear.arrays import Floats, Ints, Matrix, entries_of, mask_of, matrix_of
 from ..linear.blocks import find_blocks
 from ..linear.margins import unequal_margins
 from ..linear.polytope import Polytope
+from ..linear.presolve import pin
 from ..linear.propagation import Crossed, Infeasible, propagate
 from ..linear.system import System, View
 from ..linear.tolerances import MULTIPLIER_ZERO
-from ..solving.engine import Engine
-from ..solving.feasibility import least_violation, violations_by_block
+from ..solving.engine import Engine, Unsolved
+from ..solving.feasibility import least_violation, shortest_point, violations_by_block
+from ..solving.program import Status
+from ..solving.progress import Progress
+
+STAGES = 3
+NEWTON_FROM = 500  # unknown cells; with fewer, an LP takes no time and is exact
 
 
 @dataclass(frozen=True)
@@ -32,9 +38,16 @@ class FarkasRay:
     factors: Floats
 
 
-def find_iis(system: System, engine: Engine, most: int) -> list[FarkasRay]:
-    """Up to ``most`` rays, with at least one for each independent conflict."""
+def find_iis(
+    system: System, engine: Engine, most: int, progress: Progress | None = None
+) -> list[FarkasRay] | None:
+    """Up to ``most`` IISs, with at least one for each independent conflict.
+
+    At the engine's deadline it returns those found so far, or None if it has neither one of them
+    nor a feasible point. ``progress`` advances by ``STAGES`` at most.
+    """
     found: dict[bytes, FarkasRay] = {}
+    progress = progress or Progress()
     known = (system.lower == system.upper) & (np.arange(system.count) < system.cells)
     added = np.arange(system.cells + system.subtotals, system.count)
     if len(added := added[system.has_limits(added)]):
@@ -43,30 +56,52 @@ def find_iis(system: System, engine: Engine, most: int) -> list[FarkasRay]:
             ray = FarkasRay(added[sums.indices[start:end]], sums.data[start:end])
             found[ray.totals.tobytes()] = ray
         system = system.freed(added[sums.indices])
+    progress.advance(1)
+    if not found and _has_shortest_point(system, engine):
+        return []
     for search in (_by_propagation, _by_elastic_lp):
-        while len(found) < most and (candidates := search(system, engine, most - len(found))):
-            before, totals = len(found), np.unique(np.concatenate(candidates))
+        progress.advance(1)
+        while len(found) < most:
+            if engine.time_left <= 0 or (sets := search(system, engine, most - len(found))) is None:
+                return list(found.values()) or None
+            if not sets:
+                break
+            before, totals = len(found), np.unique(np.concatenate(sets))
             view = system.cell_form(totals, known)
-            for candidate in candidates:
+            for candidate in sets:
                 for ray in _irreducible(view, np.searchsorted(totals, candidate), engine):
                     found.setdefault(ray.totals.tobytes(), ray)
-                    if len(found) >= most:
-                        break
+                    if len(found) >= most or engine.time_left <= 0:
+                        return list(found.values())
             if len(found) == before:
                 break
             system = system.freed(np.concatenate([ray.totals for ray in found.values()]))
-    return list(found.values())[:most]
+    return list(found.values())
 
 
 def is_feasible(system: System, engine: Engine) -> bool:
-    """Whether the figures can all hold."""
+    """Whether the figures can all hold. Past the engine's deadline, True proves nothing."""
     try:
-        ranges_of(system).of_columns(
-            np.empty(0, dtype=int), RangeOptions(engine.default().unhurried())
-        )
+        if not _has_shortest_point(system, engine):
+            ranges_of(system).of_columns(np.empty(0, dtype=int), RangeOptions(engine.default()))
     except Infeasible:
         return False
     return True
+
+
+def _has_shortest_point(system: System, engine: Engine) -> bool:
+    """Whether a few steps of least squares find a table: on exact totals, the quickest check."""
+    try:
+        polytope = pin(system.cell_form().polytope).polytope
+        ranged = polytope.row_lower < polytope.row_upper
+        if polytope.shape[1] < NEWTON_FROM or ranged.sum() >= 0.1 * len(ranged):
+            return False
+        propagate(polytope)  # it finds most conflicts long before Newton would give up
+    except Infeasible:
+        return False
+    return (
+        shortest_point(polytope, engine.time_left, method="newton", max_iterations=40) is not None
+    )
 
 
 def _by_propagation(system: System, engine: Engine, most: int) -> list[Ints]:
@@ -80,13 +115,18 @@ def _by_propagation(system: System, engine: Engine, most: int) -> list[Ints]:
     return _totals_in(chosen @ full.sizes, system)
 
 
-def _by_elastic_lp(system: System, engine: Engine, most: int) -> list[Ints]:
-    """Sets of totals that each hold a conflict, by an elastic LP."""
+def _by_elastic_lp(system: System, engine: Engine, most: int) -> list[Ints] | None:
+    """Sets of totals that each hold a conflict, by an elastic LP; None if time runs out."""
     if is_feasible(system, engine):
-        return []
+        return [] if engine.time_left > 0 else None
     full = system.sparse_form(repeats=False).polytope
     polytope = full.fixing(full.lower == full.upper, full.lower)
-    violation, duals = violations_by_block(polytope, engine.unhurried())
+    try:
+        violation, duals = violations_by_block(polytope, engine)
+    except Unsolved as failure:
+        if failure.status is Status.TIME_LIMIT:
+            return None
+        raise
     if not violation.any():
         return []
     # Rows with a dual that share no unknown prove their conflicts apart.

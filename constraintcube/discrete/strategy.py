@@ -1,7 +1,7 @@
 """Estimate, bound and diagnose a problem that has unlabeled records or disjunctions."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..bounds.precision import resolution
 from ..bounds.queries import RangeSolver
 from ..bounds.ranges import Intervals, RangeOptions
 from ..conflicts.conflict import raising_conflicts
-from ..conflicts.diagnosis import Diagnosis, diagnose
+from ..conflicts.diagnosis import Diagnosis, diagnose, known_count
 from ..cube.data import CubeData
 from ..errors import ConflictError, InputError, SolverError
 from ..estimation.estimate import Estimate, check_backend, estimate_from
@@ -76,10 +76,10 @@ class DiscreteStrategy(Strategy):
         )
         return replace(found, searches=searches, confidence=confidence)
 
-    def diagnose(self, engine: Engine) -> Diagnosis:
+    def diagnose(self, options: RangeOptions) -> Diagnosis:
         """The relaxation's diagnosis, corrected by what the choices rule out."""
         problem, solver = self.problem, self.ranges
-        relaxed = diagnose(RangeSolver(problem, solver.system), engine)
+        relaxed = diagnose(RangeSolver(problem, solver.system), options)
         if not isinstance(solver, MilpRangeSolver):
             return relaxed
         implied = solver.system.has_limits(slice(problem.starts[len(problem.given)], None)).sum()
@@ -89,11 +89,11 @@ class DiscreteStrategy(Strategy):
             return relaxed
         missing = np.flatnonzero(problem.variables.missing)
         try:
-            found = solver.of_figures(missing, RangeOptions(engine))
+            found = solver.of_figures(missing, options)
         except ConflictError as error:
             if not error.conflicts:
                 raise
-            return replace(relaxed, scenario="over", pinned=0, conflicts=error.conflicts)
+            return replace(relaxed, consistent=False, conflicts=error.conflicts)
         pinned = solver.pinned(missing, found)
         decided = solver.ranges.feasible and (
             pinned.all()
@@ -106,8 +106,8 @@ class DiscreteStrategy(Strategy):
                 "none. The totals do not conflict as linear constraints. Use solve to look for an "
                 "answer, and bounds with a time_limit for ranges."
             )
-        scenario = "ideal" if pinned.all() else "under"
-        return replace(relaxed, scenario=scenario, pinned=int(pinned.sum()))
+        counted = partial(known_count, int(pinned.sum()), not pinned.all())
+        return replace(relaxed, consistent=True, _count=counted)
 
     def explain(self, query: Expression, engine: Engine) -> Explanation:
         """Refuse to explain a range that is narrower than any sum of figures can show."""

@@ -1,17 +1,17 @@
 """Decide whether a polytope has a point, finely enough to tell 1e12 from 1e12 + 1."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from ..errors import SolverError
 from ..linear.arrays import EPS, Floats, mask_of, matrix_of
 from ..linear.blocks import batch_blocks, find_blocks
 from ..linear.margins import unequal_margins
 from ..linear.polytope import Polytope
 from ..linear.propagation import Infeasible
 from ..linear.tolerances import LP_VIOLATION, WITNESS_ABSOLUTE, WITNESS_RELATIVE
-from .engine import Engine
+from .engine import Engine, Unsolved
 from .program import Kind, Program, Squares, Status
 from .verify import row_scales
 from .workers import run_tasks
@@ -55,12 +55,15 @@ def is_witness(polytope: Polytope, point: Floats) -> bool:
     return bool((excess <= allowed).all() and excess[polytope.error == 0].sum() < 0.25)
 
 
-def least_violation(polytope: Polytope, engine: Engine, *, evenly: bool = False) -> LeastViolation:
+def least_violation(
+    polytope: Polytope, engine: Engine, timed: bool = False, *, evenly: bool = False
+) -> LeastViolation:
     """Minimise the sum of the rows' violations or, ``evenly``, the largest.
 
     The duals of the largest violation are an extreme ray, so their rows are an IIS.
     Large values are scaled down for the solver, which can hide a small gap; so if none shows,
     a second LP looks again at full size around the first one's answer.
+    Only if it is ``timed`` does the engine's deadline hold, and raise ``Unsolved``.
     """
     height, width = polytope.shape
     if not height:
@@ -69,6 +72,7 @@ def least_violation(polytope: Polytope, engine: Engine, *, evenly: bool = False)
         )
     if not evenly and (point := quick_point(polytope)) is not None:
         return LeastViolation(point, *np.zeros((2, height)))
+    engine = engine if timed else engine.unhurried()
     nearest, unit = _relax(polytope.with_roundoff(), engine, evenly)
     if unit <= 1 or nearest.violation.max() > 1e3 * LP_VIOLATION * unit:
         return nearest
@@ -89,10 +93,15 @@ def around(polytope: Polytope, origin: Floats) -> Polytope:
 def quick_point(polytope: Polytope) -> Floats | None:
     """A feasible point by least squares, which beats simplex on the margins of a large cube."""
     width = polytope.shape[1]
-    if width < BATCH or polytope.matrix.nnz < 2.5 * width:
-        return None
+    return None if width < BATCH or polytope.matrix.nnz < 2.5 * width else shortest_point(polytope)
+
+
+def shortest_point(polytope: Polytope, time_limit: float = np.inf, **options: Any) -> Floats | None:
+    """The point of least norm, if the native solver finds it with these options."""
+    width = polytope.shape[1]
     shortest = Program(polytope, distance=Squares(np.zeros(width), np.ones(width)))
-    result = Engine().open(shortest).attempt()
+    session = Engine(options={("native", "newton"): options}).open(shortest)
+    result = session.attempt(time_limit=time_limit)
     found = result.status is Status.OPTIMAL and is_witness(polytope, result.point)
     return result.point if found else None
 
@@ -116,9 +125,10 @@ def _relax(polytope: Polytope, engine: Engine, evenly: bool) -> tuple[LeastViola
     count = slacks.shape[1]
     elastic = elastic.with_columns(slacks, np.zeros(count), np.full(count, np.inf))
     session = engine.default().open(Program(elastic, np.append(np.zeros(width), np.ones(count))))
-    result = session.attempt()
+    result = session.attempt(time_limit=engine.time_left)
     if result.status is not Status.OPTIMAL:
-        raise SolverError(f"{session.name} reports {result.status.value} on a feasibility check.")
+        fault = f"it reports {result.status.value} on a feasibility check"
+        raise Unsolved(session.name, Kind.LINEAR, fault, result)
     point = result.point[:width]
     duals = np.bincount(rows, result.duals, height) if evenly else result.duals
     violation = polytope.excess(polytope.matrix @ point)
@@ -135,6 +145,8 @@ def violations_by_block(polytope: Polytope, engine: Engine) -> tuple[Floats, Flo
     touched = mask_of(polytope.matrix.indices, polytope.shape[1])
     batches = batch_blocks(polytope, row_block, np.where(touched, column_block, -1), BATCH)
     worker = engine.default().for_worker(Kind.LINEAR)
-    for at, nearest in run_tasks(least_violation, [(p.polytope, worker) for p in batches], None):
+    for at, nearest in run_tasks(
+        least_violation, [(p.polytope, worker, True) for p in batches], None
+    ):
         violation[batches[at].rows], duals[batches[at].rows] = nearest.violation, nearest.duals
     return violation, duals * mask_of(row_block[violation > 0], count)[row_block]

@@ -1,12 +1,17 @@
 """What diagnoses, errors and reconciled solutions say."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import constraintcube as cc
 from benchmarks import published
-from benchmarks.conflicts import mistyped_texas
+from benchmarks.conflicts import mistyped_cube, mistyped_texas
+from benchmarks.random_cubes import random_model
+from constraintcube.bounds.queries import RangeSolver
+from constraintcube.conflicts import hitting_set
 from tests.tables_by_hand import close, filled, line, paper, two_way
 
 NAN = np.nan
@@ -144,3 +149,50 @@ def test_the_broken_groups_in_eurostat_are_named(data):
 def test_a_gap_as_large_as_the_figures_is_not_called_rounding(values):
     diagnosis = with_total(values).diagnose()
     assert (diagnosis.scenario, diagnosis.hint) == ("over", "")
+
+
+def test_diagnose_finds_no_range_until_asked_what_is_pinned(monkeypatch):
+    asked, of_figures = [], RangeSolver.of_figures
+
+    def counting(self, figures, options):
+        asked.append(len(figures) * options.refine)
+        return of_figures(self, figures, options)
+
+    monkeypatch.setattr(RangeSolver, "of_figures", counting)
+    model = random_model((40, 30), 0.6)
+    diagnosis = model.diagnose()
+    assert (diagnosis.consistent, asked) == (True, [])
+    assert str(diagnosis).endswith(" missing cells, 70 constraints, no conflict.")
+    assert diagnosis.scenario == "under"
+    assert 0 < max(asked) <= 3
+    ranges = model.bounds()
+    assert diagnosis.pinned == (ranges["lower"] == ranges["upper"]).sum()
+
+
+def test_a_diagnosis_out_of_time_claims_nothing():
+    diagnosis = random_model((6, 5, 4), 0.8).diagnose(time_limit=0)
+    assert (diagnosis.consistent, diagnosis.scenario, diagnosis.pinned) == (None, "undecided", 0)
+    assert str(diagnosis).startswith("Undecided: ")
+
+
+def test_a_diagnosis_out_of_time_keeps_the_conflicts_that_it_found():
+    diagnosis = two_way(np.full((2, 3), NAN), [40, 60], [50, 31, 20]).diagnose(time_limit=0)
+    assert (diagnosis.scenario, diagnosis.conflicts[0].gap) == ("over", 1)
+
+
+def test_diagnose_shows_its_progress(capsys):
+    two_way(np.full((2, 2), NAN), [3, 4], [2, 5]).diagnose(progress=True)
+    assert "Conflicts" in capsys.readouterr().err
+
+
+def test_a_diagnosis_pickles_before_it_has_counted():
+    diagnosis = two_way([[NAN, 1], [NAN, NAN]], [3, 4], [2, 5]).diagnose()
+    assert pickle.loads(pickle.dumps(diagnosis)).pinned == 3
+
+
+def test_one_typo_among_many_totals_is_dropped_with_no_lp_over_the_table(monkeypatch):
+    monkeypatch.delattr(hitting_set, "minimise_violation")
+    model, typo = mistyped_cube((20, 15, 12), 1)
+    solution = model.solve(prior="mean", reconcile="fewest")
+    assert set(solution.violations["labels"]) == typo
+    assert (solution.info.proven, solution.info.tied) == (True, False)
