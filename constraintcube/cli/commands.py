@@ -33,10 +33,12 @@ if TYPE_CHECKING:
 
 
 ESTIMATE = [
-    Flag("--method", "auto, cross_entropy, max_entropy or least_squares.", "NAME"),
+    Flag("--method", "auto, cross_entropy, max_entropy, least_squares or denton.", "NAME"),
     Flag("--prior", "auto, loglinear, mean, or a column.", "NAME", ByMeasure(options.only)),
     Flag("--normalize", "Compare shares rather than amounts.", is_flag=True),
     Flag("--scale", "Make least squares the chi-square distance.", type=choice("prior")),
+    Flag("--along", "For denton: the dimensions of time.", "A,B", options.names),
+    Flag("--criterion", "For denton.", type=choice("proportional", "additive")),
     RECONCILE,
     Flag("--solver-option solver_options", "For the solver.", "NAME=VALUE", options.solver_options),
 ]

@@ -30,7 +30,7 @@ from ..solving.workers import core_count
 from ..tables.writing import SCRATCH, read_record, replacing
 from .job import Job, named_files
 from .part import Failure, Task, fill_part
-from .plan import Plan, first_of_each_label
+from .plan import WHOLE, Plan, first_of_each_label
 from .spill import Spilled, Survey, row_hashes
 
 type Outcome = tuple[bytes | None, dict[str, Any]]
@@ -153,6 +153,10 @@ def fill_parts(
     with _scratch_in(folder) as scratch:
         survey = Survey.of(job, source, scratch)
         plan = survey.plan(job, part_rows)
+        if solve.get("method") == "denton" and plan.column in as_names(
+            solve.get("along", plan.column)
+        ):
+            plan = WHOLE  # the objective links periods that no constraint does
         spilled = survey.split(job, plan)
         template = Task(
             job, survey.passing(job), plan.column, {}, [], None, solve, bounds, adjust, None

@@ -5,9 +5,11 @@ import numpy as np
 import pandas as pd
 import pyomo.environ as pyo
 import pytest
+from click.testing import CliRunner
 from constraintcube_backends import native
 
 import constraintcube as cc
+from constraintcube.cli import main
 
 NAN = np.nan
 BACKENDS = ["native", "highs", "cvxpy", "pyomo"]
@@ -208,6 +210,17 @@ def test_exports_hold_the_same_objective_and_can_be_extended():
     export.problem.limit = pyo.Constraint(expr=export.expression(first) <= most)
     pyo.SolverFactory("highs").solve(export.problem)
     assert export.solution().table.x.to_numpy() == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("output", ["filled.parquet", "parts/ --part-rows 2 --workers 1"])
+def test_the_command_joins_the_years_even_in_a_job_of_parts(output, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = ["2023,1,,1", "2023,2,,1", "2023,All,6,", "2024,1,,1", "2024,2,,1", "2024,All,18,"]
+    (tmp_path / "x.csv").write_text("\n".join(["year,half,x,survey", *rows]))
+    line = "fill x.csv --dims year,half --measure x --total-label half=All --method denton "
+    result = CliRunner().invoke(main, f"{line} --prior survey --along year,half -o {output}")
+    assert result.exit_code == 0, result.output
+    assert pd.read_parquet(output.split()[0]).x.tolist() == pytest.approx([2, 4, 6, 8, 10, 18])
 
 
 def test_benchmarks_that_disagree_are_a_conflict():
