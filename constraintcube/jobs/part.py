@@ -145,7 +145,7 @@ def _filled(task: Task, table: RawTable, labels: list[str]) -> Iterator[tuple[pd
         frame = frame[~_has(table.holding(frame), options, column, task.borrowed)]
     added = list(frame.columns[cube.frame.shape[1] :])
     count = count_filled(solution, frame)
-    frame = table.holding(frame).with_source_types().frame
+    frame = table.holding(frame).with_source_types({})[0].frame
     yield _with_common_schema(frame, added, cube, bool(task.solve.get("reconcile"))), count
 
 
