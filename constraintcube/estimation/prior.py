@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..modeling.cube import Cube, variables_of
 from ..modeling.problem import Problem
 from ..modeling.variables import Variables
 from ..priors import PRIORS, Evidence, Prior, fit_prior
+from ..priors.ratios import Projection, fit_jointly, fit_ratio, suits_ratio
 from ..solving.engine import Engine
 from ..solving.program import Kind
 from .controlled_rounding import finish
@@ -59,6 +61,7 @@ def find_priors(
     variables, system = problem.variables, builder.system
     given = dict(zip(variables.cubes, supplied or [None] * len(variables.cubes), strict=True))
     priors: dict[CubeData, Prior] = {}
+    joint: set[CubeData] = set()
     estimates: dict[CubeData, Floats] = {}
     empty = np.zeros(system.cells, dtype=bool)
 
@@ -76,10 +79,34 @@ def find_priors(
         evidence = Evidence(own_system(cube), engine)
         if not (isinstance(base := cube.size, CubeData) and base in given):
             return fit_prior(cube, name or "auto", evidence)
+        prior = by_ratio(cube, base, evidence.system) if name in (None, "auto") else None
         size = cube.matched(base, estimate_of(base))
         empty[own] = (size == 0) & cube.missing
-        return _shrunk(fit_prior(cube.replaced(size=size), name or "auto", evidence), empty[own])
+        prior = prior or fit_prior(cube.replaced(size=size), name or "auto", evidence)
+        return _shrunk(prior, empty[own])
 
+    def by_ratio(cube: CubeData, base: CubeData, own: System) -> Prior | None:
+        """The size's estimate times a smooth ratio. A learned size is first improved, once."""
+        size = estimate_of(base)
+        if not suits_ratio(cube, base, own) or (fitted := fit_ratio(cube, base, size)) is None:
+            return None
+        ratios, error = fitted
+        if priors[base].name == "learned" and base not in joint and np.isinf(engine.time_left):
+            joint.add(base)
+            with suppress(Infeasible, ConflictError):
+                meet = _projection(own, engine), _projection(own_system(base), engine)
+                better = fit_jointly(cube, base, size, ratios, own, meet)
+                priors[base] = replace(
+                    priors[base], values=np.where(better > 0, better, priors[base].values)
+                )
+                del estimates[base]
+        size, errors = estimate_of(base), priors[base].std_errors
+        values = np.where(size > 0, size, priors[base].values) * ratios
+        if errors is not None:
+            errors = np.hypot(errors * ratios, error * values)
+        return Prior(values, "ratio", errors)
+
+    @cache
     def own_system(cube: CubeData) -> System:
         return system if len(variables.blocks) == 1 else variables.restrict(_pinned(builder), cube)
 
@@ -161,13 +188,19 @@ def _shrunk(prior: Prior, cells: Mask) -> Prior:
     return replace(prior, values=values)
 
 
+def _projection(system: System, engine: Engine) -> Projection:
+    """The function that moves a prior onto one measure's totals, by cross entropy."""
+    builder = ObjectiveBuilder(Relaxation(system), engine)
+    return lambda prior: builder.entropy(prior).solve(engine)
+
+
 def _alone(cube: CubeData, system: System, prior: Floats, engine: Engine) -> Floats:
     """One measure's estimate from its own totals. Failing one, its prior serves as a size."""
     fixed = (system.lower == system.upper)[: system.cells]
     cells = np.where(fixed, system.lower[: system.cells], prior)
     with suppress(Infeasible, ConflictError):
         if not fixed.all() and prior[~fixed].all():
-            cells = ObjectiveBuilder(Relaxation(system), engine).entropy(prior).solve(engine)
+            cells = _projection(system, engine)(prior)
         if cube.unit:
             units = np.full(cube.figures.count, cube.unit)
             cells = finish(system, system, cells, units, engine)[: system.cells]

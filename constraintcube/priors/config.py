@@ -78,6 +78,7 @@ class PriorConfig:
     better: float = 0.95  # the ratio of errors by which some model must beat main effects
     much_better: float = 0.9  # and by which no other may beat random effects
     minres_steps: tuple[int, ...] = (60,) * 8 + (150,) * 4  # in each Gauss-Newton round
+    warm_steps: tuple[int, ...] = (60,) * 4 + (100,)  # the same, from another measure's estimate
     learning_rounds: int = 8  # in which the variances are updated
     step_length: float = 0.6
     tail_freedom: float = 4  # effects follow Student's distribution

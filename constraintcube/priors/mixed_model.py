@@ -40,10 +40,11 @@ def suits_mixed_model(cube: CubeData, system: System) -> bool:
     )
 
 
-def fit_mixed_model(table: Observed) -> tuple[Ints, Floats, Floats]:
+def fit_mixed_model(table: Observed, start: Floats | None = None) -> tuple[Ints, Floats, Floats]:
     """The unknown cells, their expected values, and their typical errors.
 
     Known zeros are left out: the model is of how large a cell is, given that it is not zero.
+    From a ``start`` near the answer, with a value for each cell, a few rounds are enough.
     """
     layout, values, exposure, system = table.layout, table.values, table.exposure, table.system
     cells = np.flatnonzero(values != 0)
@@ -51,13 +52,14 @@ def fit_mixed_model(table: Observed) -> tuple[Ints, Floats, Floats]:
     unknown, measurements = np.isnan(values[cells]), Measurements.of(system, values, cells)
     sizes = np.ones(len(cells)) if exposure is None else exposure[cells]
     covariates = _covariates(layout, cells, np.log(sizes))
-    guess = main_effects(layout, values, exposure)[cells]
+    guess = (main_effects(layout, values, exposure) if start is None else start)[cells]
+    rounds = CONFIG.minres_steps if start is None else CONFIG.warm_steps
     point = measurements.approached(np.where(unknown, guess, values[cells]))
     base = np.log(sizes) + np.log(point / sizes).mean()
 
     variances, stretch = Variances.first(nesting, sizes), np.ones(len(nesting.counts))
     duals = sample_duals = np.zeros(len(measurements.lower))
-    for turn, steps in enumerate(CONFIG.minres_steps):
+    for turn, steps in enumerate(rounds):
         usual = variances.of_groups()
         effects = Effects(nesting, covariates, np.minimum(usual * stretch, CONFIG.widest_effect))
         linear = Linearisation(effects, measurements, point)
@@ -69,7 +71,7 @@ def fit_mixed_model(table: Observed) -> tuple[Ints, Floats, Floats]:
         point = point * np.exp(step * CONFIG.step_length)
 
         seen = nesting.over_cells(gradient) ** 2
-        if turn < CONFIG.learning_rounds:
+        if turn < min(CONFIG.learning_rounds, len(rounds) - 1):
             # A table drawn from the model shows how large the gradients are when it is right.
             sample = linear.shares @ effects.sample()
             sample_duals, gradient = linear.solve(sample, sample_duals, steps)
