@@ -76,6 +76,11 @@ def bea(**options: Any) -> cc.Cube:
     return cc.read_cube(PUBLISHED / "CAGDP2_GA_2001_2018.csv.gz", preset="bea", **options)
 
 
+def bea_jobs(**options: Any) -> cc.Cube:
+    """Georgia's jobs by county and year, by industry and by kind of job."""
+    return cc.read_cube(PUBLISHED / "CAEMP25N_GA_2001_2018.csv.gz", preset="bea", **options)
+
+
 def eurostat(**options: Any) -> cc.Cube:
     """Waste by activity, kind, country and year. Some of its totals really conflict."""
     return cc.read_cube(PUBLISHED / "waste_gen_eu.tsv.gz", preset="eurostat", **options)
@@ -151,6 +156,7 @@ def main() -> None:
         cbp_counties,
         cbp_2017,
         bea,
+        bea_jobs,
         statcan,
         ircc,
         eurostat,

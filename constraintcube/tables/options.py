@@ -183,7 +183,7 @@ class ReadOptions:
 
     def search(self, stub: Sequence[str], spelt: Collection[str] = ()) -> HeaderSearch:
         """How to know the header of a file with these columns of labels."""
-        measure = () if self.across or not stub else self.measures
+        measure = () if self.across or not (stub and self.measure) else self.measures
         optional = (*self.others, *spelt)
         # A pattern or a dict draws all of a column's labels from one heading.
         drawn = isinstance(self.each[0].columns, str | Mapping)

@@ -131,6 +131,14 @@ def test_a_crosswalk_that_does_not_fit_is_refused(saved):
         qcew_cube(saved, rows, crosswalks=METRO)
 
 
+def test_qcew_fills_jobs_and_wages_together_unless_told(saved):
+    text = "area_fips,own_code,industry_code,disclosure_code,annual_avg_estabs,annual_avg_emplvl,"
+    text += "total_annual_wages\n10001,5,62,,3,30,900\n10001,5,621,,2,10,400\n10001,5,622,N,1,0,0\n"
+    found = cc.Model(cc.read_cube(saved(text), preset="qcew")).bounds().set_index("measure")
+    assert found.loc["annual_avg_emplvl", ["lower", "upper"]].tolist() == [19, 21]
+    assert found.loc["total_annual_wages", ["lower", "upper"]].tolist() == [500, 500]
+
+
 def test_what_stays_withheld_is_blank(saved):
     text = QCEW_HEADER.replace("\n", ",avg_wkly_wage,oty_disclosure_code,oty_month1_emplvl_chg\n")
     text += "10001,5,62,2016,1,,3,30,700,N,0\n10001,5,622,2016,1,N,3,0,0,N,0\n"
@@ -159,9 +167,7 @@ def test_qcew_quarters_are_a_dimension_when_there_are_several(saved):
     assert cc.read_cube(path, where={"qtr": 2}, **options).dims[3:] == ()
 
 
-@pytest.mark.parametrize(
-    ("preset", "measure"), [("qcew", "avg_wkly_wage"), ("qcew", None), ("cbp", "censtate")]
-)
+@pytest.mark.parametrize(("preset", "measure"), [("qcew", "avg_wkly_wage"), ("cbp", "censtate")])
 def test_a_measure_that_does_not_add_is_refused(preset, measure):
     with pytest.raises(cc.InputError, match=f"{preset} needs a measure that adds up"):
         cc.read_cube("never opened.csv", preset=preset, measure=measure)
@@ -204,6 +210,15 @@ def test_cbp_counties_have_class_limits(saved, ranges):
     found = ranges(cc.read_cube(saved(COUNTIES), preset="cbp"))
     assert found["01", "001", "42----"] == (10, 19)
     assert found["01", "001", "62----"] == (1231, 1240)
+
+
+def test_cbp_payroll_goes_with_jobs(saved):
+    table = (
+        cc.Model(cc.read_cube(saved(COUNTIES), preset="cbp", measure=["emp", "qp1"])).solve().table
+    )
+    small, large = table.iloc[1], table.iloc[2]
+    assert 10 <= small["emp"] <= 19
+    assert small["qp1"] / large["qp1"] == pytest.approx(small["emp"] / large["emp"], rel=0.01)
 
 
 def test_cbp_counties_with_their_state(saved, ranges):
@@ -259,6 +274,16 @@ def test_bea_counties_are_all_there_only_if_the_top_line_shows_it(saved, ranges,
 
 def test_bea_not_meaningful_is_not_hidden(saved, ranges):
     assert not ranges(cc.read_cube(saved(bea_text({1: [300, 300, "(NM)"]})), preset="bea"))
+
+
+def test_bea_jobs_have_two_breakdowns(saved, ranges):
+    lines = {10: 100, 20: "(D)", 40: 30, 50: "(L)", 60: "(D)", 70: "(D)", 80: 85}
+    text = "GeoFIPS,LineCode,Unit,2018\n"
+    text += "".join(f"13001,{line},Number of jobs,{jobs}\n" for line, jobs in lines.items())
+    cube = cc.read_cube(saved(text), preset="bea")
+    found = {line: ends for (_, line, _), ends in ranges(cube).items()}
+    assert [found[line] for line in ("20", "60", "70")] == [(70, 70), (20, 30), (15, 15)]
+    assert (cube.measure, total_of(cube)) == ("jobs", (100, 100))
 
 
 def eurostat(saved, lines, heading="unit,sex,geo", **options):

@@ -3,7 +3,7 @@
 import pytest
 
 import constraintcube as cc
-from benchmarks import published
+from benchmarks import country, published
 
 pytestmark = pytest.mark.usefixtures("data")
 
@@ -24,6 +24,7 @@ def test_the_ranges_are_those_computed_independently(name, hidden):
         (published.cbp_nation, 26_161),
         (lambda: published.cbp_nation(measure="ap"), 21_858),
         (published.bea, 21_148 + 18),
+        (published.bea_jobs, 17_249),
         (published.statcan, 6_494),
         (lambda: published.statcan("Farms reporting"), 0),
         (published.ircc, 348),
@@ -54,3 +55,16 @@ def test_qcew_cut_to_two_industries_as_the_industry_files_are():
 
 def test_no_estimate_breaks_its_class_limits():
     assert published.broken_class_limits() == (0, 9_657)
+
+
+def test_jobs_and_wages_together_beat_each_alone():
+    (jobs, wages), table = country.holdout("10")
+    assert jobs < country.BEFORE["10"][0]
+    assert wages < 1.05 * country.BEFORE["10"][1]
+    odd = country.oddities(table).groupby("filled").mean()
+    assert odd.loc[True, "middle month"] < 0.01
+
+
+def test_ranges_under_a_metropolitan_total_equal_plain_lps():
+    found = country.metro_ranges("32", "C1618", count=3)
+    assert found["equal"] == 3

@@ -7,11 +7,10 @@ import numpy as np
 from ...cube.trees import Tree
 from ...errors import InputError, listing
 from ..hierarchies import tree_from_prefixes
-from ..numbers import NumberFormat, read_cells
 from ..options import ReadOptions
 from ..raw_table import RawTable
 from ..text import as_labels, labels_in
-from .preset import Learnt, Preset, padded
+from .preset import Learnt, Preset, figures_in, padded
 from .remainders import remainder_of
 
 GDP_LINES = [
@@ -46,7 +45,8 @@ _OVERLAPPING_AREA = re.compile(r"00000|9\d000|\d\d99[89]")
 
 
 def _reshape(table: RawTable, options: ReadOptions) -> tuple[RawTable, Learnt]:
-    table = table.with_columns({"GeoFIPS": padded(table.frame["GeoFIPS"], 5)})
+    widths = {"GeoFIPS": 5, "LineCode": 1}
+    table = table.with_columns({n: padded(table.frame[n], w) for n, w in widths.items()})
     if not all(map(_JOBS.fullmatch, _found(table, "Unit"))):
         return table, {}
     name = "jobs" if options.measure == "gdp" else options.measure
@@ -59,7 +59,7 @@ def _found(table: RawTable, name: str) -> list[str]:
 
 
 def _lines(table: RawTable) -> list[dict[int, int]]:
-    """The trees of the table's lines. A file that does not name its table must have no others."""
+    """The trees of the table's lines."""
     units = _found(table, "Unit")
     if others := [
         unit for unit in units if not (_DOLLARS.fullmatch(unit) or _JOBS.fullmatch(unit))
@@ -76,16 +76,16 @@ def _lines(table: RawTable) -> list[dict[int, int]]:
         )
     trees = [{part: up for up, parts in tree.items() for part in parts} for tree in LINES[names[0]]]
     known = {str(line) for tree in trees for link in tree.items() for line in link}
-    if not named and (strange := [n for n in labels_in(table.frame["LineCode"]) if n not in known]):
-        raise InputError(f"CAEMP25N has no line {listing(strange)}. Is this another table of jobs?")
+    if strange := [n for n in labels_in(table.frame["LineCode"]) if n not in known]:
+        raise InputError(f"{names[0]} has no line {listing(strange)}. Is this another table?")
     return trees
 
 
-def _states(table: RawTable, measure: str, top_line: int, rounding: bool) -> Tree:
+def _states(table: RawTable, options: ReadOptions, top_line: int) -> Tree:
     """Each county's state, and a remainder unless the top line shows that no county is left out."""
     tree = tree_from_prefixes("GeoFIPS", labels_in(table.frame["GeoFIPS"]), [2])
     top = table.keep((table.frame["LineCode"] == str(top_line)).to_numpy())
-    values = read_cells(top.frame[measure], NumberFormat("."), top.place).values
+    values = figures_in(top, options.measure, options)
     by_area = (
         top.frame.assign(value=values)
         .groupby(["year", "GeoFIPS"], observed=True)["value"]
@@ -95,7 +95,7 @@ def _states(table: RawTable, measure: str, top_line: int, rounding: bool) -> Tre
     for state in set(tree.values()):
         counties = by_area.reindex(columns=[area for area in tree if tree[area] == state])
         gaps = (by_area.get(state, np.nan) - counties.sum(axis="columns")).dropna()
-        if gaps.empty or gaps.max() > rounding * (counties.shape[1] + 1) / 2:
+        if gaps.empty or gaps.max() > (options.rounding != 0) * (counties.shape[1] + 1) / 2:
             tree[remainder_of(state)] = state
     return tree
 
@@ -111,7 +111,7 @@ def _refine(whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
     lines = {int(line) for line in labels_in(whole.frame["LineCode"]) if line.isdecimal()}
     shared = {*first, *first.values()}
     related = [first, *(tree for tree in others if lines & {*tree, *tree.values()} - shared)]
-    states = _states(whole, options.measure, min(first.values()), options.rounding != 0)
+    states = _states(whole, options, min(first.values()))
     return {"hierarchies": {"GeoFIPS": states, "LineCode": related if len(lines) > 1 else []}}
 
 
@@ -127,7 +127,6 @@ BEA = Preset(
         "absent": "missing",
         "marks": {"(D)": None, "(NA)": None, "(T)": None, "(NM)": "n/a", "(L)": (0, 50)},
         "rounding": 1,
-        "decimal": ".",
     },
     columns=["GeoFIPS", "LineCode"],
     spelling=["TableName", "Unit"],

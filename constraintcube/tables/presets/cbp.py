@@ -15,7 +15,7 @@ from ..options import ReadOptions
 from ..raw_table import RawTable
 from ..reshape import interleaved
 from ..text import as_labels, coded, labels_in
-from .preset import Learnt, Preset, blanked, by_measure, padded
+from .preset import Learnt, Preset, blanked, padded
 
 FLAG_RANGES = {
     "A": (0, 19),
@@ -95,18 +95,19 @@ def _combine(
     totals = {"lfo": ALL_FORMS, "size_class": ALL_SIZES}
     learnt |= {"dims": dims, "total_labels": {d: totals[d] for d in dims if d in totals}}
     if "emp_min" in table.frame and "emp" in options.measures:
-        limits = {"lower": "emp_min", "upper": "emp_max"}
-        learnt |= {end: by_measure({"emp": name}, options) for end, name in limits.items()}
+        learnt |= {"lower": {"emp": "emp_min"}, "upper": {"emp": "emp_max"}}
     size = "emp_by_class" if "emp_by_class" in table.frame else "est"
     payroll = "emp" if "emp" in options.measures else size
     sizes = {name: size if name == "emp" else payroll for name in options.measures}
-    learnt["size"] = by_measure({n: own for n, own in sizes.items() if n != "est"}, options)
+    learnt["size"] = {name: own for name, own in sizes.items() if name != "est"}
     return _with_marks(table, options), learnt
 
 
 def _with_fips(table: RawTable, options: ReadOptions) -> tuple[RawTable, dict[str, Any]]:
     """One dimension for files of several levels: counties under states under the nation."""
     frame = table.frame
+    if "fipscty" in frame and (lost := frame["fipscty"].notna() & frame["fipstate"].isna()).any():
+        raise InputError(f"fipstate is blank in {table.place(np.argmax(lost))}.")
     if "msa" in frame:
         raise InputError("Metropolitan areas overlap states and counties. Read their file alone.")
     if "lfo" in frame and frame["lfo"].isna().any():
@@ -134,7 +135,9 @@ def _counts(table: RawTable, name: str) -> Floats:
     """A column of establishments; NaN where they are not given."""
     if name not in table.frame:
         return np.full(len(table.frame), np.nan)
-    return read_cells(table.frame[name], NumberFormat("."), table.place).values
+    return read_cells(
+        table.frame[name], NumberFormat(None, table.delimiter, True), table.place
+    ).values
 
 
 def _with_class_limits(table: RawTable) -> RawTable:
@@ -215,7 +218,6 @@ CBP = Preset(
         "absent": "zero",
         "rounding": 0,
         "counts": "est",
-        "decimal": ".",
     },
     measures={name: {} for name in ("emp", "qp1", "ap", "est")},
     optional_dims=["year"],

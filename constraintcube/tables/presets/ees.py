@@ -10,7 +10,7 @@ from ..numbers import NumberFormat, read_cells
 from ..options import ReadOptions
 from ..raw_table import RawTable
 from ..text import as_labels, labels_in
-from .preset import Learnt, Preset
+from .preset import Learnt, Preset, figures_in
 from .sums import Lines, Sums, last_places, under_total
 
 # Each level that nests in those before it, and the column that identifies its areas.
@@ -22,7 +22,7 @@ LEVELS = {
 }
 SYMBOLS = {**dict.fromkeys(["c", "x", ":", "u", "low", "~"]), "z": "n/a"}
 TOTAL = "Total"
-_STANDARD = re.compile(r"time_period|geographic_level|.*_(code|name|urn|laestab|ukprn)")
+_STANDARD = re.compile(r"(?i)time_period|geographic_level|.*_(code|name|urn|laestab|ukprn)")
 
 
 def _combine(table: RawTable, options: ReadOptions) -> tuple[RawTable, Learnt]:
@@ -68,8 +68,8 @@ def _refine(whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
         )
     whole = whole.keep(whole.frame["area"].notna().to_numpy())
     frame = whole.frame
-    values = read_cells(frame[options.measure], NumberFormat("."), whole.place).values
-    units = last_places(frame[options.measure], [])
+    values = figures_in(whole, options.measure, options)
+    units = last_places(frame[options.measure], values, [])
     counts = options.measure.endswith("_count") and (units == 1).all() and not (values < 0).any()
     suggested = {dim: under_total(labels_in(frame[dim]), [TOTAL]) for dim in options.dims}
     lines = Lines(whole, values, units * (not counts))
@@ -81,8 +81,9 @@ def _refine(whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
 
 EES = Preset(
     "ees",
-    options={"marks": SYMBOLS, "absent": "missing", "decimal": "."},
+    options={"marks": SYMBOLS, "absent": "missing"},
     columns=["time_period", "geographic_level"],
+    spelling=[*LEVELS.values()],
     signature=r"time_period,time_identifier,geographic_level",
     combine=_combine,
     refine=_refine,

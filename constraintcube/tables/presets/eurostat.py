@@ -92,7 +92,7 @@ def _refine(whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
     figures = pd.Series(printed["figure"].array.take(cells.codes, allow_fill=True))
     values = np.append(pd.to_numeric(printed["figure"], errors="coerce"), np.nan)[cells.codes]
     kinds = [dim for dim in dims if KINDS.match(dim)]
-    lines = Lines(whole, values, last_places(figures, [frame[dim] for dim in kinds]), kinds)
+    lines = Lines(whole, values, last_places(figures, values, [frame[dim] for dim in kinds]), kinds)
     suggested = {dim: suggested_sums(dim, labels_in(frame[dim])) for dim in dims}
     known = set(dims) >= WASTE_GENERATION
     structure = lines.structure(table, options, suggested, disjoint_dims(table, dims), known)

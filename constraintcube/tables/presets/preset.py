@@ -7,14 +7,13 @@ from typing import Any
 import pandas as pd
 
 from ...errors import InputError, listing
-from ...linear.arrays import Mask
-from ..options import ReadOptions, layered
+from ...linear.arrays import Floats, Mask
+from ..numbers import NumberFormat, read_cells
+from ..options import BY_MEASURE, ReadOptions, layered
 from ..raw_table import RawTable
 from ..text import as_labels, coded, labels_in, spelling_in
 
 type Learnt = Mapping[str, Any]
-
-_BY_MEASURE = {"flags", "rounding", "rounding_mode", "size", "lower", "upper", "integer", "unit"}
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Preset:
 
     Attributes:
         name: What messages call it.
-        options: Options of ``read_cube``.
+        options: Options of ``read_cube``. A measure of ``""`` leaves the choice to ``reshape``.
         measures: The measures that add up, each with any options of its own. Others are refused;
             with none listed, any is taken.
         optional_dims: Columns that are dimensions too when they hold more than one label.
@@ -54,7 +53,7 @@ class Preset:
     def options_for(self, measure: Any) -> dict[str, Any]:
         """The options that read a measure, a list of them, or the preset's usual ones."""
         measure = measure or self.options.get("measure")
-        if not self.measures:
+        if not self.measures or measure == "":
             return layered(self.options, {"measure": measure} if measure else {})
         if not isinstance(measure, list | tuple):
             return layered(
@@ -63,7 +62,7 @@ class Preset:
         names = [self._adding(one) for one in measure]
         own = {name: layered(self.options, self.measures[name]) for name in names}
         options = layered(*own.values(), {"measure": names})
-        for option in options.keys() & _BY_MEASURE:
+        for option in options.keys() & set(BY_MEASURE):
             said = {name: own[name][option] for name in names if option in own[name]}
             if any(said.get(name) != options[option] for name in names):
                 options[option] = said
@@ -79,15 +78,19 @@ class Preset:
         )
 
 
-def by_measure(values: Mapping[str, Any], options: ReadOptions) -> Any:
-    """An option's value for each measure, or the plain value where one measure is named."""
-    return values.get(options.measure) if isinstance(options.measure, str) else dict(values)
-
-
 def padded(column: pd.Series[Any], width: int) -> pd.Categorical:
-    """Codes with the leading zeros that a spreadsheet drops."""
+    """Codes as they were before a program took them for numbers."""
     labels = as_labels(column)
-    return coded(labels.codes, [label.strip('" ').zfill(width) for label in labels.categories])
+    return coded(
+        labels.codes,
+        [label.strip('" ').removesuffix(".0").zfill(width) for label in labels.categories],
+    )
+
+
+def figures_in(table: RawTable, name: str, options: ReadOptions) -> Floats:
+    """A column's numbers, with NaN for anything else."""
+    style = NumberFormat(options.decimal, table.delimiter)
+    return read_cells(table.frame[name], style, table.place).values
 
 
 def blanked(column: pd.Series[Any], rows: Mask) -> pd.Series[Any]:

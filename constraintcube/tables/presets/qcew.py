@@ -6,13 +6,11 @@ from typing import Any
 
 from ...errors import InputError, listing
 from ..hierarchies import tree_from_prefixes
-from ..marks import read_numbers
-from ..numbers import NumberFormat
 from ..options import ReadOptions
 from ..raw_table import RawTable
 from ..structure import crosswalk_of
 from ..text import labels_in
-from .preset import Learnt, Preset, blanked, by_measure, padded, refuse_several
+from .preset import Learnt, Preset, blanked, figures_in, padded, refuse_several
 from .sums import Sums
 
 SUPERSECTORS = {
@@ -43,6 +41,7 @@ TERRITORIES = ("72", "78")  # Puerto Rico and the Virgin Islands are not in the 
 
 MONTHS = ["month1_emplvl", "month2_emplvl", "month3_emplvl"]
 WAGES = "total_qtrly_wages"
+USUAL = [*MONTHS, WAGES, "annual_avg_emplvl", "total_annual_wages"]
 _EXACT = [
     *(*MONTHS, WAGES, "taxable_qtrly_wages", "qtrly_contributions"),
     *("total_annual_wages", "taxable_annual_wages", "annual_contributions"),
@@ -62,8 +61,13 @@ _WITHHELD = re.compile(
 AREAS_IN_PART = 40  # of those that are tied to no state: enough to learn a prior from
 
 
-def _reshape(table: RawTable, _options: ReadOptions) -> tuple[RawTable, Learnt]:
-    return table.with_columns({"area_fips": padded(table.frame["area_fips"], 5)}), {}
+def _reshape(table: RawTable, options: ReadOptions) -> tuple[RawTable, Learnt]:
+    usual = [name for name in USUAL if name in table.frame]
+    learnt = {} if options.measure else QCEW.options_for(usual)
+    if not (options.measure or usual):
+        raise InputError(f"{table.sources[0]} has none of {listing(USUAL)}. Name a measure=.")
+    widths = {"area_fips": 5, "own_code": 1, "industry_code": 2}
+    return table.with_columns({n: padded(table.frame[n], w) for n, w in widths.items()}), learnt
 
 
 def _combine(table: RawTable, options: ReadOptions) -> tuple[RawTable, Learnt]:
@@ -86,7 +90,7 @@ def _combine(table: RawTable, options: ReadOptions) -> tuple[RawTable, Learnt]:
         for name in options.measures
         if name not in ESTABLISHMENTS
     }
-    return table.with_columns(columns), {"counts": counts or "", "size": by_measure(sizes, options)}
+    return table.with_columns(columns), {"counts": counts or "", "size": sizes}
 
 
 def _parts(table: RawTable, options: ReadOptions) -> tuple[str, dict[str, list[str]]]:
@@ -128,7 +132,7 @@ def _refine(whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
         if total in OWNERSHIPS
     }
     if options.counts:
-        _refuse_missing_owners(table, options.counts, sums)
+        _refuse_missing_owners(table, options.counts, options, sums)
     metros = crosswalk_of(table, "area_fips", options)
     tied = {*states.values(), *metros.values()} - {up for c, up in metros.items() if c not in areas}
     overlap = {
@@ -144,13 +148,13 @@ def _refine(whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
     }
 
 
-def _refuse_missing_owners(table: RawTable, counts: str, sums: Sums) -> None:
+def _refuse_missing_owners(table: RawTable, counts: str, options: ReadOptions, sums: Sums) -> None:
     """Totals over ownership are for all industries only, so a part left out could be any cell."""
     totalled = table.frame["own_code"].isin(list(sums))
     table = table.keep(
         table.frame["industry_code"].isin(table.frame["industry_code"][totalled]).to_numpy()
     )
-    frame = table.frame.assign(count=read_numbers(table, counts, NumberFormat(".")))
+    frame = table.frame.assign(count=figures_in(table, counts, options))
     keys = [name for name in ("area_fips", "industry_code", "year", "qtr") if name in frame]
     by_owner = frame.groupby([*keys, "own_code"], observed=True)["count"].first().unstack()
     for total, parts in sums.items():
@@ -167,6 +171,7 @@ def _refuse_missing_owners(table: RawTable, counts: str, sums: Sums) -> None:
 QCEW = Preset(
     "qcew",
     options={
+        "measure": "",
         "dims": ["area_fips", "own_code", "industry_code"],
         "prefixes": {
             "industry_code": {s: above for above, sectors in SUPERSECTORS.items() for s in sectors}
@@ -175,7 +180,6 @@ QCEW = Preset(
         },
         "absent": "zero",
         "rounding": 0,
-        "decimal": ".",
     },
     measures={
         **{name: {} for name in _EXACT},
@@ -183,7 +187,7 @@ QCEW = Preset(
         **{name: {"rounding": 1} if "avg" in name else {} for name in ESTABLISHMENTS},
     },
     optional_dims=["year", "qtr"],
-    spelling=["size_code", "disclosure_code", *_EXACT, *ESTABLISHMENTS],
+    spelling=["size_code", "disclosure_code", *USUAL, *_EXACT, *ESTABLISHMENTS],
     columns=["area_fips", "own_code", "industry_code"],
     reshape=_reshape,
     signature=r"area_fips,own_code,industry_code,",

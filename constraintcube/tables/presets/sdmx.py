@@ -3,15 +3,14 @@
 import re
 
 from ...errors import InputError
-from ..numbers import NumberFormat, read_cells
 from ..options import ReadOptions
 from ..raw_table import RawTable
 from ..text import as_labels, coded, labels_in
 from .eurostat import KINDS, disjoint_dims, suggested_sums
-from .preset import Learnt, Preset, refuse_several
+from .preset import Learnt, Preset, figures_in, refuse_several
 from .sums import Lines, last_places, under_total
 
-_FIXED = re.compile(r"STRUCTURE.*|DATAFLOW|ACTION|LAST.UPDATE|VALID_(FROM|TO)|(SERIES|OBS)_KEY")
+_FIXED = re.compile(r"(?i)STRUCTURE.*|DATAFLOW|ACTION|LAST.UPDATE|VALID_(FROM|TO)|(SERIES|OBS)_KEY")
 TOTAL = "_T"
 STATUS = ["OBS_STATUS", "OBS_FLAG"]  # the second is Eurostat's
 
@@ -46,12 +45,11 @@ def _refine(whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
     refuse_several(table, ["UNIT_MULT"])
     frame, dims = whole.frame, options.dims
     kinds = [dim for dim in dims if KINDS.match(dim)]
-    values = read_cells(frame[options.measure], NumberFormat(options.decimal), whole.place).values
-    units = last_places(frame[options.measure], [frame[dim] for dim in kinds])
+    values = figures_in(whole, options.measure, options)
+    units = last_places(frame[options.measure], values, [frame[dim] for dim in kinds])
+    labels = {dim: labels_in(frame[dim]) for dim in dims}
     suggested = {
-        dim: suggested_sums(dim, labels_in(frame[dim]))
-        or under_total(labels_in(frame[dim]), [TOTAL])
-        for dim in dims
+        d: under_total(own, [TOTAL]) or suggested_sums(d, own) for d, own in labels.items()
     }
     lines = Lines(whole, values, units, kinds)
     return lines.structure(table, options, suggested, disjoint_dims(table, dims))
@@ -65,6 +63,7 @@ SDMX = Preset(
         "absent": "missing",
         "marks": {"M": "n/a", "NaN": None, "#N/A": None},
     },
+    spelling=["OBS_VALUE", "TIME_PERIOD", "STRUCTURE_NAME", "ACTION", "UNIT_MULT", *STATUS],
     signature=r"^(STRUCTURE|DATAFLOW).*,OBS_VALUE",
     reshape=_reshape,
     refine=_refine,

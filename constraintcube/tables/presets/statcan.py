@@ -97,6 +97,7 @@ STATCAN = Preset(
         "decimal": ".",
     },
     columns=["REF_DATE", "GEO"],
+    spelling=["DGUID", "UOM", "SCALAR_FACTOR", "COORDINATE", "DECIMALS"],
     signature=r"REF_DATE,GEO,.*COORDINATE,VALUE",
     reshape=_reshape,
     refine=_refine,

@@ -38,9 +38,11 @@ def under_total(labels: Sequence[str], totals: Collection[str]) -> Sums:
     return {} if total is None else {total: [label for label in labels if label != total]}
 
 
-def last_places(figures: pd.Series[str], kinds: Sequence[pd.Series[str]]) -> Floats:
+def last_places(figures: pd.Series[str], values: Floats, kinds: Sequence[pd.Series[str]]) -> Floats:
     """Each row's unit of rounding: no figure of a kind is rounded more than the shortest one."""
-    decimals = figures.astype("str").str.extract(r"^\s*-?\d+[.,]?(\d*)", expand=False).str.len()
+    digits = figures.astype("str").str.extract(r"[.,](\d+)\s*$", expand=False).str.len()
+    grouped = (digits == 3) & (values % 1 == 0) & (np.abs(values) >= 1000)  # as in 6,100
+    decimals = digits.mask(grouped).fillna(0).mask(np.isnan(values))
     groups, _ = group_ids(map(codes_of, kinds), len(figures))
     units: Floats = 10.0 ** -decimals.groupby(groups).transform("min").fillna(0).to_numpy(float)
     return units
@@ -117,7 +119,10 @@ class Lines:
         lines, _ = group_ids((codes_of(frame[dim]) for dim in dims if dim != name), len(frame))
         kinds, _ = group_ids((codes_of(frame[dim]) for dim in self.kinds), len(frame))
         labels = frame[name].cat.categories
-        rows_of = grouping(np.where(usable, codes_of(frame[name]), len(labels)), len(labels))
+        rows_of = grouping(
+            np.where(usable & (codes_of(frame[name]) >= 0), codes_of(frame[name]), len(labels)),
+            len(labels),
+        )
         found, unsettled = {}, []
         for total, parts in sums.items():
             places = labels.get_indexer(pd.Index([total, *parts]))

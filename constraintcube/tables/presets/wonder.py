@@ -20,7 +20,7 @@ def _reshape(table: RawTable, options: ReadOptions) -> tuple[RawTable, Learnt]:
     """The query's groupings stand before the figures, each with a column of codes."""
     names = table.frame.columns.tolist()
     end = min(names.index(name) for name in COUNTS if name in names)
-    dims = [name for name in names[:end] if name != "Notes" and name.removesuffix(" Code") == name]
+    dims = [name for name in names[:end] if name != "Notes" and not name.lower().endswith(" code")]
     # Two counties may share a name, but not a code.
     dims = [f"{dim} Code" if dim == "County" and "County Code" in names else dim for dim in dims]
     footer = " ".join(table.notes)
@@ -69,10 +69,10 @@ WONDER = Preset(
         "encoding": "cp1252",
         "duplicates": "same",
         "rounding": 0,
-        "decimal": ".",
     },
     measures={name: {} for name in COUNTS},
     columns=["Notes"],
+    spelling=[*COUNTS, "County", "County Code"],
     signature=r"^Notes,.*,(Deaths|Births)\b",
     reshape=_reshape,
     combine=_combine,
