@@ -151,13 +151,13 @@ def fill_parts(
             raise InputError(f"The parts in {folder} would be written over the input {path}.")
 
     with _scratch_in(folder) as scratch:
-        survey = Survey.of(job, source, scratch)
-        plan = survey.plan(job, part_rows)
-        if solve.get("method") == "denton" and plan.column in as_names(
-            solve.get("along", plan.column)
-        ):
-            plan = WHOLE  # the objective links periods that no constraint does
-        spilled = survey.split(job, plan)
+        with Progress(0, progress, "Reading") as bar:
+            survey = Survey.of(job, source, scratch, bar)
+            plan = survey.plan(job, part_rows)
+            periods = as_names(solve.get("along", plan.column))
+            if solve.get("method") == "denton" and plan.column in periods:
+                plan = WHOLE  # the objective links periods that no constraint does
+            spilled = survey.split(job, plan)
         template = Task(
             job, survey.passing(job), plan.column, {}, [], None, solve, bounds, adjust, None
         )

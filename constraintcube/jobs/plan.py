@@ -102,13 +102,17 @@ def _components(
     name, levels = dimension.name, [level.name for level in dimension.levels]
     if not all(holds_by_label(rule, name, levels) for rule, _ in job.rules()):
         return {}
-    # Rows of `links` are labels and then totals; each has an entry for every leaf beneath it.
+    # Rows of `links` are labels, breakdowns and totals; each has an entry for every leaf it covers.
     of_label = grouping(labels.codes.astype(int), len(labels.categories))
     beneath = of_label @ selection_matrix(nodes, dimension.count) @ dimension.members
     zeros = all(one.for_cube.get("absent") == "zero" for one in options.each)
     if not zeros and not beneath.sum(axis=0).all():
         return {}  # hidden cells under a label with no row would belong to no part
-    links = sparse.vstack([beneath, *_totals(job, options, dimension, nodes)], format="csr")
+    if not all(node in nodes for node, _ in dimension.breakdowns):
+        return {}
+    both = (dimension.members[np.append(*pair)].sum(axis=0) for pair in dimension.breakdowns)
+    breakdowns = (sparse.csr_array(leaves[None]) for leaves in both)
+    links = sparse.vstack([beneath, *breakdowns, *_totals(job, options, dimension, nodes)])
     graph = sparse.block_array([[None, links], [links.T, None]])
     component = connected_components(graph, directed=False)[1][: len(labels.categories)]
     widths = pd.Series(np.diff(beneath.tocsr().indptr), labels.categories)

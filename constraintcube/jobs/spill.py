@@ -15,6 +15,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..linear.arrays import entries_of, matrix_of
+from ..solving.progress import Progress
 from ..tables.filters import matching, tested_column
 from ..tables.raw_table import RawTable
 from ..tables.text import as_labels, spelling_in
@@ -60,7 +61,7 @@ class Survey:
     rows: Mapping[str, pd.Series[int]]
 
     @classmethod
-    def of(cls, job: Job, source: Any, scratch: Path) -> Survey:
+    def of(cls, job: Job, source: Any, scratch: Path, bar: Progress) -> Survey:
         """Read the source."""
         reader, chunks, skeletons = job.reader(), [], []
         counts: dict[str, list[pd.Series[int]]] = defaultdict(list)
@@ -77,6 +78,7 @@ class Survey:
                 counts[name].append(labels_of(table, options, name).value_counts())
             chunks.append(Spilled(scratch / f"chunk {at}"))
             chunks[-1].append(table)
+            bar.advance(len(table.frame))
         skeleton = first_of_each_label(merged(skeletons), options, [*dims, *filtered])
         rows = {
             name: pd.concat([one.set_axis(one.index.astype(str)) for one in found])

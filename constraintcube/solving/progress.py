@@ -42,7 +42,7 @@ class Progress:
                 from rich.progress import Progress
 
                 self._bar = Progress(console=Console(stderr=True))
-                self._bar.add_task(self._title, total=self._total)
+                self._bar.add_task(self._title, total=self._total or None)
                 self._bar.start()
                 self._bar.console.show_cursor()  # a Ctrl-C may leave no time to restore it
             if self._bar is not None:

@@ -114,3 +114,17 @@ def test_a_solver_option_reaches_the_solver(run, example):
     assert options.solver_options(["a=5", "b=True", "c=x"]) == {"a": 5, "b": True, "c": "x"}
     run(f"{line} --solver-option max_iters=5000")
     assert "no_such" in run(f"{line} --solver-option no_such=1", code=2).stderr
+
+
+def test_figures_move_by_their_variance(run):
+    Path("t.csv").write_text("k,n,v\na,10,1\nb,10,3\nTotal,24,0\n")
+    line = "fill t.csv --dims k --measure n --total-label k=Total --variance v --adjusted"
+    assert run(line).table()["n"].tolist() == pytest.approx([11, 13, 24])
+
+
+def test_denton_keeps_the_movement_of_an_indicator(run):
+    Path("t.csv").write_text("quarter,year,n,index\n1,A,,1\n2,A,,3\n3,B,,2\n4,B,,4\n")
+    Path("years.csv").write_text("year,n\nA,40\nB,60\n")
+    table = "t.csv --dims quarter --measure n --hierarchy quarter=year --totals years.csv"
+    filled = run(f"fill {table} --method denton --prior index --along quarter").table()
+    assert filled["n"].tolist() == pytest.approx([10, 30, 20, 40])

@@ -221,3 +221,35 @@ def test_a_message_has_the_row_number_in_the_whole_file(tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 300)
     (failure,) = in_parts(tmp_path / "t.csv", tmp_path / "out").failures
     assert "row 102 of" in failure.message
+
+
+def _by_parents(table):
+    above = table["area"].str[0].where(table["area"].str.len() > 1)
+    return table.assign(above=above), {"prefixes": ["product"], "parents": {"area": "above"}}
+
+
+def _nested(table):
+    table = table.assign(region=table["area"].str[0], town=table["area"].str[1:])
+    options = {"prefixes": ["product"], "nested": {"area": ["region", "town"]}}
+    return table.drop(columns="area"), options
+
+
+def _two_breakdowns(table):
+    """Each region also splits into x and y, which have no cell in common with its areas."""
+    tops = table[table["area"].str.len() == 1]
+    kinds = [
+        tops.assign(area=tops["area"] + "x", n=np.nan),
+        tops.assign(area=tops["area"] + "y", n=0),
+    ]
+    trees = [{r + part: r for r in "ABC" for part in parts} for parts in ("12", "xy")]
+    return pd.concat([table, *kinds]), {"prefixes": ["product"], "hierarchies": {"area": trees}}
+
+
+@pytest.mark.parametrize("restated", [_by_parents, _nested, _two_breakdowns])
+def test_other_ways_to_state_a_hierarchy(tmp_path, restated):
+    table, options = restated(regions().astype({"year": int}))
+    done = in_parts(table, tmp_path, **options)
+    assert (done.column, len(done.summary), done.failures) == ("area", 3, ())
+    found = pd.read_parquet(tmp_path)
+    assert found["year"].dtype == "int64"
+    pd.testing.assert_frame_equal(ranges(found), ranges(whole(table, **options)), atol=1e-6)
