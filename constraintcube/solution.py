@@ -81,7 +81,7 @@ class Solution:
             chosen = Variables(found)
         solution = copy(self)
         solution._part = chosen
-        for stale in ("table", "adjusted", "filled"):
+        for stale in ("table", "adjusted", "filled", "_rows"):
             vars(solution).pop(stale, None)
         return solution
 
@@ -111,7 +111,8 @@ class Solution:
         ``confidence`` that is blank in the other rows. The mark is ``imputed`` or, for a list of
         measures, ``<measure>_imputed`` for each.
         """
-        return self._filled(np.zeros(self.problem.system.count, dtype=bool))
+        self._refuse_stored("Solution.table")
+        return self._rows
 
     @cached_property
     def filled(self) -> pd.DataFrame:
@@ -119,11 +120,9 @@ class Solution:
 
         Each column has the source's type, unless an estimate does not fit it.
         """
-        source, shown = self.cube.frame, self._shown
-        blank = np.any([np.isnan(listed_rows(cube)[1]) for cube in shown], axis=0)
-        if (unlabeled := self._part.cubes[0].unlabeled) is not None:
-            blank[unlabeled.rows] = True
-        return in_source_types(self.table.iloc[blank, : source.shape[1]], source)
+        cube = variables_of(self.cube).cubes[0]
+        source = cube.stored.template if cube.stored else cube.frame
+        return in_source_types(self._rows.iloc[self._holed, : source.shape[1]], source)
 
     @cached_property
     def labels(self) -> pd.DataFrame:
@@ -139,6 +138,7 @@ class Solution:
     @cached_property
     def adjusted(self) -> pd.DataFrame:
         """The table made to add up, where rounding or reconciling moved published figures."""
+        self._refuse_stored("Solution.adjusted")
         system = self.problem.system
         moved = np.abs(self._estimate.values - system.stated_lower) > noise_in(
             self._estimate.values
@@ -218,10 +218,11 @@ class Solution:
         Returns:
             ``table`` with those columns, or ``<measure>_lower`` and so on for a list of measures.
             If exact totals were relaxed, they are ``conditional_lower`` and ``conditional_upper``.
+            Of a table that stays in its database, only the filled rows.
         """
         engine = Engine.of(backend, solver, executor, time_limit).with_options(solver_options)
         options = RangeOptions(engine, refine, progress)
-        table, variables, named = self.table.copy(), self.problem.variables, self._part.named
+        table, variables, named = self._rows.copy(), self.problem.variables, self._part.named
         sides = ["conditional_" * self.conditional + side for side in ("lower", "upper")]
         for cube in self._shown:
             with raising_conflicts(self.problem, options.engine):
@@ -231,6 +232,8 @@ class Solution:
             lower[blank], upper[blank], tight[blank] = found.lower, found.upper, found.tight
             for role, column in zip([*sides, "tight"], (lower, upper, tight), strict=True):
                 table[result_column(cube, role, table, named=named)] = column
+        if stored := self._shown[0].stored:
+            return in_source_types(table[self._holed], stored.template)
         return table
 
     def to_xarray(self) -> xarray.DataArray | xarray.Dataset:
@@ -241,6 +244,7 @@ class Solution:
         """
         import xarray
 
+        self._refuse_stored("A dense array")
         arrays = {}
         for cube in self._shown:
             refuse_excess(cube.grid.finest, "A dense array")
@@ -283,6 +287,7 @@ class Solution:
             InputError: A key or the kind is unknown, or there are several measures.
         """
         check_most(most)
+        self._refuse_stored("A plot")
         cube, every = self._only, self.problem.variables
         values = self.cells[every.cells_of(cube)]
         picture: Picture
@@ -334,6 +339,7 @@ class Solution:
         """
         from .report.page import Page, check_report_path
 
+        self._refuse_stored("A report")
         check_report_path(path := Path(path))
         parts = [self] if len(self.cubes) == 1 else [self[cube] for cube in self.cubes]
         if isinstance(bounds, pd.DataFrame):
@@ -368,7 +374,7 @@ class Solution:
 
     def _repr_html_(self) -> str:
         parts = [self[cube] for cube in self.cubes]
-        columns = [(cube, part.table[cube.measure]) for part in parts for cube in part._shown]
+        columns = [(cube, part._rows[cube.measure]) for part in parts for cube in part._shown]
         return solution_html(columns, self.violations, self._summary)
 
     @property
@@ -402,6 +408,23 @@ class Solution:
         if len(shown := self._shown) > 1:
             raise InputError(f"Select one measure first, as in solution[{shown[0].measure!r}].")
         return shown[0]
+
+    def _refuse_stored(self, what: str) -> None:
+        for stored in (cube.stored for cube in self._part.cubes if cube.stored):
+            raise stored.refusal(what, "Solution.filled has the rows to merge into it.")
+
+    @cached_property
+    def _rows(self) -> pd.DataFrame:
+        """``table``, of the rows that are in memory."""
+        return self._filled(np.zeros(self.problem.system.count, dtype=bool))
+
+    @property
+    def _holed(self) -> Mask:
+        """Which of the ``_rows`` have anything filled."""
+        blank: Mask = np.any([np.isnan(listed_rows(cube)[1]) for cube in self._shown], axis=0)
+        if (unlabeled := self._part.cubes[0].unlabeled) is not None:
+            blank[unlabeled.rows] = True
+        return blank
 
     def _filled(self, moved: Mask) -> pd.DataFrame:
         own = [self.problem.variables.numbers(cube) for cube in self._shown]

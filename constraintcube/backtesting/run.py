@@ -239,6 +239,7 @@ def _baselines(trial: Trial) -> Floats:
     """The two estimates that ignore the totals, as rows."""
     found = np.empty((len(BASELINES), len(trial.cells)))
     for cube, own, cells in trial.estimate.problem.variables.split(trial.cells):
+        cube = cube.stored.near(cube) if cube.stored else cube
         printed = cube.figures.intervals.printed[: cube.cell_count]
         found[0, own] = main_effects(Layout.of(cube), printed, exposure_of(cube))[cells]
         found[1, own] = known_mean(cube)

@@ -101,9 +101,15 @@ def least_terms(problem: Problem, factors: Mapping[int, Fraction]) -> list[Term]
         for at, kind, name, labels, low, high in rows
     ]
     for term, offset in zip(list(terms), offsets.tolist(), strict=True):
-        if offset:
-            terms.append(constant_term(f"the constant in {term.title}", -term.factor, offset))
+        if offset or problem.stored[term.figure]:
+            terms += offset_terms(term.title, -term.factor, offset, problem.stored[term.figure])
     return terms
+
+
+def offset_terms(title: str, factor: Fraction, offset: float, stored: float) -> list[Term]:
+    """The constant of an expression: the known cells that a database added up, and the rest."""
+    parts = {"the other known cells of": stored, "the constant in": offset - stored}
+    return [constant_term(f"{what} {title}", factor, float(x)) for what, x in parts.items() if x]
 
 
 def constant_term(name: str, factor: Fraction, value: float) -> Term:

@@ -11,10 +11,11 @@ from ..errors import InputError, SolverError
 from ..linear.arrays import Floats, Mask, finite_size
 from ..linear.polytope import Polytope
 from ..modeling.expression import Expression, Linear, expressed_in
+from ..modeling.known import known_part
 from ..solving.engine import Engine
 from ..solving.feasibility import feasible_point
 from ..solving.program import Program, Result, Status
-from .exact import Term, combine, constant_term, exact, exact_multipliers, least_terms, sum_lines
+from .exact import Term, combine, exact, exact_multipliers, least_terms, offset_terms, sum_lines
 from .queries import RangeSolver
 from .ranges import RangeOptions
 
@@ -73,6 +74,7 @@ class Explanation:
 def explain(solver: RangeSolver, query: Expression, engine: Engine) -> Explanation:
     """Prove both sides of a single linear expression. Raises ``Infeasible``."""
     measure = query.variables.cubes[0].measure if isinstance(query, Linear) else ""
+    stored, error = known_part(query) if isinstance(query, Linear) else np.zeros((2, 1))
     query = expressed_in(solver.problem.variables, query, "explain takes")
     if not isinstance(query, Linear) or query.groups.size != 1:
         raise InputError("explain takes one sum, average or cell, or a linear combination of them.")
@@ -87,10 +89,10 @@ def explain(solver: RangeSolver, query: Expression, engine: Engine) -> Explanati
             proofs.append(Proof(-sign * np.inf))
             continue
         used = [replace(term, factor=sign * term.factor) for term in least_terms(problem, factors)]
-        if constant := float(query.constant[0]):
-            used.append(constant_term("the constant in the query", Fraction(1), constant))
+        used += offset_terms("the query", Fraction(1), query.constant[0], stored[0])
         roundoff = problem.system.roundoff
         allowance = sum(abs(float(factor)) * roundoff[at] for at, factor in factors.items())
+        allowance += error[0]
         proofs.append(Proof(float(sum(t.amount for t in used)), tuple(used), float(allowance)))
     labels = f"[{query.groups.describe(0)}]" if query.groups.axes else ""
     text = (

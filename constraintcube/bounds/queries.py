@@ -38,6 +38,7 @@ from ..solving.program import Kind
 from .precision import resolution
 from .ranges import DecimalRanges, Intervals, LinearRanges, RangeOptions, Ranges
 from .ratio import ratio_range
+from .stored import widened
 
 
 class _Ends(NamedTuple):
@@ -132,7 +133,9 @@ class RangeSolver:
 
     def of_query(self, query: Expression, options: RangeOptions) -> Intervals:
         """The range of each group of an expression."""
-        query = expressed_in(self.problem.variables, query, "A query is")
+        asked, query = query, expressed_in(self.problem.variables, query, "A query is")
+        if asked._variables.known:
+            return widened(asked, lambda part: RangeSolver.of_query(self, part, options))
         if isinstance(query, Linear):
             return self._linear(query, options)
         if isinstance(query, Extreme):

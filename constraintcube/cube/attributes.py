@@ -29,6 +29,9 @@ def key_of(cube: CubeData, name: Any) -> Axis:
 
 
 def _attribute(cube: CubeData, name: Any) -> Axis:
+    if cube.stored:
+        remedy = "Make it a dimension or, if it follows from one, declare it in hierarchies=."
+        raise cube.stored.refusal(f"Selecting or grouping by the column {name!r}", remedy)
     column = column_of(cube.frame, name, "by")
     codes, labels, order = _coded(column)
     advice = "Fill it in or, if it follows from a dimension, declare it in hierarchies=."
@@ -46,6 +49,8 @@ def _attribute(cube: CubeData, name: Any) -> Axis:
 
 def cells_in_mask(cube: CubeData, mask: Any) -> Mask:
     """The finest cells whose rows a boolean Series or array marks."""
+    if cube.stored:
+        raise cube.stored.refusal("A mask of rows", "Select by dimension or level instead.")
     index = cube.frame.index
     if not isinstance(mask, pd.Series):
         mask = pd.Series(np.asarray(mask), index) if len(mask) == len(index) else pd.Series()

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,12 +22,18 @@ from .labels import show
 from .limits import CellLimits, default_limits, read_limits, read_variances
 from .unlabeled import Unlabeled, gather_unlabeled
 
+if TYPE_CHECKING:
+    from ..sources.sums import StoredMeasure
+
 
 class CubeData:
     """One measure over named dimensions. ``Cube`` documents the arguments.
 
-    Figures are numbered with the finest cells first, then the subtotals.
+    Figures are numbered with the finest cells first, then the subtotals. If the table is ``stored``
+    in a database, the figures are only its holes and the cells near them.
     """
+
+    stored: StoredMeasure | None = None
 
     def __init__(
         self,
@@ -49,7 +55,11 @@ class CubeData:
         self._frame = table = index.frame
         self.dims, self.axes, self.grid = index.dims, index.axes, index.grid
         self.dimensions, self.overlapping = index.grid.dimensions, index.overlapping
-        self.measure, self.unit, self.duplicates = measure, _unit(integer, unit), index.duplicates
+        self.measure, self.unit, self.duplicates = (
+            measure,
+            read_unit(integer, unit),
+            index.duplicates,
+        )
         column = column_of(table, measure, "measure")
         if measure in self.dims:
             raise InputError("dims must name one or more distinct columns, other than the measure.")
@@ -238,7 +248,7 @@ class CubeData:
         return np.append(values[: other.cell_count], 0.0)[places]
 
 
-def _unit(integer: bool, unit: Any) -> float:
+def read_unit(integer: bool, unit: Any) -> float:
     """The spacing of the grid on which the cells lie, or 0."""
     check_flags(integer=integer)
     if unit is None:

@@ -35,6 +35,14 @@ class Figures:
         return len(self.sums.keys)
 
 
+@dataclass(frozen=True)
+class Absent:
+    """An ``absent`` argument that concerns only some keys, as the others' rows are elsewhere."""
+
+    meaning: Any
+    keys: Ints
+
+
 def gather_figures(
     frame: pd.DataFrame,
     grid: Grid,
@@ -128,13 +136,15 @@ def _absent_cells(
     grid: Grid, given: Ints, finest: Mask, absent: Any, limits: tuple[float, float], zeros: bool
 ) -> tuple[Ints, Floats, Floats]:
     """The finest combinations with no row, and their limits. Those of zero only if ``zeros``."""
+    keys, absent = (absent.keys, absent.meaning) if isinstance(absent, Absent) else (None, absent)
     meaning = None if absent is None or callable(absent) else _meaning(absent, limits)
     none = absent is None or (meaning == (0, 0) and not zeros)
-    if none or len(present := given[finest]) == grid.finest:
+    if none or not (count := grid.finest - int(finest.sum()) if keys is None else len(keys)):
         return np.empty(0, np.int64), np.empty(0), np.empty(0)
-    refuse_excess(grid.finest - len(present), "Listing the combinations that have no row")
-    keys = grid.first_finest(grid.finest)
-    keys = keys[KeyIndex(present, grid.size)(keys) < 0]
+    if keys is None:
+        refuse_excess(count, "Listing the combinations that have no row")
+        keys = grid.first_finest(grid.finest)
+        keys = keys[KeyIndex(given[finest], grid.size)(keys) < 0]
     if meaning is not None:
         return keys, np.full(len(keys), meaning[0]), np.full(len(keys), meaning[1])
     low, high = np.array([_meaning(said, limits) for said in _ask(grid, keys, absent)]).T
@@ -159,6 +169,12 @@ def _ask(grid: Grid, keys: Ints, function: Any) -> list[Any]:
     if len(parameters) == 1 and len(names) > 1 and not spread:
         return [function(dict(zip(names, row, strict=True))) for row in combinations]
     return [function(*row) for row in combinations]
+
+
+def check_absent(absent: Any) -> None:
+    """Refuse an ``absent`` argument that means nothing."""
+    if absent is not None and not callable(absent):
+        _meaning(absent, (0.0, np.inf))
 
 
 def _meaning(absent: Any, limits: tuple[float, float]) -> tuple[float, float]:

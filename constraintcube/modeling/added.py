@@ -13,6 +13,7 @@ from ..errors import InputError, suggestion
 from ..linear.arrays import Floats, Ints, finite_size
 from ..linear.system import EXACT, MEASURED, REQUIRED
 from .constraint import Constraint, Rows
+from .known import known_part
 from .variables import Variables
 
 PRIORITIES = {"required": REQUIRED, "exact": EXACT, "strong": 1, "medium": 2, "weak": 3}
@@ -31,6 +32,9 @@ class AddedConstraint:
     level: Ints
     weight: Floats
     options: dict[str, Any] = field(default_factory=dict)  # as they were given to `add`
+    # The part of each row's constant that is known cells in a database, and its error.
+    known: Floats | float = 0.0
+    error: Floats | float = 0.0
 
 
 def added_constraints(
@@ -64,14 +68,16 @@ def added_constraints(
                 variances = _variances(rows, variance)
                 moves = variances > 0
                 slack[moves], levels[moves], cost[moves] = np.inf, MEASURED, 1 / variances[moves]
-            auxiliary = rows.expression.variables.auxiliary
+            known, error = known_part(rows.expression)
+            auxiliary = rows.expression.variables.without_known().auxiliary
             if auxiliary and variables.cubes[0].unlabeled:
                 raise InputError(
                     f"{each.text} does not go with unlabeled records. Assign them first."
                 )
             expression = rows.expression._over(replace(variables, auxiliary=auxiliary))
             rows = replace(rows, expression=expression)
-            added.append(AddedConstraint(name or each.text, rows, slack, levels, cost, options))
+            facts = slack, levels, cost, options, known, error
+            added.append(AddedConstraint(name or each.text, rows, *facts))
     return added
 
 

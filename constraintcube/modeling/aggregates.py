@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..cube.data import CubeData
 from ..cube.groups import pair_up
@@ -13,10 +14,11 @@ from ..cube.labelled import read_labelled
 from ..cube.labels import show
 from ..errors import InputError
 from ..linear.arrays import Floats, matrix_of, sums_by, with_data
+from ..sources.sums import StoredMeasure
 from .constraint import Constraint
 from .expression import Extreme, Linear
-from .selection import describe_selection, joined, select
-from .variables import Variables
+from .selection import Selection, describe_selection, joined, select
+from .variables import KnownCells, Variables
 
 
 def aggregate(
@@ -27,14 +29,37 @@ def aggregate(
     count, text = chosen.groups.size, kind + describe_selection(where, by)
     terms = chosen.members, np.ones(count), np.zeros(count)
     total = Linear(Variables((cube,)), chosen.groups, text, *terms)
-    if kind == "sum" or chosen.sizes.all():  # only a sum of no cells has a value
-        return total, chosen.sizes
-    kept = np.flatnonzero(chosen.sizes)
-    return total.take(kept, chosen.groups[kept]), chosen.sizes[kept]
+    sizes = chosen.sizes
+    if cube.stored:
+        total, sizes = _with_stored(cube.stored, kind, chosen, total)
+    if kind == "sum" or sizes.all():  # only a sum of no cells has a value
+        return total, sizes
+    kept = np.flatnonzero(sizes)
+    return total.take(kept, chosen.groups[kept]), sizes[kept]
+
+
+def _with_stored(
+    stored: StoredMeasure, kind: str, chosen: Selection, total: Linear
+) -> tuple[Linear, Floats]:
+    """One more term in each group for its known cells that stay in the database.
+
+    Among the candidates of an extreme they count as one cell.
+    """
+    asked, sizes = kind if kind in ("min", "max") else "sum", chosen.sizes
+    rest = stored.remainder(asked, chosen.masks, chosen.splits, chosen.members, sizes)
+    known = KnownCells(f"other known {stored.measure}", chosen.groups, rest.value, rest.error)
+    some = np.flatnonzero(rest.count > 0)
+    terms = matrix_of(some, some, 1.0, (len(sizes), len(sizes)))
+    variables = replace(total.variables, auxiliary=(known,))
+    total = replace(total, variables=variables, matrix=sparse.hstack([total.matrix, terms], "csr"))
+    return total, sizes if asked == "sum" else sizes - (rest.count - 1).clip(0)
 
 
 def weighted(cube: CubeData, total: Linear, weights: Any) -> Linear:
     """Each cell of a sum times its weight: a column, a Series or another measure."""
+    if cube.stored:
+        remedy = "Multiply a grouped sum by a Series, or make the product a measure of its own."
+        raise cube.stored.refusal("weights=", remedy)
     cells = total.matrix.indices
     matrix = with_data(total.matrix, cube.per_cell(weights, "The weight", cells)[cells]).copy()
     matrix.eliminate_zeros()
@@ -75,7 +100,7 @@ def extreme(cube: CubeData, kind: str, where: Mapping[Any, Any], by: Any) -> Ext
     places = np.arange(total.matrix.nnz) + np.repeat(
         starts[:-1] - total.matrix.indptr[:-1], present
     )
-    matrix = matrix_of(places, total.matrix.indices, 1.0, (count, cube.cell_count))
+    matrix = matrix_of(places, total.matrix.indices, 1.0, (count, total.matrix.shape[1]))
     groups = total.groups[np.repeat(np.arange(len(sizes)), np.diff(starts))]
     candidates = Linear(
         total.variables, groups, total.text, matrix, np.ones(count), np.zeros(count)

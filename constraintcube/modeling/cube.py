@@ -16,6 +16,8 @@ from ..cube.inputs import long_form
 from ..cube.measures import is_listed, read_measures
 from ..display.cubes import cube_html, cube_text
 from ..errors import InputError, listing, suggestion
+from ..sources.lazy import is_lazy
+from ..sources.read import read_lazy
 from .aggregates import aggregate, extreme, weighted, weighted_average
 from .expression import Expression
 from .selection import describe_selection, joined
@@ -32,7 +34,9 @@ class Cube:
     that concerns a measure takes one value for all, or a dict by measure.
 
     Args:
-        frame: A pandas, Polars or Arrow table with one row per figure.
+        frame: A pandas, Polars or Arrow table with one row per figure. A DuckDB relation, Ibis
+            table or Polars LazyFrame stays where it is: only its holes and the cells near them
+            are fetched, and its engine adds up the rest for each expression.
         dims: The columns whose labels identify a figure.
         measure: The column of figures, or a list of such columns.
         hierarchies: For a dimension: level columns, fine to coarse; or a child-to-parent dict,
@@ -103,31 +107,31 @@ class Cube:
         duplicates: str | None = None,
         unlabeled: str | None = None,
     ) -> None:
-        index = CubeIndex(
-            frame,
-            dims,
-            hierarchies=hierarchies,
-            total_labels=total_labels,
-            distinct_totals=distinct_totals,
-            overlapping=overlapping,
-            labels=labels,
-            duplicates=duplicates,
-            unlabeled=unlabeled,
-        )
-        self._siblings = read_measures(
-            index,
-            measure,
-            absent=absent,
-            lower=lower,
-            upper=upper,
-            integer=integer,
-            unit=unit,
-            rounding=rounding,
-            rounding_mode=rounding_mode,
-            variance=variance,
-            size=size,
-            hide=hide,
-        )
+        structure: dict[str, Any] = {
+            "hierarchies": hierarchies,
+            "total_labels": total_labels,
+            "distinct_totals": distinct_totals,
+            "overlapping": overlapping,
+            "labels": labels,
+            "duplicates": duplicates,
+            "unlabeled": unlabeled,
+        }
+        options: dict[str, Any] = {
+            "absent": absent,
+            "lower": lower,
+            "upper": upper,
+            "integer": integer,
+            "unit": unit,
+            "rounding": rounding,
+            "rounding_mode": rounding_mode,
+            "variance": variance,
+            "size": size,
+            "hide": hide,
+        }
+        if is_lazy(frame):
+            self._siblings = read_lazy(frame, dims, measure, structure, options)
+        else:
+            self._siblings = read_measures(CubeIndex(frame, dims, **structure), measure, **options)
         self._variables = Variables(tuple(self._siblings.values()), is_listed(measure))
 
     @property
@@ -179,6 +183,8 @@ class Cube:
     @property
     def frame(self) -> pd.DataFrame:
         """The table that the cube was made from."""
+        if stored := self._variables.cubes[0].stored:
+            raise stored.refusal("Cube.frame", "Query it there.")
         return self._variables.cubes[0].frame
 
     def sum(

@@ -14,8 +14,18 @@ from ..cube.labelled import Labelled, is_number, read_labelled
 from ..cube.labels import number
 from ..display.algebra import algebra, listed
 from ..errors import InputError, counted, listing
-from ..linear.arrays import EPS, Floats, Ints, Matrix, entries_of, scaled_rows, selection_matrix
+from ..linear.arrays import (
+    EPS,
+    Floats,
+    Ints,
+    Matrix,
+    entries_of,
+    scaled_rows,
+    selection_matrix,
+    take_columns,
+)
 from .constraint import Constraint, Rows
+from .known import known_part
 from .reindexing import renamed, running_sums, shifted
 from .variables import Auxiliary, Variables
 
@@ -244,7 +254,7 @@ class Expression(ABC):
         refuse_crossing(self.groups, other.groups)
         if not (_is_constant(self) or _is_constant(other)):  # figures may cover other labels
             refuse_offset(self.groups, other.groups)
-        variables = self._variables | other._variables
+        variables = self._variables.beside(other._variables)
         return self._over(variables), other._over(variables)
 
     def _named(self, text: str) -> Self:
@@ -282,6 +292,11 @@ class Linear(Expression):
         return self.variables
 
     def _over(self, variables: Variables) -> Self:
+        if self.variables.known and not variables.known:  # they go into the constant
+            rest = self.variables.without_known()
+            matrix = take_columns(self.matrix, self.variables.columns_of(rest.blocks))
+            constant = self.constant + known_part(self)[0]
+            return replace(self, variables=rest, matrix=matrix, constant=constant)._over(variables)
         matrix = variables.columns_from(self.variables, self.matrix)
         return replace(self, variables=variables, matrix=matrix)
 
@@ -513,7 +528,7 @@ def _separated(below: Extreme, above: Extreme, sense: str) -> Constraint:
         )
     groups, _, _ = align(below.groups, above.groups)
     level = Auxiliary(f"a level between {below.text} and {above.text}", groups)
-    variables = replace(below._variables, auxiliary=(level,))
+    variables = replace(below._variables, auxiliary=(*below._variables.known, level))
     columns = np.arange(variables.cell_count)[variables.cells_of(level)]
     terms = selection_matrix(columns, variables.cell_count), np.ones(groups.size)
     between = Linear(variables, groups, level.name, *terms, np.zeros(groups.size))

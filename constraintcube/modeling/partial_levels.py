@@ -53,5 +53,5 @@ def _margin(statement: AddedConstraint) -> tuple[Mask, float] | None:
         all_ones(expression.matrix) and np.array_equal(rows.lower, rows.upper)
     ):
         return None
-    total = (rows.lower - expression.constant) @ expression.divisor
+    total = (rows.lower - expression.constant + statement.known) @ expression.divisor
     return mask_of(expression.matrix.indices, expression.matrix.shape[1]), float(total)

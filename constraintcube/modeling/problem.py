@@ -63,6 +63,12 @@ class Problem:
         constants = (statement.rows.expression.constant for statement in self.statements)
         return np.concatenate([np.zeros(self.variables.count), *constants])
 
+    @cached_property
+    def stored(self) -> Floats:
+        """The part of each figure's offset that is known cells in a database."""
+        parts = (np.zeros(len(each.weight)) + each.known for each in self.statements)
+        return np.concatenate([np.zeros(self.variables.count), *parts])
+
     @property
     def hidden(self) -> Ints:
         """The missing cells and hidden subtotals that results list, in the tables' order."""
@@ -158,7 +164,8 @@ def compile_problem(variables: Variables, statements: Sequence[AddedConstraint])
     )
     precision = np.append(np.zeros(subtotals), np.repeat([e.precision for e in expressions], sizes))
     offsets = np.append(np.zeros(subtotals), constant)
-    system = replace(system, error=roundoff_of(system, variables, precision, offsets))
+    stored = joined(np.zeros(subtotals), (np.zeros(len(s.weight)) + s.error for s in statements))
+    system = replace(system, error=roundoff_of(system, variables, precision, offsets) + stored)
     firsts = variables.count + np.cumsum([0, *sizes])
     runs = zip(firsts.tolist(), (statement.rows.starts for statement in statements), strict=False)
     system, alternatives = set_aside(system, [(at, run) for at, run in runs if run is not None])

@@ -22,11 +22,17 @@ from ..linear.arrays import Floats, Ints, Mask, Matrix, entries_of, matrix_of, s
 
 @dataclass(frozen=True)
 class Selection:
-    """``members`` is groups by cells. ``sizes`` counts the absent zeros of each group too."""
+    """``members`` is groups by cells. ``sizes`` counts the absent zeros of each group too.
+
+    ``masks`` has the selected leaves of some dimensions, and ``splits`` a matrix of leaves by
+    groups for each that is grouped by. The groups are their product, the last running fastest.
+    """
 
     groups: Groups
     members: Matrix
     sizes: Floats
+    masks: Mapping[str, Mask]
+    splits: Mapping[str, Matrix]
 
 
 MASK = "where"  # the key of a selection that holds a mask of rows
@@ -87,6 +93,7 @@ def select(cube: CubeData, where: Mapping[Any, Any], by: Any, disjoint: bool = T
     sizes = np.ones(1)
     tables: list[dict[Axis, Ints]] = []
     shape: list[int] = []
+    splits: dict[str, Matrix] = {}
     for name in dict.fromkeys([axis.dimension for axis, _ in keys] + list(cube.dims)):
         if name not in cube.dims:
             (axis,) = (axis for axis, _ in attributes if axis.name == name)
@@ -103,6 +110,7 @@ def select(cube: CubeData, where: Mapping[Any, Any], by: Any, disjoint: bool = T
             continue
         table, of_leaf = _split(dimension, [k for k in keys if k[0].dimension == name], mask)
         tables.append(table)
+        splits[name] = of_leaf
         shape.append(of_leaf.shape[1])
         refuse_excess(math.prod(shape), "One group for each combination")
         sizes = np.outer(sizes, of_leaf.sum(axis=0)).ravel()
@@ -123,7 +131,8 @@ def select(cube: CubeData, where: Mapping[Any, Any], by: Any, disjoint: bool = T
     codes = {a: c[p] for table, p in zip(tables, places, strict=True) for a, c in table.items()}
     axes = tuple(axis for axis, _ in keys)
     groups = Groups(axes, tuple(codes[axis] for axis in axes), len(sizes))
-    return Selection(groups, matrix_of(group, cells, 1.0, (len(sizes), cube.cell_count)), sizes)
+    members = matrix_of(group, cells, 1.0, (len(sizes), cube.cell_count))
+    return Selection(groups, members, sizes, masks, splits)
 
 
 def describe_selection(where: Mapping[Any, Any], by: Any = None) -> str:

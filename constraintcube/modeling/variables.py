@@ -1,6 +1,6 @@
 """The variables of a problem: the figures of one or more cubes, in one numbering."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -32,6 +32,17 @@ class Auxiliary:
         return self.groups.size
 
 
+@dataclass(frozen=True, eq=False)
+class KnownCells(Auxiliary):
+    """For each group, one figure for its known cells that stay in a database.
+
+    They are terms while an expression is built, and part of its constant once a model has it.
+    """
+
+    values: Floats
+    errors: Floats
+
+
 @dataclass(frozen=True)
 class Variables:
     """The finest cells of every cube in turn, then the subtotals of every cube in turn.
@@ -48,6 +59,25 @@ class Variables:
     def __or__(self, other: Variables) -> Variables:
         cubes = tuple(dict.fromkeys(self.cubes + other.cubes))
         return self if cubes == self.cubes else replace(self, cubes=cubes, named=True)
+
+    def beside(self, other: Variables) -> Variables:
+        """The variables of two operands: the cubes of both, and their known cells."""
+        both = self | other
+        auxiliary = tuple(dict.fromkeys(self.auxiliary + other.known))
+        return both if auxiliary == both.auxiliary else replace(both, auxiliary=auxiliary)
+
+    @property
+    def known(self) -> tuple[KnownCells, ...]:
+        """The auxiliary blocks that stand for known cells."""
+        return tuple(block for block in self.auxiliary if isinstance(block, KnownCells))
+
+    def without_known(self) -> Variables:
+        """These variables but for the ``known`` blocks."""
+        return replace(self, auxiliary=tuple(b for b in self.auxiliary if b not in self.known))
+
+    def columns_of(self, blocks: Iterable[CubeData | Auxiliary]) -> Ints:
+        """The cells of some blocks in turn."""
+        return np.concatenate([np.r_[self.cells_of(block)] for block in blocks])
 
     @property
     def blocks(self) -> tuple[CubeData | Auxiliary, ...]:
@@ -110,11 +140,13 @@ class Variables:
     @cached_property
     def limits(self) -> CellLimits:
         """What is printed for each figure, and its interval."""
-        return CellLimits(
-            self.gather(lambda cube: cube.figures.intervals.printed, np.nan),
-            self.gather(lambda cube: cube.figures.intervals.lower, -np.inf),
-            self.gather(lambda cube: cube.figures.intervals.upper, np.inf),
-        )
+        printed = self.gather(lambda cube: cube.figures.intervals.printed, np.nan)
+        lower = self.gather(lambda cube: cube.figures.intervals.lower, -np.inf)
+        upper = self.gather(lambda cube: cube.figures.intervals.upper, np.inf)
+        for block in self.known:
+            cells = self.cells_of(block)
+            printed[cells] = lower[cells] = upper[cells] = block.values
+        return CellLimits(printed, lower, upper)
 
     @cached_property
     def missing(self) -> Mask:
@@ -202,7 +234,8 @@ class Variables:
         """A figure by its measure and labels: ``units[store=s1]``, or ``units[s1]``."""
         for cube, _, (own,) in self.split(np.array([figure])):
             return cube.short_name(own) if short else cube.name(own)
-        return "level"
+        block = self.blocks[np.searchsorted(self.starts, figure, side="right") - 1]
+        return block.name if isinstance(block, KnownCells) else "level"
 
     def frame(self, figures: Ints) -> pd.DataFrame:
         """The labels of some figures and, if it is ``named``, their ``measure``."""

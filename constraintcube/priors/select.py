@@ -46,6 +46,7 @@ def fit_prior(cube: CubeData, name: str, evidence: Evidence) -> Prior:
     """Fit the named prior to a cube's known cells. The order of its rows makes no difference."""
     if name not in PRIORS:
         raise InputError(f"There is no prior {name!r}. {suggestion(name, PRIORS)}")
+    cube = cube.stored.near(cube) if cube.stored else cube
     system, values = evidence.system, cube.figures.intervals.printed[: cube.cell_count]
     if name == "mean":
         return Prior(signed(np.full(len(values), known_mean(cube) or 1.0), system), name)

@@ -6,8 +6,10 @@ from typing import Any
 
 from ..errors import InputError
 from ..modeling.cube import Cube
+from ..sources.lazy import is_lazy
 from .assembly import assemble
 from .filters import filtered, matching
+from .lazy import lazy_cube
 from .options import ReadOptions, layered
 from .presets import Preset, find_preset
 from .presets.remainders import with_remainders
@@ -30,7 +32,8 @@ def read_cube(
 
     Args:
         source: A path or several, a folder, an open binary file, or a frame. Files are CSV, TSV,
-            Excel or Parquet, plain or in ``.gz`` or ``.zip``.
+            Excel or Parquet, plain or in ``.gz`` or ``.zip``. A DuckDB relation, Ibis table or
+            Polars LazyFrame stays in its engine, and takes ``where`` and the options of ``Cube``.
         dims, measure: As for ``Cube``. The header is the row that holds them, in any letter case.
             With a list of measures, each option that concerns a measure may be a dict by measure.
         preset: ``"qcew"``, ``"cbp"``, ``"cbp-totals"``, ``"bea"``, ``"eurostat"``, a TOML file
@@ -84,6 +87,8 @@ def read_cube(
             area  lower  upper  tight
         0  South    6.0    6.0   True
     """
+    if is_lazy(source):
+        return lazy_cube(source, dims, measure, {"preset": preset, **options})
     reader = Reader.of(dims, measure, preset, options)
     return reader.cube(list(reader.tables(source)))
 
