@@ -1,6 +1,7 @@
 """Time `Model.solve` with a supplied prior beside CVXPY + Clarabel, humanleague and ipfn.
 
-Run `python -m benchmarks.estimates [general] [raking] [large]`; the last two peers come with
+Run `python -m benchmarks.estimates [general] [raking] [first] [whole] [large]`; the last two
+peers come with
 `uv sync --group bench`. The peers are handed their arrays ready made.
 """
 
@@ -10,6 +11,8 @@ import io
 import resource
 import sys
 import warnings
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from statistics import geometric_mean
 
 import cvxpy as cp
@@ -141,6 +144,44 @@ def raking() -> None:
         print(line, flush=True)
 
 
+def first_call(shape: tuple[int, ...]) -> str:
+    """Rake a dense cube once, as a new process would, and then let humanleague do the same."""
+    import humanleague
+
+    model, axes = random_model(shape, 1), range(len(shape))
+    seconds, solution = timed(lambda: model.solve("cross_entropy", prior="prior"))
+    answer, seed = solution.cells.reshape(shape), model.cube.frame["prior"].to_numpy(copy=True)
+    kept = [[at for at in axes if at != dropped] for dropped in axes]
+    margins = [answer.sum(axis=dropped).round() for dropped in axes]
+    peer, (theirs, _) = timed(lambda: humanleague.ipf(seed.reshape(shape), kept, margins))
+    return (
+        f"{' x '.join(map(str, shape)):16} first call {seconds:.2f} s  humanleague {peer:.2f} s "
+        f"{peer / seconds:5.1f}x, {np.abs(theirs / answer - 1).max():.0e} apart"
+    )
+
+
+def whole_numbers(shape: tuple[int, ...]) -> str:
+    """Solve in real numbers and then in whole ones, which includes loading the compiled search."""
+    real, whole = (random_model(shape, 0.3, unit=unit) for unit in (None, 1))
+    (seconds, estimate), (longer, rounded) = (
+        timed(lambda model=model: model.solve(prior="prior")) for model in (real, whole)
+    )
+    hidden = estimate.table["imputed"].to_numpy()
+    found = rounded.table["value"].to_numpy()
+    exact = found.dtype.kind == "i" and rounded.info.residual == 0
+    return (
+        f"{' x '.join(map(str, shape)):16} {hidden.sum():6,} hidden: real {seconds:.2f} s, whole "
+        f"{longer:.2f} s ({longer - seconds:+.2f} s), every margin met: {exact}, mean move "
+        f"{np.abs(found - estimate.table['value'].to_numpy())[hidden].mean():.2f}"
+    )
+
+
+def in_new_processes(case: Callable[..., str], shapes: list[tuple[int, ...]]) -> None:
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for line in pool.map(case, shapes):
+            print(line, flush=True)
+
+
 def large() -> None:
     model = random_model((250, 200, 200), 1)
     seconds, solution = timed(lambda: model.solve("cross_entropy", prior="prior"))
@@ -149,10 +190,14 @@ def large() -> None:
 
 
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["large", "general", "raking"]
+    parts = sys.argv[1:] or ["large", "general", "raking", "first", "whole"]
     if "large" in parts:
         large()
     if names := [name for name in GENERAL if name in parts or "general" in parts]:
         general(names)
     if "raking" in parts:
         raking()
+    if "first" in parts:
+        in_new_processes(first_call, [(120, 90, 95), (100, 100, 100), (1000, 1000)])
+    if "whole" in parts:
+        in_new_processes(whole_numbers, [(15, 12, 11), (40, 25, 20), (60, 40, 30), (100, 50, 40)])

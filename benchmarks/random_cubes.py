@@ -9,7 +9,11 @@ import constraintcube as cc
 
 
 def random_model(
-    shape: tuple[int, ...], hidden: float, seed: int = 0, ways: int | None = None
+    shape: tuple[int, ...],
+    hidden: float,
+    seed: int = 0,
+    ways: int | None = None,
+    unit: float | None = None,
 ) -> cc.Model:
     """Log-normal counts, some hidden, with every total over all but one dimension.
 
@@ -23,7 +27,7 @@ def random_model(
     )
     frame["value"] = np.where(random.random(shape) < hidden, np.nan, truth).ravel()
     frame["prior"] = (truth * random.lognormal(0, 0.5, shape)).ravel()
-    model = cc.Model(cube := cc.Cube(frame, dims, "value"))
+    model = cc.Model(cube := cc.Cube(frame, dims, "value", unit=unit))
     for kept in itertools.combinations(range(len(shape)), ways or len(shape) - 1):
         names = [dims[at] for at in kept]
         index = pd.MultiIndex.from_product([range(shape[at]) for at in kept], names=names)

@@ -7,11 +7,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from constraintcube.linear.arrays import Floats, Ints, Mask, Matrix, dot, entry_rows, squared
+from constraintcube.linear.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Matrix,
+    dot,
+    entry_rows,
+    scaled_rows,
+    squared,
+)
 
 ITERATIONS = 100  # of conjugate gradients, on a small table
 FACTOR_AT_ONCE = 150  # rows; a factor this small is cheap however much it fills in
 DENSE_ROWS = 6_000  # past this, a factor that fills in would take minutes
+DENSE_COLUMN = 100  # entries
 REGULARISATION = 1e-13  # of the diagonal: totals repeat each other, so A D A' is singular
 
 
@@ -19,7 +29,8 @@ class NormalEquations:
     """Conjugate gradients while they converge, and a sparse LDL' from then on.
 
     Tables that are well connected make the factor dense but the iteration quick; trees and
-    sparse tables do the opposite.
+    sparse tables do the opposite. A column in very many rows would make A D A' dense, so it
+    borders the matrix instead: [[A D A', a], [a', -1]] is quasi-definite, and factors as well.
     """
 
     def __init__(self, matrix: Matrix) -> None:
@@ -28,6 +39,10 @@ class NormalEquations:
         # Columns have nearly one length and rows do not, so products by column run twice as fast.
         self.matrix, self.squared = self.transposed.T, self.squared_transposed.T
         self.direct = matrix.shape[0] <= FACTOR_AT_ONCE or _is_tree_like(matrix, self.transposed)
+        self._dense = np.diff(self.transposed.indptr) > DENSE_COLUMN
+        if np.count_nonzero(self._dense) > matrix.shape[0] / DENSE_COLUMN:
+            self._dense[:] = False
+        self.direct |= bool(self._dense.any() and np.median(np.diff(matrix.indptr)) <= 3)
         self._factor: Any = None
 
     def prepare(self, curvature: Floats, damping: Floats) -> None:
@@ -50,7 +65,8 @@ class NormalEquations:
             self.direct = True
         if not self._fresh:
             self._factorise()
-        return self._factor.solve(residual)  # type: ignore[no-any-return]
+        right = np.append(residual, np.zeros(np.count_nonzero(self._dense)))
+        return self._factor.solve(right)[: len(residual)]  # type: ignore[no-any-return]
 
     @cached_property
     def _gradients(self) -> ConjugateGradients:
@@ -60,8 +76,14 @@ class NormalEquations:
         import qdldl
 
         upper, assemble, diagonal = self._pattern
-        upper.data = assemble @ self._curvature
+        upper.data = assemble @ self._curvature[~self._dense]
         upper.data[diagonal] = self._diagonal
+        if self._dense.any():
+            roots = np.sqrt(self._curvature[self._dense])
+            upper.data[diagonal] = self._damping + self.squared @ (self._curvature * ~self._dense)
+            border = scaled_rows(self.transposed[self._dense], roots).T
+            corner = -sparse.eye_array(len(roots))
+            upper = sparse.csc_matrix(sparse.block_array([[upper, border], [None, corner]]))
         if self._factor is None:
             self._factor = qdldl.Solver(upper, upper=True)
         else:
@@ -71,7 +93,8 @@ class NormalEquations:
     @cached_property
     def _pattern(self) -> tuple[Any, Matrix, Ints]:
         """The upper triangle of A D A', the map from D to its entries, and its diagonal."""
-        by_column, (height, width) = self.transposed, self.matrix.shape
+        by_column = self.transposed[~self._dense] if self._dense.any() else self.transposed
+        width, height = by_column.shape
         # Each entry pairs with those before it in its column of A, which are in earlier rows.
         owner = np.repeat(np.arange(width), np.diff(by_column.indptr))
         counts = np.arange(by_column.nnz) - by_column.indptr[owner]

@@ -112,8 +112,10 @@ def noise_in(values: Floats) -> Floats:
 
 def violated_figures(original: System, reconciled: System, values: Floats) -> Mask:
     """Which figures were let out of their intervals, and did leave them."""
-    gap = np.maximum(original.lower - values, values - original.upper)
     let_out = (reconciled.lower < original.lower) | (reconciled.upper > original.upper)
+    if not let_out.any() and original.level.max(initial=EXACT) <= EXACT:
+        return let_out
+    gap = np.maximum(original.lower - values, values - original.upper)
     # A soft total that was met in real numbers may still be missed in whole ones.
     let_out |= (original.level > EXACT) & (gap > 1e-6 * np.abs(values))
     return let_out & (gap > noise_in(values) + original.roundoff)

@@ -38,6 +38,7 @@ from .polish import polish
 TIME_LIMIT = 60.0  # seconds, unless the user gives another
 SMALL = 200  # columns up to which the integer program is quicker than loading the search
 PATIENCE = 300_000  # steps of the search without progress: some tenths of a second
+CYCLES = 20  # for each weighted total: sums of some of them reach a million values
 RESTARTS = 8  # of the search, once cells may go further than the nearest whole numbers
 
 
@@ -144,23 +145,29 @@ def _round(polytope: Polytope, estimate: Floats, units: Floats, engine: Engine) 
     whole, floor = units > 0, np.floor(estimate + WHOLE / 10)
     polytope = _whole_limits(polytope.shifted(floor), whole)
     estimate, point = estimate - floor, np.zeros(len(floor))
+    if polytope.breaks_empty_row():
+        raise Infeasible
     _, row_block, block = find_blocks(polytope.matrix)
-    weighted = np.isin(block, row_block[(largest_in_rows(polytope.matrix) > 2) & _narrow(polytope)])
     unsolved = np.ones(len(floor), dtype=bool)
     if len(floor) > SMALL:
         point = _by_search(polytope, estimate, units, engine)
         room = WHOLE * (polytope.sizes @ ~whole > 0)
         unsolved = np.isin(block, row_block[polytope.excess(polytope.matrix @ point) > room])
-    if polytope.breaks_empty_row():
-        raise Infeasible
 
     def part(columns: Mask) -> Polytope:
-        return polytope.rows(polytope.sizes @ columns > 0).columns(np.flatnonzero(columns))
+        rows = polytope.sizes @ columns > 0
+        return polytope.rows(rows).columns(np.flatnonzero(columns))
 
-    for each in np.unique(block[unsolved & weighted]):
-        own = block == each
-        if own.sum() <= SMALL and whole[own].all() and units[own].min() == units[own].max():
-            point[own], unsolved[own] = _by_lattice(part(own), estimate[own], engine), False
+    for each in np.intersect1d(block[unsolved], row_block[_knapsacks(polytope)]):
+        if (units[own := block == each] != units[own].max()).any() or not whole[own].all():
+            continue
+        rows, found = part(own), None
+        if own.sum() > 2 * CYCLES:
+            found = _by_cycles(rows, estimate[own], engine)
+        if found is None and own.sum() <= SMALL:
+            found = _by_lattice(rows, np.rint(estimate[own]).clip(rows.lower, rows.upper), engine)
+        if found is not None:
+            point[own], unsolved[own] = found, False
     if unsolved.any():
         point[unsolved] = _by_milp(part(unsolved), estimate[unsolved], whole[unsolved], engine)
     return floor + point
@@ -235,7 +242,8 @@ def _search(polytope: Polytope, estimate: Floats, engine: Engine) -> Floats:
         for m in (small.matrix, small.matrix.tocsc())
     ]
     weight = 1 / largest_in_rows(small.matrix)
-    for seed, box in enumerate([tuple(beside), *[(lower, upper)] * RESTARTS]):
+    restarts = 0 if _knapsacks(small).any() else RESTARTS
+    for seed, box in enumerate([tuple(beside), *[(lower, upper)] * restarts]):
         rows = np.stack([small.row_lower, small.row_upper, weight, small.matrix @ point])
         columns, patience = np.stack([*box, estimate]), min(PATIENCE, 2_000 * len(point))
         left = repair_rows(matrices[0], matrices[1], rows, columns, point, NOISE, patience, seed)
@@ -250,13 +258,49 @@ def _narrow(polytope: Polytope) -> Mask:
     return (width < largest_in_rows(polytope.matrix)) & ~fractional_rows(polytope.matrix)
 
 
-def _by_lattice(polytope: Polytope, estimate: Floats, engine: Engine) -> Floats:
+def _knapsacks(polytope: Polytope) -> Mask:
+    """The narrow rows with large coefficients, which single steps meet only by luck."""
+    return _narrow(polytope) & (largest_in_rows(polytope.matrix) > 2)
+
+
+def _by_cycles(polytope: Polytope, estimate: Floats, engine: Engine) -> Floats | None:
+    """Meet the plain rows by search, and then the knapsack rows by a sum of cycles.
+
+    A cycle is a small change that keeps the plain rows: the search finds one when a single cell is
+    forced to move. A few of them span a lattice that is small, however large the table.
+    """
+    knapsacks = _knapsacks(polytope)
+    plain, count = polytope.rows(~knapsacks).with_roundoff(), CYCLES * np.count_nonzero(knapsacks)
+    start = _search(plain, estimate, engine)
+    if count > SMALL or plain.excess(plain.matrix @ start).any():
+        return None
+    roomy = (start > plain.lower) & (start < plain.upper) & (polytope.sizes.T @ knapsacks > 0)
+    cycles = []
+    for column in np.random.default_rng(0).permutation(np.flatnonzero(roomy))[:count]:
+        lower, upper = np.maximum(plain.lower, start - 1), np.minimum(plain.upper, start + 1)
+        lower[column] = upper[column]
+        moved = _search(plain.with_bounds(lower, upper), start, engine)
+        if not plain.excess(plain.matrix @ moved).any():
+            cycles.append(moved - start)
+    if not cycles:
+        return None
+    basis, near = sparse.csr_array(np.array(cycles).T), polytope.shifted(start)
+    free = np.full(len(cycles), np.inf)
+    rows = Polytope(near.matrix @ basis, near.row_lower, near.row_upper, -free, free, near.error)
+    rows = rows.with_rows(basis, near.lower, near.upper)
+    with suppress(Infeasible):
+        used = np.diff(rows.matrix.indptr) > 0
+        if not rows.breaks_empty_row():
+            return start + basis @ _by_lattice(rows.rows(used), np.zeros(len(cycles)), engine)  # type: ignore[no-any-return]
+    return None
+
+
+def _by_lattice(polytope: Polytope, origin: Floats, engine: Engine) -> Floats:
     """Solve the equations in whole numbers, then seek a solution that meets the other limits.
 
-    The search is over ever larger boxes around the estimate, so it ends near it.
+    The search is over ever larger boxes around a whole-number origin, so it ends near it.
     """
-    narrow, width = _narrow(polytope), len(estimate)
-    origin = np.rint(estimate).clip(polytope.lower, polytope.upper)
+    narrow, width = _narrow(polytope), len(origin)
     polytope = polytope.shifted(origin)
     # Each narrow row becomes an equation, with a slack for whatever room it has.
     rows, others = polytope.rows(narrow), polytope.rows(~narrow).with_roundoff()

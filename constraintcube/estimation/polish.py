@@ -34,15 +34,8 @@ def polish(system: System, reconciled: System, cells: Floats) -> Floats:
     values = sums.clip(reconciled.lower, reconciled.upper).clip(hard.lower, hard.upper)
     values[violated] = sums[violated]
     free = hard.lower < hard.upper
-    if np.count_nonzero(free) > LARGE:
-        # The solver is usually at roundoff, and that far below the last place.
-        noise = SNAP_FACTOR * max(np.abs(values - sums).max(), EPS * np.abs(sums).max())
-        scale = float(last_place(hard.lower[~free]).max(initial=1))
-        scale = scale if noise * scale < 1 else 1.0
-        if noise * scale <= SNAP_LIMIT * min(1.0, np.abs(sums).max()):
-            whole = np.rint(values * scale) / scale
-            whole = np.where(free & (np.abs(whole - values) <= noise), whole, values)
-            return whole.clip(hard.lower, hard.upper) + 0.0  # type: ignore[no-any-return]
+    if np.count_nonzero(free) > LARGE and (snapped := _snap(hard, sums, values)) is not None:
+        return snapped
 
     full, scales = in_last_places(hard)
     origin = np.where(free, np.rint(scaled := values * scales), full.lower)
@@ -64,6 +57,36 @@ def polish(system: System, reconciled: System, cells: Floats) -> Floats:
         point, _ = _refine(polytope, offset, sizes, unit)
     values[free] = (origin[free] + point) / scales[free]
     return values.clip(hard.lower, hard.upper) + 0.0  # type: ignore[no-any-return]
+
+
+def _snap(system: System, sums: Floats, values: Floats) -> Floats | None:
+    """The values with those near a last place moved to it, if that is all the polish they need.
+
+    So it is as a rule: the solver's residuals are at roundoff, and far below the last place.
+    """
+    largest, fixed = max(sums.max(), -sums.min()), system.lower == system.upper
+    residual = max(np.abs(values - sums).max(), EPS * largest)
+    scale = float(last_place(system.lower[fixed]).max(initial=1))
+    scale = scale if SNAP_FACTOR * residual * scale < 1 else 1.0
+    if SNAP_FACTOR * residual * scale > SNAP_LIMIT * min(1.0, largest):
+        return None
+    steps = values * scale
+    steps -= np.rint(steps)
+    distance = np.abs(steps, out=steps)
+    # Among many cells some are that near by chance, which shows in their sums.
+    for factor in (SNAP_FACTOR, 8, 1):
+        near = np.flatnonzero(distance <= factor * residual * scale)
+        near = near[(distance[near] > 0) & ~fixed[near]]
+        snapped = values.copy()
+        snapped[near] = (np.rint(values[near] * scale) / scale).clip(
+            system.lower[near], system.upper[near]
+        )
+        if (
+            not len(near)
+            or np.abs(system.values(snapped[: system.cells]) - snapped).max() <= 8 * residual
+        ):
+            break
+    return np.add(snapped, 0.0, out=snapped)
 
 
 def _refine(polytope: Polytope, point: Floats, sizes: Floats, unit: float) -> tuple[Floats, bool]:

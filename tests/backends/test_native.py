@@ -1,11 +1,13 @@
 """The native solver's own methods, on programs large enough to reach each of them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from constraintcube_backends.native import newton
 from constraintcube_backends.native.interior import interior_point
 from constraintcube_backends.native.normal_equations import ConjugateGradients, NormalEquations
 from constraintcube_backends.native.proximal import proximal
+from constraintcube_backends.native.raking import rake
 from scipy import sparse
 
 import constraintcube as cc
@@ -85,3 +87,47 @@ def test_a_rounded_table_with_most_figures_hidden_is_made_to_add_up(data, table)
     # Figures of up to 1e8 that may move by half a unit, among cells that may move by any amount.
     cube = further_hidden(table(), 0.6, 100)[0]
     assert cc.Model(cube).solve(prior="loglinear").info.residual < 1e-8
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "ways"), [((9, 7), 1), ((6, 5, 4), 2), ((6, 1, 4), 2), ((6, 5, 4), 1)]
+)
+def test_raking_equals_plain_proportional_fitting(shape, ways, shuffled):
+    rows = random_model(shape, 1, ways=ways).problem.system.cell_form().polytope
+    random = np.random.default_rng(0)
+    rows = rows.columns(random.permutation(rows.shape[1])) if shuffled else rows
+    prior = random.lognormal(3, 0.2, rows.shape[1])
+    expected, members = prior.copy(), rows.matrix.toarray() > 0
+    for _ in range(100):
+        for cells, total in zip(members, rows.row_lower, strict=True):
+            expected[cells] *= total / expected[cells].sum()
+    result = rake(rows, prior)
+    np.testing.assert_allclose(prior * np.exp(rows.matrix.T @ result.duals), result.point)
+    if result.status is Status.OPTIMAL:
+        np.testing.assert_allclose(result.point, expected, rtol=1e-8)
+    np.testing.assert_allclose(result.point[members[-1]].sum(), rows.row_lower[-1])
+
+
+def test_a_dense_column_borders_the_factor():
+    random, height = np.random.default_rng(0), 400
+    dense = np.hstack([np.eye(height), random.normal(size=(height, 2))])
+    curvature = np.append(random.lognormal(0, 1, height + 1), 0)
+    damping, residual = random.uniform(0.1, 1, height), random.normal(size=height)
+    system = NormalEquations(sparse.csr_array(dense))
+    for factor in (1, 3):
+        system.prepare(factor * curvature, damping)
+        expected = np.linalg.solve(
+            dense * factor * curvature @ dense.T + np.diag(damping), residual
+        )
+        np.testing.assert_allclose(system.solve(residual, np.ones(height), 0), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("method", ["cross_entropy", "least_squares"])
+def test_thousands_of_survey_weights_are_raked_and_trimmed(method):
+    random, count = np.random.default_rng(0), 4_000
+    frame = pd.DataFrame({"id": range(count), "w": np.nan, "base": random.lognormal(2, 0.7, count)})
+    cube, total = cc.Cube(frame.assign(age=random.integers(6, size=count)), "id", "w"), 9.0 * count
+    model = cc.Model(cube).add(cube.sum(by="age") == dict.fromkeys(range(6), total / 6))
+    weights = model.add(cube.max() <= 4 * cube.min()).solve(method, prior="base").table["w"]
+    np.testing.assert_allclose([weights.sum(), weights.max() / weights.min()], [total, 4])

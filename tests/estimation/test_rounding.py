@@ -70,10 +70,10 @@ def test_measures_with_their_own_units_keep_an_identity(shape, unit):
         np.testing.assert_allclose(table.groupby(key)[names].sum(), sums, rtol=1e-13)
 
 
-@pytest.mark.parametrize("shape", [(4, 4), (9, 8)])
+@pytest.mark.parametrize("shape", [(4, 4), (9, 8), (30, 20), (12, 10, 8)])
 def test_counts_meet_a_total_at_prices_in_cents(shape):
     random = np.random.default_rng(0)
-    counts, cents = random.integers(10**3, 10**6, shape), random.integers(1, 10**5, shape).ravel()
+    counts, cents = random.integers(10, 10**4, shape), random.integers(1, 10**5, shape).ravel()
     model, _ = with_margins(counts, 0.9, integer=True)
     prices = pd.Series(cents / 100, index=model.cube.frame.index)
     model.add(model.cube.sum(weights=prices) == cents @ counts.ravel() / 100)
