@@ -1,4 +1,4 @@
-"""From a problem to an estimate: settle the totals, find a prior, pick a point, round it."""
+"""From a problem to an estimate: reconcile the totals, find a prior, pick a point, round it."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -72,47 +72,47 @@ def estimate_from(
     """Estimate from the result of ``with_prior``. Raises ``Infeasible``."""
     variables, system = problem.variables, problem.system
     norm = read_norm(options.reconcile)
-    settled, engine = reconcile_totals(system, norm, engine), after_search(engine, norm)
-    chooser = ObjectiveBuilder(settled.compromise, engine)
-    priors, empty = find_priors(problem, options, supplied, chooser, engine)
+    reconciled, engine = reconcile_totals(system, norm, engine), after_search(engine, norm)
+    builder = ObjectiveBuilder(reconciled.compromise, engine)
+    priors, empty = find_priors(problem, options, supplied, builder, engine)
     prior = np.concatenate([each.values for each in priors])
     if len(empty):  # a cell whose size is zero is zero too, if the totals allow it
         with suppress(Infeasible):
-            emptied = ObjectiveBuilder(Relaxation(chooser.system.limited(empty, 0, 0)), engine)
+            emptied = ObjectiveBuilder(Relaxation(builder.system.limited(empty, 0, 0)), engine)
             feasible_point(emptied.pinned.polytope, engine)
-            chooser = emptied
+            builder = emptied
 
-    solve = partial(_nearest, chooser, options=options, missing=variables.missing, engine=engine)
+    solve = partial(_nearest, builder, options=options, missing=variables.missing, engine=engine)
     if (method := options.method) == "denton":
-        choice, cells = denton(variables, chooser, priors, options, engine)
+        choice, cells = denton(variables, builder, priors, options, engine)
     else:
         method, choice, cells = without_auxiliary(solve, prior, system.cells - len(prior))
-    values = finish(system, chooser.system, cells, variables.units, engine)
-    return Estimate(problem, values, method, priors, choice, chooser.system, settled.searches)
+    values = finish(system, builder.system, cells, variables.units, engine)
+    return Estimate(problem, values, method, priors, choice, builder.system, reconciled.searches)
 
 
 def _nearest(
-    chooser: ObjectiveBuilder, prior: Floats, options: SolveOptions, missing: Mask, engine: Engine
+    builder: ObjectiveBuilder, prior: Floats, options: SolveOptions, missing: Mask, engine: Engine
 ) -> Solved:
     """The cells that are nearest to the prior by the method's distance."""
     method = options.method
     if method == "least_squares":
-        choice = chooser.squares(prior, relative=options.relative)
+        choice = builder.squares(prior, relative=options.relative)
         cells = choice.solve(engine)
     else:
         try:
             method = "cross_entropy" if method == "auto" else method
-            choice = chooser.entropy(prior)
+            choice = builder.entropy(prior)
             if options.normalised:
                 choice, cells = normalise(choice, prior, missing, engine)
             else:
                 cells = choice.solve(engine)
         except Infeasible:
-            columns = chooser.view.columns
-            if (prior[columns] > 0).all() and (chooser.view.polytope.lower >= 0).all():
+            columns = builder.view.columns
+            if (prior[columns] > 0).all() and (builder.view.polytope.lower >= 0).all():
                 raise
             # The signs may be all that is in the way; if not, this raises too.
-            method, choice = "least_squares", chooser.squares(prior, relative=False)
+            method, choice = "least_squares", builder.squares(prior, relative=False)
             cells = choice.solve(engine.for_side(Kind.SQUARES))
             if options.method != "auto":
                 raise InputError(

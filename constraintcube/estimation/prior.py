@@ -191,7 +191,7 @@ def _shrunk(prior: Prior, cells: Mask) -> Prior:
 def _projection(system: System, engine: Engine) -> Projection:
     """The function that moves a prior onto one measure's totals, by cross entropy."""
     builder = ObjectiveBuilder(Relaxation(system), engine)
-    return lambda prior: builder.entropy(prior).solve(engine)
+    return lambda prior: builder.entropy(prior).solve(engine.for_side(Kind.ENTROPY))
 
 
 def _alone(cube: CubeData, system: System, prior: Floats, engine: Engine) -> Floats:

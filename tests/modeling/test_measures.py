@@ -159,6 +159,13 @@ def test_a_measure_follows_the_one_that_is_its_size():
     assert sales(350).solve().table["revenue"][1] == 0
 
 
+def test_a_size_is_estimated_on_a_backend_with_no_entropy():
+    model = sales(350).remove("units.sum(by={k: [d, e]}) == figures")
+    model.add(model.cube["units"].sum() == 70)
+    table = model.solve("least_squares", prior="mean", backend="highs").table
+    assert table[["units", "revenue"]].sum().tolist() == pytest.approx([70, 350])
+
+
 def test_totals_may_give_something_to_a_cell_with_no_size():
     model = sales(350)
     model.add(model.cube["revenue"].sum(k=["b", "e"]) >= 140)
