@@ -25,8 +25,9 @@ _OTHER = {".": ",", ",": "."}
 def _grammar(decimal: str) -> str:
     # Groups of two before the last group are Indian lakhs and crores.
     gap = f"[{_OTHER[decimal]}{GAPS}]"
-    whole = rf"(\d+|[1-9]\d{{0,2}}({gap}\d{{3}})+|[1-9]\d?({gap}\d\d)+{gap}\d{{3}})"
-    return rf"^[-+\x{{2212}}]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$"
+    grouped = rf"([1-9]\d{{0,2}}({gap}\d{{3}})+|[1-9]\d?({gap}\d\d)+{gap}\d{{3}})"
+    plain = rf"(\d+([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
+    return rf"^[-+\x{{2212}}]?({plain}|{grouped}([{decimal}]\d*)?)$"
 
 
 @dataclass(frozen=True)

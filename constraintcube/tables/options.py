@@ -136,14 +136,15 @@ class ReadOptions:
     @property
     def stub(self) -> tuple[str, ...]:
         """The file's columns of labels."""
-        return self._spread([dim for dim in self.dims if dim not in self.across])
+        return self.columns_of([dim for dim in self.dims if dim not in self.across])
 
     @property
     def header_levels(self) -> tuple[str, ...]:
         """What each header row of a cross-tab holds: a dimension, or a level of a nested one."""
-        return self._spread(self.across)
+        return self.columns_of(self.across)
 
-    def _spread(self, dims: Sequence[str]) -> tuple[str, ...]:
+    def columns_of(self, dims: Sequence[str]) -> tuple[str, ...]:
+        """The columns that hold the labels of some dimensions."""
         spread = {**self.nested, **self.outline}
         return tuple(column for dim in dims for column in spread.get(dim, [dim]))
 

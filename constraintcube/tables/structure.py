@@ -1,7 +1,7 @@
 """The hierarchies and totals of each dimension, in the terms that ``Cube`` takes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -75,8 +75,10 @@ def structure_of(
     found: dict[str, dict[str, Any]] = defaultdict(dict, labels={})
     for name in options.dims:
         labels = before = labels_in(whole.frame[name])
-        if name not in options.labels:
-            _refuse_twins(whole, name, before)
+        # Subtotals that cross a level match its labels under all parents.
+        crossed = options.columns_of([name]) if len(paths.get(name, ())) > 1 else ()
+        for column in () if name in options.labels else (name, *crossed):
+            _refuse_twins(whole, column, name)
         listed = options.labels.get(name)
         rowless = [] if listed is None or isinstance(listed, pd.DataFrame) else _as_text(listed)
         chains, trees = _groupings(whole, name, [*dict.fromkeys([*before, *rowless])], options)
@@ -166,17 +168,38 @@ def refuse_lone_parts(
         )
 
 
-def _refuse_twins(table: RawTable, name: str, labels: list[str]) -> None:
-    """``Kent``, ``KENT`` and ``Kent.`` would share the figures. Codes may differ so."""
-    keys = pd.Index(labels, dtype=TEXT).str.lower().str.rstrip(".,;:*").str.replace("  ", " ")
+def _twins(labels: list[str]) -> Iterator[tuple[str, str]]:
+    """The pairs of labels that are spelt almost alike, as ``Kent``, ``KENT`` and ``Kent.`` are."""
+    texts = pd.Index(labels, dtype=TEXT)
+    texts = texts if "".join(labels).isascii() else texts.str.normalize("NFKC")
+    keys = texts.str.lower().str.rstrip(".,;:*").str.replace("  ", " ")
     first: dict[str, str] = {}
     for at in np.flatnonzero(keys.duplicated(keep=False)).tolist():
-        label = labels[at]
-        if WORDED.search(keys[at]) and (twin := first.setdefault(keys[at], label)) != label:
-            rows = [table.place((table.frame[name] == one).argmax()) for one in (twin, label)]
+        if (twin := first.setdefault(keys[at], labels[at])) != labels[at]:
+            yield twin, labels[at]
+
+
+def _refuse_twins(table: RawTable, column: str, name: str) -> None:
+    """Two spellings of a label would share its figures. Short codes may well differ so."""
+    for pair in _twins(labels_in(table.frame[column])):
+        if WORDED.search(pair[1]):
+            rows = [table.place((table.frame[column] == one).argmax()) for one in pair]
+            remedy = f", or pass labels={ {name: list(pair)}!r} if they do differ"
             raise InputError(
-                f"{name} is {twin!r} in {rows[0]} and {label!r} in {rows[1]}. Spell them alike, "
-                f"or pass labels={ {name: [twin, label]}!r} if they do differ."
+                f"{column} is {pair[0]!r} in {rows[0]} and {pair[1]!r} in {rows[1]}. Spell them "
+                f"alike{remedy * (column == name)}."
+            )
+
+
+def _refuse_misspelt_parts(name: str, labels: list[str], tree: Tree) -> None:
+    """A label that its hierarchy spells in another way would be left out of its subtotal."""
+    named = {str(label) for link in tree.items() for label in link}
+    unplaced, rowless = set(labels) - named, named - set(labels)
+    for ours, theirs in _twins([*unplaced, *rowless]) if unplaced and rowless else ():
+        if ours in unplaced and theirs in rowless:
+            raise InputError(
+                f"{name} is {ours!r} in the table and {theirs!r} in its hierarchy. "
+                "Spell them alike."
             )
 
 
@@ -201,6 +224,8 @@ def _groupings(
         links, known = crosswalk_of(table, name, options), set(labels)
         partial = {up for part, up in links.items() if part not in known and not options.counts}
         trees.append({p: up for p, up in links.items() if {p, up} <= known and up not in partial})
+    for tree in trees:
+        _refuse_misspelt_parts(name, labels, tree)
     return chains, [tree for tree in trees if tree]
 
 

@@ -25,7 +25,7 @@ from .text import WORDED, as_labels, folded
 
 SETTINGS = ("priority", "weight", "tolerance")
 _CARRIED_OVER = ("where", "marks", "notes", "encoding", "decimal", "rounding", "rounding_mode")
-REMARKS = ("note", "notes", "comment", "source")
+REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "source")
 
 
 class FileTotals(NamedTuple):

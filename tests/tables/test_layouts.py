@@ -223,3 +223,13 @@ def test_the_study_permits_conflict_where_a_year_counts_people_once():
     # Its months of 2015 are printed with a sum of 1,420, each to within 2.5, and the year as 1,375.
     conflicts = [str(conflict) for conflict in cc.Model(cube).diagnose().conflicts]
     assert any("1,377.5 against 1,390" in one and "period=2015]" in one for one in conflicts)
+
+
+@pytest.mark.parametrize("twin", ["school", "School.", "\uff33chool"])
+def test_two_spellings_in_an_outline_or_a_file_of_parents_are_named(saved, twin):
+    text = BLOCKS.replace("School", twin, 1) + "Total,,19\nSchool,,7\nCollege,,12\n"
+    with pytest.raises(cc.InputError, match=r"level is .* in row . of .* Spell them alike"):
+        cc.read_cube(saved(text), "line", "n", **OUTLINE)
+    parents = {"k": saved(f"k,parent\n{twin},Both\nCollege,Both\n", "up.csv")}
+    with pytest.raises(cc.InputError, match=f"'School' in the table and '{twin}' in its hierarchy"):
+        cc.read_cube(saved("k,n\nSchool,\nCollege,\nBoth,5\n"), "k", "n", parents=parents)
