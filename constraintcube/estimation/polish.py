@@ -13,15 +13,17 @@ import numpy as np
 
 from ..conflicts.elastic import violated_figures
 from ..linear.arrays import EPS, Floats, selection_matrix
+from ..linear.blocks import batch_blocks, find_blocks
 from ..linear.decimals import in_last_places, last_place
 from ..linear.polytope import Polytope
 from ..linear.system import System
-from ..linear.tolerances import POLISH_ACCURACY, SNAP_FACTOR, SNAP_LIMIT
+from ..linear.tolerances import NEWTON_ABSOLUTE, POLISH_ACCURACY, SNAP_FACTOR, SNAP_LIMIT
 from ..solving.engine import Engine
 from ..solving.program import Program, Squares
 
 LARGE = 2_000  # unknown figures, from which a projection costs enough to be worth avoiding
 ROUNDS = 8  # each gains about six digits
+FEW_STEPS = {"method": "newton", "max_iterations": 12}
 SPREAD = 1e4  # the most by which large figures take more of a correction than small ones
 REACH = 1e9  # limits further away than this many residuals cannot matter
 
@@ -46,17 +48,34 @@ def polish(system: System, reconciled: System, cells: Floats) -> Floats:
     sizes = np.where(reconciled.lower == reconciled.upper, -1.0, np.abs(scaled))[free]
     unit = np.abs(full.lower[~free & (full.lower != 0)]).min(initial=1.0)
 
-    # Figures at a limit, or all but whole, are pinned as a rule. Holding them makes a projection
-    # one linear solve, and only if that fails are they released.
-    noise = SNAP_FACTOR * np.abs(polytope.row_lower - polytope.matrix @ offset).max(initial=0)
-    point = np.where(np.abs(offset) <= min(noise, SNAP_LIMIT * unit), 0.0, offset)
-    point = point.clip(polytope.lower, polytope.upper)
-    held = (point == 0) | (point == polytope.lower) | (point == polytope.upper)
-    point[~held], met = _refine(polytope.fixing(held, point), point[~held], sizes[~held], unit)
-    if not met:
-        point, _ = _refine(polytope, offset, sizes, unit)
+    count, row_block, block = find_blocks(polytope.matrix)
+    residual = np.zeros(count)
+    np.maximum.at(residual, row_block, np.abs(polytope.row_lower - polytope.matrix @ offset))
+    near = np.abs(offset) <= np.minimum(SNAP_FACTOR * residual, SNAP_LIMIT * unit)[block]
+    point = np.where(near, 0.0, offset).clip(polytope.lower, polytope.upper)
+    rough = residual > (2 * NEWTON_ABSOLUTE * unit if len(offset) > LARGE else 0)
+    for batch in batch_blocks(polytope, row_block, np.where(rough[block], block, -1), LARGE):
+        at = batch.columns
+        point[at] = _polished(batch.polytope, offset[at], point[at], sizes[at], unit)
     values[free] = (origin[free] + point) / scales[free]
     return values.clip(hard.lower, hard.upper) + 0.0  # type: ignore[no-any-return]
+
+
+def _polished(
+    polytope: Polytope, offset: Floats, point: Floats, sizes: Floats, unit: float
+) -> Floats:
+    """A point of the polytope near ``offset``, of which ``point`` is the snapped copy.
+
+    Figures at a limit, or all but whole, are pinned as a rule. Holding them makes a projection one
+    linear solve, and only if that fails are they released.
+    """
+    held = (point == 0) | (point == polytope.lower) | (point == polytope.upper)
+    rest, quick = polytope.fixing(held, point), len(point) > LARGE
+    point[~held], left = _refine(rest, point[~held], sizes[~held], unit, quick=True)
+    if not left:
+        return point
+    released, still = _refine(polytope, offset, sizes, unit, quick=quick)
+    return released if still < left else point
 
 
 def _snap(system: System, sums: Floats, values: Floats) -> Floats | None:
@@ -89,18 +108,23 @@ def _snap(system: System, sums: Floats, values: Floats) -> Floats | None:
     return np.add(snapped, 0.0, out=snapped)
 
 
-def _refine(polytope: Polytope, point: Floats, sizes: Floats, unit: float) -> tuple[Floats, bool]:
-    """Move a point onto a set of equations, and say if it got there. Large ``sizes`` move most."""
+def _refine(
+    polytope: Polytope, point: Floats, sizes: Floats, unit: float, *, quick: bool
+) -> tuple[Floats, float]:
+    """Move a point onto a set of equations; also return the largest residual that is left.
+
+    Columns of large ``sizes`` move most. A ``quick`` attempt ends as soon as it stalls.
+    """
     terms, error, best = polytope.sizes @ np.ones(len(point)), polytope.error, np.inf
     for turn in range(ROUNDS + 1):
         noise = 4 * EPS * (terms * unit + polytope.sizes @ np.abs(point)) * np.sqrt(terms)
         residual = polytope.row_lower - polytope.matrix @ point
         failing = np.abs(residual) > 0.75 * error + 2 * noise
-        if (worst := np.abs(residual[failing]).max(initial=0)) >= best and turn > 2:
-            break
+        worst, before = np.abs(residual[failing]).max(initial=0), best
         if worst < best:
             best, kept = worst, point
-        if not worst or turn == ROUNDS or (failing & (terms == 0)).any():
+        stalled = worst > before / 2 if quick else worst >= before and turn > 2
+        if not worst or stalled or turn == ROUNDS or (failing & (terms == 0)).any():
             break
         # Rows of far larger sums stay as they are, for their roundoff would swamp this residual.
         wanted = np.where(failing | (error <= 4 * worst), residual / worst, 0.0)
@@ -109,19 +133,20 @@ def _refine(polytope: Polytope, point: Floats, sizes: Floats, unit: float) -> tu
         rows = (error <= 1e3 * worst) & (terms > 0)
         step = Polytope(polytope.matrix, wanted, wanted, *box, error / worst).rows(rows)  # type: ignore[call-arg]
         variances = np.where(sizes < 0, 1 / SPREAD, (sizes / worst).clip(1, SPREAD))
-        move = _project(step, variances, 2 * noise[rows] / worst)
+        move = _project(step, variances, 2 * noise[rows] / worst, quick)
         point = (point + worst * move).clip(polytope.lower, polytope.upper)
     whole = np.rint(kept)
     near = np.abs(kept - whole) <= SNAP_FACTOR * EPS * unit * terms.max(initial=0)
-    return np.where(near, whole, kept), not best
+    return np.where(near, whole, kept), best
 
 
-def _project(step: Polytope, variances: Floats, noise: Floats) -> Floats:
+def _project(step: Polytope, variances: Floats, noise: Floats, quick: bool) -> Floats:
     """The least sum(x^2 / variance) in the set. Totals that repeat each other disagree by their
     roundoff, so each inexact row has a slack, whose variance goes with its error squared."""
     inexact = np.flatnonzero(step.error > POLISH_ACCURACY)
     slacks, far = selection_matrix(inexact, step.shape[0]).T.tocsr(), np.full(len(inexact), np.inf)
     rows = replace(step.with_columns(slacks, -far, far), error=step.error + noise + POLISH_ACCURACY)
     weight = 1 / np.append(variances, (step.error[inexact] / 10) ** 2)
-    point = Engine().open(Program(rows, distance=Squares(0 * weight, weight))).attempt().point
+    engine = Engine(options={("native", "newton"): FEW_STEPS} if quick else {})
+    point = engine.open(Program(rows, distance=Squares(0 * weight, weight))).attempt().point
     return point[: len(variances)] if point is not None else 0 * variances
