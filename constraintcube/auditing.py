@@ -1,7 +1,6 @@
 """Tell a publisher which hidden figures a reader can work out, exactly or too nearly."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from .bounds.ranges import RangeOptions
 from .conflicts.conflict import raising_conflicts
 from .cube.data import CubeData
 from .cube.inputs import free_name, numbers
-from .errors import InputError, listing
+from .errors import InputError, is_real, listing
 from .linear.arrays import EPS, Floats, Ints, finite_size, sums_by
 from .model import Model
 from .modeling.cube import Cube
@@ -107,10 +106,10 @@ def audit(
           firm  lower  upper status
         0    b    3.0    3.0  exact
     """
-    model = Model(model) if isinstance(model, Cube) else model
+    model = model if isinstance(model, Model) else Model(model)
     variables, hidden = model.problem.variables, model.problem.hidden
     share, own = _protection(variables, protection, hidden)
-    if not (isinstance(margin, Real) and margin >= 0):
+    if not (is_real(margin) and margin >= 0):
         raise InputError(f"margin must be a number that is not negative, not {margin!r}.")
     options = RangeOptions(Engine.of(backend, solver, executor, time_limit), True, progress)
     with raising_conflicts(model.problem, options.engine):
@@ -150,7 +149,7 @@ def _protection(variables: Variables, protection: Any, hidden: Ints) -> tuple[fl
     share: Any = protection
     if isinstance(protection, str) and protection.endswith("%"):
         share = pd.to_numeric(protection[:-1], errors="coerce") / 100
-    if not (isinstance(share, Real) and 0 <= float(share) <= 1):
+    if not (is_real(share) and 0 <= float(share) <= 1):
         raise InputError(
             f"protection is a share from 0 to 1, such as 0.1 or '10%', or a column of margins, "
             f"not {protection!r}. For a margin in the measure's units, pass margin=."

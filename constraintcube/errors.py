@@ -2,7 +2,8 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
-from typing import Any
+from numbers import Real
+from typing import Any, TypeGuard
 
 LISTED = 5  # how many offenders a message names before it counts the rest
 
@@ -58,6 +59,11 @@ def suggestion(wanted: object, known: Iterable[object]) -> str:
 def counted(count: Any, noun: str) -> str:
     """``1 row``, ``1,200 rows``."""
     return f"{count:,} {noun}{'s' * int(count != 1)}"
+
+
+def is_real(value: object) -> TypeGuard[float]:
+    """Whether an option is a number. Python counts True as one, which no user means."""
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def check_flags(**options: object) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..errors import check_flags
 from ..linear.arrays import (
     EPS,
     Floats,
@@ -54,6 +55,9 @@ class RangeOptions:
     engine: Engine
     refine: bool = True
     progress: bool | None = False
+
+    def __post_init__(self) -> None:
+        check_flags(refine=self.refine, progress=False if self.progress is None else self.progress)
 
 
 class Ranges(ABC):

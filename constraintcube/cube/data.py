@@ -253,7 +253,7 @@ def read_unit(integer: bool, unit: Any) -> float:
     check_flags(integer=integer)
     if unit is None:
         return float(integer)
-    if isinstance(unit, bool) or not is_number(unit) or not 0 < float(unit) < np.inf:
+    if not is_number(unit) or not 0 < float(unit) < np.inf:
         raise InputError(f"unit is a number above zero, such as 0.01 for cents, not {unit!r}.")
     if integer and unit != 1:
         raise InputError(f"integer=True means unit=1, so it does not go with unit={unit!r}.")

@@ -1,13 +1,12 @@
 """Turn the rows of a table into figures: finest cells first, then subtotals."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listing
+from ..errors import InputError, is_real, listing
 from ..linear.arrays import Floats, Ints, Mask, inverse
 from .grid import Grid, KeyIndex, refuse_excess
 from .inputs import name_rows
@@ -181,7 +180,7 @@ def _meaning(absent: Any, limits: tuple[float, float]) -> tuple[float, float]:
     if isinstance(absent, str) and absent in ("zero", "missing"):
         return (0.0, 0.0) if absent == "zero" else limits
     is_pair = isinstance(absent, tuple | list) and len(absent) == 2
-    if is_pair and all(isinstance(end, Real) for end in absent) and absent[0] <= absent[1]:
+    if is_pair and all(map(is_real, absent)) and absent[0] <= absent[1]:
         return float(absent[0]), float(absent[1])
     raise InputError(f"absent must be, or return, 'zero', 'missing' or (low, high): {absent!r}.")
 

@@ -119,6 +119,29 @@ def refuse_offset(left: Groups, right: Groups) -> None:
             )
 
 
+def refuse_empty(groups: Groups, totals: Groups, what: str) -> None:
+    """Refuse a total for labels that are each selected, but that no leaf has together.
+
+    Levels that cross, such as sex and age over records, form only the groups that occur. Such a
+    total cannot be met, and would otherwise be passed over.
+    """
+    for dimension in {axis.dimension for axis in totals.axes}:
+        keys = [at for at, axis in enumerate(totals.axes) if axis.dimension == dimension]
+        ours = [groups.codes_on(totals.axes[at]) for at in keys] if len(keys) > 1 else []
+        pairs = [(a, totals.codes[at]) for a, at in zip(ours, keys, strict=False) if a is not None]
+        if len(pairs) < 2:
+            continue
+        ids, _ = group_ids((np.append(*pair) for pair in pairs), groups.size + totals.size)
+        selected = np.all([np.isin(theirs, own) for own, theirs in pairs], axis=0)
+        if len(
+            empty := np.flatnonzero(selected & ~np.isin(ids[groups.size :], ids[: groups.size]))
+        ):
+            raise InputError(
+                f"{what} has no cell for ({totals.describe(int(empty[0]))}), so the figure for it "
+                "cannot be met. Merge that group with another, or drop its figure."
+            )
+
+
 def align(left: Groups, right: Groups) -> tuple[Groups, Ints, Ints]:
     """The groups of a combination, and for each of them its group on the left and on the right."""
     if not right.axes:

@@ -50,6 +50,12 @@ class CubeIndex:
         full = self._by_dimension("labels", labels)
         self.overlapping = self._by_dimension("overlapping", dict.fromkeys(as_names(overlapping)))
 
+        for name, label in (*totals.items(), *once.items()):
+            if not isinstance(label, Hashable):
+                raise InputError(
+                    f"{name} has one total label, not {label!r}. Put subtotals in hierarchies=."
+                )
+
         dimensions, self.codes = [], []
         for name in self.dims:
             found, nodes = build_dimension(

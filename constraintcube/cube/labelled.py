@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listing, suggestion
+from ..errors import InputError, is_real, listing, suggestion
 from ..linear.arrays import Floats, Ints
 from ..linear.keys import group_ids
 from .dimension import Axis
@@ -40,9 +39,8 @@ class Labelled:
 
 def is_number(data: Any) -> bool:
     """Whether the data is a single figure, with no labels."""
-    return isinstance(data, Real | Decimal) or (
-        getattr(data, "ndim", None) == 0 and data.dtype.kind in "biuf"
-    )
+    in_array = getattr(data, "ndim", None) == 0 and data.dtype.kind in "iuf"
+    return is_real(data) or isinstance(data, Decimal) or in_array
 
 
 def read_labelled(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from ..errors import InputError, is_real
 from ..linear.arrays import Floats, Ints, Mask, sums_by
 from .inputs import column_of, name_rows, numbers
 from .labels import number
@@ -48,7 +48,7 @@ def default_limits(lower: Any, upper: Any) -> tuple[float, float]:
     """The limits of a finest cell for which no column gives any."""
     lower, upper = _general(lower), _general(upper)
     for name, limit in (("lower", lower), ("upper", upper)):
-        if not (limit is None or isinstance(limit, str | Real)) or limit != limit:
+        if not (isinstance(limit, str | None) or is_real(limit)) or limit != limit:
             given = limit if isinstance(limit, Real) else f"a {type(limit).__name__}"
             raise InputError(f"{name} must be a number, a column name or None, not {given}.")
     low = 0.0 if isinstance(lower, str) else -np.inf if lower is None else float(lower)
@@ -87,7 +87,7 @@ def read_limits(
         raise InputError(f"rounding_mode is 'nearest' or 'random', not {rounding_mode!r}.")
     if rounding is None:
         return CellLimits(printed, np.where(hidden, low, printed), np.where(hidden, high, printed))
-    if not isinstance(general := _general(rounding), str | Real):
+    if not (isinstance(general := _general(rounding), str) or is_real(general)):
         raise InputError(f"rounding must be a unit or a column of units, not {general!r}.")
     same = 0.0 if isinstance(general, str) else float(general)
     unit = _per_row(frame, rounding, "rounding", np.full(len(frame), same))
@@ -107,7 +107,7 @@ def read_variances(frame: pd.DataFrame, printed: Floats, variance: Any) -> Float
     """The variance of each printed row, and zero for the others. A blank one is zero too."""
     if variance is None:
         return None
-    if isinstance(variance, bool) or not isinstance(variance, str | Real):
+    if not (isinstance(variance, str) or is_real(variance)):
         raise InputError(f"variance is a number or a column name, not {type(variance).__name__}.")
     same = 0.0 if isinstance(variance, str) else float(variance)
     values = _per_row(frame, variance, "variance", np.full(len(frame), same))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..cube.grid import refuse_excess
-from ..cube.groups import Groups, align, refuse_crossing, refuse_offset
+from ..cube.groups import Groups, align, refuse_crossing, refuse_empty, refuse_offset
 from ..cube.labelled import Labelled, is_number, read_labelled
 from ..cube.labels import number
 from ..display.algebra import algebra, listed
@@ -238,6 +238,9 @@ class Expression(ABC):
                     f"{self.text} has no group for {axis.name} {listing(axis.take(stray))}. "
                     f"Drop those figures, or group with by={{{axis.name!r}: figures.index}}."
                 )
+        if limit in ("==", ">="):
+            needed = figures.values != 0 if limit == "==" else figures.values > 0
+            refuse_empty(self.groups, figures.groups[np.flatnonzero(needed)], self.text)
         return figures
 
     def _constant(self, data: Any, limit: str = "") -> Linear:

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, SolverError, suggestion
+from ..errors import InputError, SolverError, is_real, suggestion
 from ..linear.arrays import Floats
 from ..linear.exactness import power_of_two
 from .program import Backend, Kind, Program, Result, Solver, Status, sample_program
@@ -87,7 +86,7 @@ class Engine:
         cls, backend: str, solver: str | None, executor: Any, time_limit: float | None
     ) -> Engine:
         """The engine for the arguments of a public call, whose clock starts now."""
-        if time_limit is not None and not (isinstance(time_limit, Real) and time_limit >= 0):
+        if time_limit is not None and not (is_real(time_limit) and time_limit >= 0):
             raise InputError(f"time_limit must be a number of seconds, not {time_limit!r}.")
         if hasattr(executor, "get_executor"):  # a Dask client
             executor = executor.get_executor(pure=False)

@@ -174,6 +174,13 @@ def test_a_blank_level_is_not_given_zero(survey):
         survey.solve()
 
 
+def test_a_total_for_levels_that_no_record_has_together(survey):
+    sums, totals = survey.cube.sum(by=["sex", "age"]), {("f", "old"): 1, ("m", "young"): 0}
+    assert (sums == totals).size == 1
+    with refused("sum(by=[sex, age]) has no cell for (sex=m, age=young), so the figure for it"):
+        _ = sums == totals | {("m", "young"): 5}
+
+
 def test_totals_of_a_partial_grouping_leave_the_rest(survey):
     survey.add(survey.cube.sum(by="age") == {"old": 60, "young": 30})
     assert ranges(survey)[4] == (10, 10)

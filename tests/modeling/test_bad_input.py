@@ -174,3 +174,27 @@ def test_add_takes_constraints_on_its_own_cube(cube, blank):
         cc.Model(cube).add(cube.sum())
     with refused("This constraint is about another cube than the model's."):
         cc.Model(cube).add(blank.sum() == 1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda cube: keyed(["a"], [1], lower=True),
+        lambda cube: keyed(["a"], [1], rounding=True),
+        lambda cube: keyed(["a"], [1], absent=(False, True)),
+        lambda cube: keyed(["a"], [1], total_labels={"k": ["b", "c"]}),
+        lambda cube: cube.sum() <= True,
+        lambda cube: cube.sum(weights=True),
+        lambda cube: cc.Model(cube).add(cube.sum() <= 9, tolerance=True),
+        lambda cube: cc.Model(cube).solve(prior=True),
+        lambda cube: cc.Model(cube).bounds(refine="no"),
+        lambda cube: cc.Model(cube).bounds(progress="no"),
+        lambda cube: cc.Model(cube).bounds(time_limit=True),
+        lambda cube: cc.audit(cube, True),
+        lambda cube: cc.audit(cube, margin=True),
+        lambda cube: cc.audit(cube.frame),
+    ],
+)
+def test_no_option_is_coerced(call):
+    with pytest.raises(cc.InputError):
+        call(keyed(["a", "b"], [1, None]))
