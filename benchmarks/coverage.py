@@ -2,7 +2,8 @@
 
     python -m benchmarks.coverage [shapes] [untuned] [qcew]
 
-A range that is one value and right is left out: the totals pin it, or it is a structural zero.
+Left out are figures that the totals pin, and those estimated at under half the least value above
+zero. Nearly all of those are zeros, which a range that starts at zero holds nearly always.
 """
 
 import time
@@ -20,11 +21,13 @@ QUICK += ("aus_tourism", "aus_retail")
 STATES = ("10", "23", "24", "32", "45", "49")
 
 
-def covered(ranges: pd.DataFrame, truth: np.ndarray) -> np.ndarray:
-    """For each range that is not trivially right, whether it holds its truth."""
+def covered(
+    ranges: pd.DataFrame, truth: np.ndarray, estimate: np.ndarray, least: float
+) -> np.ndarray:
+    """Whether each range holds its truth, but for pinned figures and estimates under ``least``."""
     lower, upper, noise = ranges.lower.to_numpy(), ranges.upper.to_numpy(), 1e-7 * (abs(truth) + 1)
     inside = (lower - noise <= truth) & (truth <= upper + noise)
-    return inside[(upper - lower > 10 * noise) | ~inside]
+    return inside[((upper - lower > 10 * noise) | ~inside) & (abs(estimate) >= least)]
 
 
 def share(*hits: np.ndarray) -> float:
@@ -51,14 +54,18 @@ def by_shape(names: tuple[str, ...]) -> None:
         sums = [[when], others, [*others, panel.table.levels[when][0]]]
         sums += [[dim, when] for dim in others if len(others) > 1]
         sums += [[level, when] for dim in others for level in panel.table.levels[dim]]
+        least = abs(panel.table.truth[panel.table.truth != 0]).min() / 2
         for shape in shapes.SHAPES:
             model = panel.model(hidden := panel.hidden(shape, 0))
             draws, of_sums = model.sample(DRAWS), []
             for by in sums:
-                ranges = draws.interval(model.cube.sum(by=by)).set_index(by)
+                ranges = draws.interval(query := model.cube.sum(by=by)).set_index(by)
                 truth = frame.groupby(by)[frame.columns[-1]].sum().reindex(ranges.index)
-                of_sums.append(covered(ranges, truth.to_numpy()))
-            cells = covered(draws.interval(), panel.table.truth[hidden])
+                of_sums.append(
+                    covered(ranges, truth.to_numpy(), draws.solution.value(query).to_numpy(), least)
+                )
+            estimate = cubes.filled(draws.solution)[hidden]
+            cells = covered(draws.interval(), panel.table.truth[hidden], estimate, least)
             found = {
                 "cells": share(cells),
                 "sums": share(*of_sums),
@@ -98,7 +105,9 @@ def qcew(states: tuple[str, ...] = STATES, measure: str = "month3_emplvl") -> No
         for kind, by, query in (("cells", keys, None), ("sums", keys[:-1], cube.sum(by=keys[:-1]))):
             ranges = draws.interval(query).astype(dict.fromkeys(by, str))
             both = truth.groupby(by, as_index=False)[measure].sum().merge(ranges)
-            found[kind] = share(covered(both, both[measure].to_numpy(float)))
+            found[kind] = (
+                (both.lower - 1e-6 <= both[measure]) & (both[measure] <= both.upper + 1e-6)
+            )[both.upper - both.lower > 1e-5].mean()
         seconds, table = time.process_time() - start, draws.solution.table
         both = truth.merge(table.astype(dict.fromkeys(keys, str)), on=keys)
         error = cubes.weighted_error(both[f"{measure}_y"], both[f"{measure}_x"])

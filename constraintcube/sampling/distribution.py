@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 from scipy.special import ndtr, ndtri
 
 from ..conflicts.elastic import Relaxation
 from ..estimation import Estimate
 from ..estimation.objectives import ObjectiveBuilder
-from ..linear.arrays import Floats, Ints
+from ..linear.arrays import Floats, Ints, Mask
 from ..linear.presolve import Pinned
 from ..priors.design import Grouping, Layout
 from ..solving.engine import Engine
@@ -31,7 +32,9 @@ MOST_PAIRED = 15_000  # held-out cells from which correlations are estimated
 DRAWS = 19  # the least and the most of 19 draws hold a further one nine times in ten
 ROUNDS = 3
 CAUTION = 0.5  # standard deviations
-NORMAL_SCORES = np.linspace(-4, 4, 401)
+PROBABILITIES = np.linspace(0, 1, 1001)
+FARTHEST = 5  # times the ninth decile, past which an error is put down to a poor standard error
+HELD_AT_ZERO = 30  # standard errors below zero at which a cell is aimed, so that it stays there
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,15 @@ class ErrorModel:
     Attributes:
         signal_cuts: Split cells into bands by their estimate over its standard error, on which
             the skewness depends.
-        margins: For each such band, the error at each of ``NORMAL_SCORES``.
+        margins: For each such band, the quantiles of the error of a cell that is not zero.
+        zeros: Two rows: relative sizes of estimates, and the probability of a zero at each.
         size_cuts: Split cells into bands by their relative size, each with one of ``scales``.
         variances: The share of the copula's variance that each of ``error_terms`` has.
     """
 
     signal_cuts: Floats
     margins: Floats
+    zeros: Floats
     size_cuts: Floats
     scales: Floats
     variances: Floats
@@ -77,7 +82,7 @@ class Sampler:
         self._before = prior_std_errors(estimate)[self.cells]
         self.std_errors = posterior_std_errors(self._before, self._polytope)
         self.signal, self.size = self.centre / self._before, np.zeros(len(self.cells))
-        self.families = []
+        self.may_be_zero, self.families = self._polytope.lower == 0, []
         for family in families(variables):
             spans = [variables.cells_of(cube) for cube in family]
             owner = np.full(len(self.cells), -1)
@@ -95,21 +100,25 @@ class Sampler:
         """Values of the open cells that meet the constraints."""
         if not len(self.cells):
             return self.centre
-        errors, polytope = np.zeros(len(self.cells)), self._polytope
+        errors, zero = np.zeros(len(self.cells)), np.zeros(len(self.cells), dtype=bool)
         for family, model in zip(self.families, models, strict=True):
-            at = family.columns
+            at, signal = family.columns, self.signal[family.columns]
             normal = rng.normal(0, np.sqrt(1 - model.variances.sum()), len(at))
             for term in np.flatnonzero(model.variances):
-                groups = family.groups[term]
-                normal += rng.normal(0, np.sqrt(model.variances[term]), groups.count)[
-                    groups.of_cell
-                ]
-            places = np.rint(np.interp(normal, NORMAL_SCORES[[0, -1]], [0, len(NORMAL_SCORES) - 1]))
-            margins = model.margins[
-                np.searchsorted(model.signal_cuts, self.signal[at]), places.astype(int)
-            ]
-            errors[at] = margins * model.scales[np.searchsorted(model.size_cuts, self.size[at])]
+                groups, spread = family.groups[term], np.sqrt(model.variances[term])
+                normal += rng.normal(0, spread, groups.count)[groups.of_cell]
+            # The lowest ranks are zeros, and the others are spread over the margin.
+            ranks, zeros = (
+                ndtr(normal),
+                np.interp(self.size[at], *model.zeros) * self.may_be_zero[at],
+            )
+            zero[at], ranks = ranks < zeros, (ranks - zeros).clip(0) / (1 - zeros)
+            places = np.rint(ranks * (len(PROBABILITIES) - 1)).astype(int)
+            errors[at] = model.margins[np.searchsorted(model.signal_cuts, signal), places]
+            errors[at] *= model.scales[np.searchsorted(model.size_cuts, self.size[at])]
+        polytope = self._polytope
         wanted = (self.centre + self._before * errors).clip(polytope.lower, polytope.upper)
+        wanted[zero] = -HELD_AT_ZERO * self._before[zero]
         program = Program(polytope, distance=Squares(wanted, self._before**-2))
         whole = Pinned(polytope, np.arange(polytope.shape[0]), np.arange(len(wanted)), wanted)
         return minimise(program, self._engine, self.centre, whole).point
@@ -119,25 +128,28 @@ class _HeldOut:
     """The held-out cells of one family that the totals left open, over all the trials."""
 
     def __init__(self, at: int, trials: list[Trial], samplers: list[Sampler]) -> None:
-        self.columns, errors, terms = [], [], []
+        self.columns, truths, terms = [], [], []
         for number, (trial, sampler) in enumerate(zip(trials, samplers, strict=True)):
             family = sampler.families[at]
-            _, held, places = np.intersect1d(
-                trial.cells[trial.open], sampler.cells[family.columns], return_indices=True
-            )
+            kept = trial.open | (trial.truth == 0)
+            cells = sampler.cells[family.columns]
+            _, held, places = np.intersect1d(trial.cells[kept], cells, return_indices=True)
             self.columns.append(family.columns[places])
-            errors.append(trial.truth[trial.open][held] - sampler.centre[self.columns[-1]])
+            truths.append(trial.truth[kept][held])
             terms.append(
                 [
                     [np.full(len(places), number), *(c[places] for c in term)]
                     for term in family.terms
                 ]
             )
-        self.errors = np.concatenate(errors)
-        self._std_errors, self._signal, self._size = (
+        centre, may_be_zero, self._std_errors, self._signal, self._size = (
             self.gather([getattr(sampler, name) for sampler in samplers])
-            for name in ("std_errors", "signal", "size")
+            for name in ("centre", "may_be_zero", "std_errors", "signal", "size")
         )
+        truth = np.concatenate(truths)
+        self.errors, self._zero = truth - centre, (truth == 0) & (may_be_zero > 0)
+        self._zeros = _zero_probabilities(self._size, self._zero)
+        self._scaled = ~self._zero & (np.interp(self._size, *self._zeros) < 0.5)
         self._paired = np.sort(np.argsort(-self._std_errors, kind="stable")[:MOST_PAIRED])
         self._terms = [
             [np.concatenate(c)[self._paired] for c in zip(*term, strict=True)]
@@ -150,33 +162,33 @@ class _HeldOut:
 
     def first_model(self) -> ErrorModel:
         """Independent errors like those of these cells; normal ones if there is no such cell."""
-        standardised = (
-            self.errors / self._std_errors if len(self.errors) else ndtri(np.linspace(0.01, 0.99))
+        standardised, signal = (
+            (self.errors / self._std_errors)[~self._zero],
+            self._signal[~self._zero],
         )
-        signal_cuts, size_cuts = _cuts(self._signal), _cuts(self._size)
-        bands = np.searchsorted(signal_cuts, self._signal)
+        if not len(signal):
+            standardised, signal = ndtri(PROBABILITIES[1:-1]), np.zeros(len(PROBABILITIES) - 2)
+        farthest = FARTHEST * np.quantile(np.abs(standardised), 0.9)
+        standardised = standardised.clip(-farthest, farthest)
+        signal_cuts, size_cuts = _cuts(signal), _cuts(self._size[self._scaled])
+        bands = np.searchsorted(signal_cuts, signal)
         margins = [
-            np.quantile(
-                standardised[bands == band] if len(signal_cuts) else standardised,
-                ndtr(NORMAL_SCORES),
-                method="weibull",
-            )
+            np.quantile(standardised[bands == band], PROBABILITIES, method="weibull")
             for band in range(len(signal_cuts) + 1)
         ]
         scales, variances = np.ones(len(size_cuts) + 1), np.zeros(len(self._terms))
-        return ErrorModel(signal_cuts, np.array(margins), size_cuts, scales, variances)
+        return ErrorModel(signal_cuts, np.array(margins), self._zeros, size_cuts, scales, variances)
 
     def improved(self, model: ErrorModel, drawn: Floats) -> ErrorModel:
         """A model whose draws are more like the truth, given rows of errors drawn from this one."""
         if not len(self.errors):
             return model
         reach = np.where(self.errors > 0, drawn.max(axis=0), -drawn.min(axis=0))
-        needed = np.abs(self.errors) / np.maximum(reach, 1e-3 * np.abs(self.errors))
-        bands, level = np.searchsorted(model.size_cuts, self._size), (DRAWS - 1) / (DRAWS + 1)
-        factors = [
-            np.quantile(needed[bands == band], level, method="weibull")
-            for band in range(len(model.scales))
-        ]
+        needed = np.abs(self.errors) / np.maximum(reach, 1e-3 * np.abs(self.errors) + 1e-300)
+        bands = np.where(self._scaled, np.searchsorted(model.size_cuts, self._size), -1)
+        factors, level = np.ones(len(model.scales)), (DRAWS - 1) / (DRAWS + 1)
+        for band in np.unique(bands[self._scaled]):
+            factors[band] = np.quantile(needed[bands == band], level, method="weibull")
         truth, *draws = (
             np.vstack([self.errors, drawn])[:, self._paired] / self._std_errors[self._paired]
         )
@@ -204,6 +216,19 @@ def calibrate(real: Estimate, trials: list[Trial], engine: Engine) -> list[Error
             each.improved(m, each.gather(drawn)) for each, m in zip(held, models, strict=True)
         ]
     return models
+
+
+def _zero_probabilities(size: Floats, zero: Mask) -> Floats:
+    """Isotonic regression of being zero on the size, as two rows of points to interpolate."""
+    if not zero.any():
+        return np.zeros((2, 1))
+    order = np.argsort(size, kind="stable")
+    fit = isotonic_regression(zero[order].astype(float), increasing=False)
+    starts, counts = fit.blocks[:-1], np.diff(fit.blocks)
+    # No run of zeros, however long, proves that the next cell is one.
+    probabilities = fit.x[starts] * counts / (counts + 1)
+    ends = np.column_stack([starts, fit.blocks[1:] - 1]).ravel()
+    return np.array([size[order][ends], probabilities.repeat(2)])
 
 
 def _cuts(values: Floats) -> Floats:

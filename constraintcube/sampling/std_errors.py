@@ -19,6 +19,9 @@ def prior_std_errors(estimate: Estimate) -> Floats:
     for cube, prior in zip(variables.cubes, estimate.priors, strict=True):
         cells, errors = estimate.cells[variables.cells_of(cube)], prior.std_errors
         errors = _by_size(cube, cells) if errors is None else errors
+        known = np.abs(cells[~cube.missing])
+        if known.any() and not known.all():  # an estimate under the least value may stand for zero
+            errors = np.maximum(errors, np.minimum(np.abs(cells), known[known > 0].min() / 2))
         typical = errors[cube.missing].mean() if errors[cube.missing].any() else 1.0
         parts.append(np.maximum(errors, 1e-6 * typical))
     return np.concatenate(parts)

@@ -24,9 +24,9 @@ from ..priors.holdout import (
 from ..solving.engine import Engine
 
 RANGES_TRIED = 30  # missing cells whose limits a newly hidden cell may borrow
-ENOUGH = 1000  # cells that the totals do not pin, after which no further trial is run
+ENOUGH = 1000  # cells, neither pinned nor zero, after which no further trial is run
 MOST_TRIALS = 12
-MOST_CELLS = 300_000  # of the table, summed over the trials
+MOST_CELLS = 100_000  # of the table, summed over the trials
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def run_trials(
         cells = figures[figures < len(real.cells)]
         truth = real.problem.variables.limits.printed[cells]
         yield (trial := Trial(estimate(problem, options, engine), cells, truth))
-        seen += int(trial.open.sum())
+        seen += int(np.sum(trial.open & (trial.truth != 0)))
         if seen >= ENOUGH and not repeats:
             return
 
