@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, fields
 from enum import IntEnum
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -75,6 +74,7 @@ class BaseModels:
         known[unseen] = False
         self._layout, self._scale, self._missing = layout, scale, table.hidden
         self._known, self._reverse = known, reverse
+        self._period_lost = _in_lost_period(layout, known & ~table.hidden)
         self._values = np.where(known, table.values, 0.0)
         self._scores = scores = scale.forward(self._values)
         self._limits = scores[known].min() - 2, scores[known].max() + 2
@@ -86,7 +86,9 @@ class BaseModels:
         if reverse is not None:
             terms = [*terms, Grouping.by([1 * (reverse == np.arange(layout.cells))], layout.cells)]
         # Other series say little of a period in which no cell is known, so rough fits serve.
-        self.rough = rough = bool(self._period_lost[np.isnan(table.values)].all())
+        self.rough = rough = bool(
+            _in_lost_period(layout, ~table.hidden)[np.isnan(table.values)].all()
+        )
         main = fit_additive(terms, scores, known.astype(float), 1 if rough else 6)
         self._main = self._across_gaps(main.fitted).clip(*self._limits)
         # Large cells are the less noisy on this scale, and matter more.
@@ -154,14 +156,6 @@ class BaseModels:
             if size >= CONFIG.long_series:
                 rows.append(best + np.nan_to_num(neighbours.interpolate(self._residual, wanted)[0]))
         return np.array(rows)
-
-    @cached_property
-    def _period_lost(self) -> Mask:
-        """Which cells lie in a period that has no printed cell."""
-        if (at := self._layout.time) is None:
-            return np.zeros(self._layout.cells, dtype=bool)
-        periods = self._layout.codes[at]
-        return ~mask_of(periods[self._known & ~self._missing], self._layout.shape[at])[periods]
 
     def _across_gaps(self, fitted: Floats) -> Floats:
         """Give each period that has no known cell a level between those of its neighbours."""
@@ -241,6 +235,13 @@ class BaseModels:
         roughness = along.roughness(scores, wanted, 12)
         found.variances += [np.where(sides > 0, each, 1.0) for each in (roughness**2 + 1e-8, gap)]
         return context
+
+
+def _in_lost_period(layout: Layout, printed: Mask) -> Mask:
+    """Which cells lie in a period that has no printed cell."""
+    if (at := layout.time) is None:
+        return np.zeros(layout.cells, dtype=bool)
+    return ~mask_of(layout.codes[at][printed], layout.shape[at])[layout.codes[at]]
 
 
 @dataclass
