@@ -2,7 +2,8 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -18,13 +19,20 @@ from .network import Network
 from .obbt import LpTightener
 from .objectives import BoundResult, Objectives
 from .precision import Precision
-from .projection import Projection
+
+if TYPE_CHECKING:
+    from .projection import Projection
+    from .simplex import Simplex
 
 BATCH_COLUMNS = 500  # an LP's overhead is worth about this many
-LEAST_SLICE = 2_000  # objectives that make it worth opening a batch a second time
+LEAST_SLICE = 200  # objectives that make it worth opening a batch a second time
 # Work is objectives times the columns of their batch.
-COMPILED_FROM = 2_000_000  # with less, LPs are done before Numba has loaded
+START_WORTH = 50  # a first feasible point takes the work of this many objectives
+CROSSED_WORTH = 10  # a column in three rows or more, as in a cube, makes the work of this many
+COMPILED_FROM = 2_000_000  # with less work, LPs are done before Numba has loaded
 THREADS_FROM = 3_000_000  # with less, threads only queue for the GIL
+PROJECTED_FROM = 100  # objectives that pay for a dense inverse
+PROJECTED_ROWS = 10_000  # the most for which that inverse is kept: 800 MB
 
 type Strategy = Callable[[Objectives, Engine, Progress], BoundResult]
 
@@ -41,9 +49,10 @@ class BatchSolver:
         """Each objective's bound, tightened as far as time allows. Raises ``Infeasible``."""
         bound, tight = objectives.bound.copy(), np.zeros(len(objectives), dtype=bool)
         left, feasible = np.arange(len(bound)), False
-        for strategy in self._strategies(objectives, compiled):
-            if engine.time_left <= 0 or progress.stopped:
-                break
+        strategies = self._strategies(objectives, compiled)
+        while (
+            engine.time_left > 0 and not progress.stopped and (strategy := next(strategies, None))
+        ):
             rest = Objectives(objectives.matrix[left], objectives.block[left], bound[left])
             bound[left], tight[left], found = strategy(rest, engine, progress)
             left, feasible = left[~tight[left]], feasible or found
@@ -52,12 +61,17 @@ class BatchSolver:
         return BoundResult(bound, tight, feasible)
 
     def _strategies(self, objectives: Objectives, compiled: bool) -> Iterator[Strategy]:
-        if objectives.matrix.nnz == len(objectives):  # single columns
-            if compiled and self._network:
+        single = objectives.matrix.nnz == len(objectives)
+        if compiled:
+            if single and self._network:
                 yield self._network.minimise
-            elif Projection.suits(self.batch, len(objectives)):
-                yield Projection(self._precision).minimise
+            yield self._simplex.minimise
+            many = single and len(objectives) >= PROJECTED_FROM
+            if many and self._simplex.dense and self._projection:
+                yield self._projection.minimise
         yield self._lp.minimise
+        # Beside a huge figure, small ones are lost in a general solver's tolerances.
+        yield partial(self._simplex.minimise, persist=True)
 
     @cached_property
     def _precision(self) -> Precision:
@@ -66,6 +80,21 @@ class BatchSolver:
     @cached_property
     def _network(self) -> Network | None:
         return Network.of(self.batch, self._precision)
+
+    @cached_property
+    def _simplex(self) -> Simplex:
+        from .simplex import Simplex
+
+        return Simplex(self._precision)
+
+    @cached_property
+    def _projection(self) -> Projection | None:
+        from .projection import Projection
+
+        polytope = self.batch.polytope
+        widths, exact = polytope.upper - polytope.lower, polytope.row_lower == polytope.row_upper
+        boxed = np.isfinite(widths).all() and widths.all() and exact.all()
+        return Projection(self._precision) if boxed and len(exact) <= PROJECTED_ROWS else None
 
     @cached_property
     def _lp(self) -> LpTightener:
@@ -99,9 +128,10 @@ class BatchScheduler:
         order = np.lexsort((lead, self._batch_of[lead]))
         cuts = np.searchsorted(self._batch_of[lead[order]], np.arange(len(self._batches) + 1))
         busy = sorted({*np.flatnonzero(np.diff(cuts)).tolist(), *self.unchecked})
-        work = {at: (1 + cuts[at + 1] - cuts[at]) * len(self._batches[at].columns) for at in busy}
+        work = {at: _work(self._batches[at], cuts[at + 1] - cuts[at]) for at in busy}
         remote, total = engine.executor is not None, sum(work.values())
-        workers, worker = core_count() * (4 if remote else 1), engine.for_worker(Kind.LINEAR)
+        threads, worker = total > THREADS_FROM, engine.for_worker(Kind.LINEAR)
+        workers = core_count() * 4 if remote else core_count() if threads else 1
         # A solver that the user named does the work itself.
         compiled = engine.backend == "auto" and engine.solver is None and total >= COMPILED_FROM
 
@@ -120,7 +150,6 @@ class BatchScheduler:
                 shares.append((at, share))
 
         bound, tight = bound.copy(), np.zeros(len(bound), dtype=bool)
-        threads = total > THREADS_FROM
         for task, result in run_tasks(operator.call, tasks, engine.executor, threads=threads):
             at, share = shares[task]
             bound[share], tight[share] = result.bound, result.tight
@@ -144,3 +173,10 @@ class BatchScheduler:
                 self._batch_of[batch.columns] = len(self._batches)
                 self._place[batch.columns] = np.arange(len(batch.columns))
                 self._batches.append(batch)
+
+
+def _work(batch: BlockBatch, objectives: int) -> int:
+    """A rough measure of the time that an LP solver would need."""
+    crossed = np.count_nonzero(np.bincount(batch.polytope.matrix.indices) > 2)
+    width = len(batch.columns)
+    return int(START_WORTH * width + objectives * (width + CROSSED_WORTH * crossed))

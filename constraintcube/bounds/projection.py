@@ -1,130 +1,157 @@
-"""Show that cells reach their propagated limits, without an LP.
+"""Show that cells reach their limits, by projection instead of pivoting.
 
-In a well-connected table nearly every cell does, and the work is to exhibit a point where it is
+In a well-connected cube nearly every cell does, and the work is to exhibit a point where it is
 so. From a point deep inside the polytope, the shortest move that takes one cell to its limit and
 keeps the rows is a column of a projection matrix. Cells that the move would push too far are held
-at their limits as well, and two or three such rounds nearly always end at a feasible point.
+at their limits as well, and a few such rounds nearly always end at a feasible point.
+
+Where they do not, the rows in which cells were held are those that stand in the way. An LP over
+those rows alone gives a tighter limit, and the move is sought again.
 """
 
-from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
+from scipy.sparse.linalg import LinearOperator, cg
 
-from ..linear.arrays import Floats, Ints, Matrix, scaled_rows, with_data
-from ..linear.blocks import BlockBatch
+from ..linear.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Matrix,
+    entry_rows,
+    scaled_rows,
+    selection_matrix,
+    squared,
+    with_data,
+)
 from ..linear.polytope import Polytope
 from ..solving.engine import Engine
-from ..solving.feasibility import is_witness
-from ..solving.program import Entropy, Program, Status
 from ..solving.progress import Progress
+from .active_set import reach_limits
+from .basis import compressed
 from .objectives import BoundResult, Objectives
 from .precision import Precision
+from .simplex import Simplex
 
-MOST_ROWS = 8_000  # the inverse of A D A' is dense
-KEEP_WHOLE = 5_000  # columns up to which the projection matrix is kept, and not made by rows
-TRIAL = 30  # objectives by which to judge whether the method suits the table
-ROUNDS = 30
+CHUNK = 100  # objectives between looks at the clock, and at whether the method suits the table
+MOST_FAILURES = 0.5  # the share of objectives left open at which it does not
+CUT_ROUNDS = 6
+NEWTON_STEPS = 25
+SINGULAR = 1e-9  # a pivot of AA' below this, in rows of length 1, marks a dependent row
 
 
 class Projection:
     """Finds witnesses for objectives that are single columns or their negatives."""
 
     def __init__(self, precision: Precision) -> None:
-        self.precision = precision
-
-    @staticmethod
-    def suits(batch: BlockBatch, count: int) -> bool:
-        """Whether there are enough objectives to pay for the projection, and a box to start in."""
-        polytope, (height, width) = batch.polytope, batch.polytope.shape
-        bounded = np.isfinite(polytope.upper - polytope.lower).all()
-        return bool(bounded and batch.blocks <= 2 and height <= MOST_ROWS and 100 <= width <= count)
+        polytope = precision.polytope
+        point = _centre(polytope)
+        # Moves are measured in a unit that shrinks towards a column's limits. With a power of
+        # 1/2 more narrow columns get in the way; with 1 the inverse loses too many digits.
+        unit = _room(polytope, point) ** 0.75
+        matrix = with_data(polytope.matrix, polytope.matrix.data * unit[polytope.matrix.indices])
+        norms = np.sqrt(squared(matrix).sum(axis=1))
+        matrix = scaled_rows(matrix, 1 / norms)
+        self._inverse = _inverse(matrix)
+        for _ in range(2):
+            lack = (polytope.row_lower - polytope.matrix @ point) / norms
+            point = point + unit * (matrix.T @ (self._inverse @ lack))
+        point = point.clip(polytope.lower, polytope.upper)
+        self._feasible = not precision.violated(point).any()
+        self._columns, self._allowed = compressed(matrix.tocsc()), precision.rows / norms
+        self._polytope, self._point, self._unit = polytope, point, unit
+        self._bound = np.append(polytope.lower, -polytope.upper)
+        self._near = precision.columns / unit
+        self._reached = np.zeros(len(self._bound), dtype=bool)
 
     def minimise(self, objectives: Objectives, engine: Engine, progress: Progress) -> BoundResult:
-        """Which of the objectives reach their bounds."""
-        precision, lower = self.precision, self.precision.polytope.lower
-        polytope = precision.polytope.shifted(lower)
-        matrix, widths, width = polytope.matrix, polytope.upper, polytope.shape[1]
-        sides = objectives.matrix.indices + width * (objectives.matrix.data < 0)
-        reached = np.zeros(2 * width, dtype=bool)  # each column's lower limit, then its upper
-        if (centre := _centre(polytope, engine)) is None:
-            return BoundResult(objectives.bound, reached[sides], False)
-        # Moves are measured in a unit that shrinks towards a column's limits.
-        unit = np.sqrt(centre * (widths - centre) / widths + 1e-12 * widths)
-        rows_of = _projection(with_data(matrix, matrix.data * unit[matrix.indices]))
-        limits, near = np.append(-centre / unit, (widths - centre) / unit), precision.columns / unit
-        tried = found = 0
+        """Each objective's bound, and whether a move reaches it."""
+        sides = objectives.matrix.indices + len(self._near) * (objectives.matrix.data < 0)
+        self._bound[sides] = np.maximum(self._bound[sides], objectives.bound)
         # Upper limits come first, as each of their points puts other cells at their lower ones.
-        for side in np.sort(sides)[::-1].tolist():
-            if reached[side]:
-                continue
-            if engine.time_left <= 0 or progress.stopped or (tried >= TRIAL and found < tried / 3):
+        order, failures = np.sort(sides)[::-1].astype(np.int64), 0
+        for done in range(0, len(order) * self._feasible, CHUNK):
+            if engine.time_left <= 0 or progress.stopped or failures > MOST_FAILURES * done:
                 break
-            tried += 1
-            move = _move(side, rows_of, limits, near)
-            if move is not None and not precision.violated(lower + centre + move * unit).any():
-                found += 1
-                reached |= np.append(move <= limits[:width] + near, move >= limits[width:] - near)
-        progress.advance(np.count_nonzero(reached[sides]))
-        return BoundResult(objectives.bound, reached[sides], True)
+            failures += self._settle(order[done : done + CHUNK], engine, progress)
+        return BoundResult(self._bound[sides], self._reached[sides], self._feasible)
+
+    def _settle(self, sides: Ints, engine: Engine, progress: Progress) -> int:
+        """Alternate between moves and tighter bounds, and count the sides that stay open."""
+        count, rows = len(sides), np.zeros((len(sides), len(self._allowed)), dtype=bool)
+        for _ in range(CUT_ROUNDS):
+            lower, negated = np.split(self._bound, 2)
+            limits = ((np.stack([lower, -negated]) - self._point) / self._unit).ravel()
+            binding, arrays = np.zeros(rows.shape, np.int16), (limits, self._near, self._allowed)
+            reach_limits(self._columns, self._inverse, *arrays, sides, self._reached, binding)
+            # Rows with one held column mostly just cross those that matter, and are tried last.
+            binding[rows] = 0
+            more = binding > (binding > 1).any(axis=1, keepdims=True)
+            left = ~self._reached[sides] & more.any(axis=1)
+            count -= np.count_nonzero(~self._reached[sides] & ~left)
+            sides, rows = sides[left], (rows | more)[left]
+            if not len(sides):
+                break
+            self._bound[sides] = self._relaxed_bounds(sides, rows, engine, progress.muted())
+        progress.advance(count - len(sides))
+        return CHUNK - count + len(sides)
+
+    def _relaxed_bounds(
+        self, sides: Ints, rows: Mask, engine: Engine, progress: Progress
+    ) -> Floats:
+        """The bound of each side under only its own ``rows``. These small LPs are solved as one."""
+        polytope, width, (owner, row) = self._polytope, len(self._near), np.nonzero(rows)
+        chosen = polytope.rows(row)
+        own = np.arange(len(sides)) * width + sides % width
+        keys = np.append(own, owner[entry_rows(chosen.matrix)] * width + chosen.matrix.indices)
+        keys, place = np.unique(keys, return_inverse=True)
+        entries = chosen.matrix.data, place[len(own) :], chosen.matrix.indptr
+        apart = replace(chosen, matrix=sparse.csr_array(entries, shape=(len(row), len(keys))))
+        apart = apart.with_bounds(self._bound[keys % width], -self._bound[keys % width + width])
+        matrix = selection_matrix(place[: len(own)], len(keys), np.where(sides < width, 1.0, -1.0))
+        objectives = Objectives(matrix, np.arange(len(sides)), self._bound[sides])
+        return Simplex(Precision(apart)).minimise(objectives, engine, progress, persist=True).bound
 
 
-def _centre(polytope: Polytope, engine: Engine) -> Floats | None:
-    """A point far from the limits: the one of most entropy."""
-    program = Program(polytope, distance=Entropy(polytope.upper / 4))
-    result = engine.default().open(program).attempt(time_limit=engine.time_left)
-    usable = result.status is Status.OPTIMAL and is_witness(polytope, result.point)
-    return result.point if usable else None
+def _room(polytope: Polytope, point: Floats) -> Floats:
+    """About the distance of each column from its nearer limit, and never quite zero."""
+    width = polytope.upper - polytope.lower
+    room: Floats = (point - polytope.lower) * (polytope.upper - point) / width
+    return room.clip(1e-9 * width)
 
 
-def _projection(matrix: Matrix) -> Callable[[Ints], Floats]:
-    """A function that gives rows of I - A'(AA')^-1 A."""
-    matrix = scaled_rows(matrix, 1 / np.sqrt(matrix.multiply(matrix).sum(axis=1)))
-    # Pivoting finds the rows that follow from others, which are left out.
-    factor, order, rank, _ = lapack.dpstrf((matrix @ matrix.T).toarray(order="F"), 1e-9, 0, 1)
-    inverse = np.triu(lapack.dpotri(factor[:rank, :rank])[0])
-    inverse += np.triu(inverse, 1).T
-    by_column = matrix[order[:rank] - 1].T.tocsr()
+def _centre(polytope: Polytope) -> Floats:
+    """A point far from the limits that nearly meets the rows: the one of most entropy.
 
-    def rows_of(columns: Ints) -> Floats:
-        rows: Floats = (by_column @ (by_column[columns] @ inverse).T).T
-        rows[np.arange(len(columns)), columns] -= 1
-        return np.negative(rows, out=rows)
+    Each column is a logistic function of its dual price, and Newton's method finds the duals.
+    """
+    matrix, width = polytope.matrix, polytope.upper - polytope.lower
+    transposed = matrix.T.tocsr()
+    price, square = np.zeros(len(width)), (polytope.shape[0],) * 2
+    for _ in range(NEWTON_STEPS):
+        point = polytope.lower + width / (1 + np.exp(-price))
+        room, lack = _room(polytope, point), polytope.row_lower - matrix @ point
+        scale = 1 / np.sqrt(squared(matrix) @ room)
 
-    if matrix.shape[1] > KEEP_WHOLE:
-        return rows_of
-    whole = rows_of(np.arange(matrix.shape[1])).T  # it is symmetric, and this way contiguous
-    return whole.__getitem__
+        def product(y: Floats, room: Floats = room, scale: Floats = scale) -> Any:
+            return scale * (matrix @ (room * (transposed @ (scale * y)))) + SINGULAR * y
+
+        normal = LinearOperator(square, product, dtype=float)
+        step = transposed @ (scale * cg(normal, scale * lack, rtol=0.03, maxiter=200)[0])
+        if (largest := np.abs(step).max()) < 0.2:
+            break
+        price += step * min(1, 3 / largest)
+    return point
 
 
-def _move(
-    side: int, rows_of: Callable[[Ints], Floats], limits: Floats, near: Floats
-) -> Floats | None:
-    """The shortest move within the limits that takes one column to one of them, if one is found."""
-    width = len(near)
-    low, high = limits[:width] - near, limits[width:] + near
-    held = np.array([side])
-    for turn in range(ROUNDS):
-        columns, wanted = held % width, limits[held]
-        rows = rows_of(columns)
-        square = rows[:, columns]
-        square.flat[:: len(held) + 1] += 1e-11
-        _, forces, failed = lapack.dposv(square, wanted)
-        if failed:
-            return None
-        move: Floats = forces @ rows
-        beyond = np.flatnonzero(np.append(move < low, move > high))
-        met = np.abs(move[columns] - wanted) <= near[columns]
-        if not len(beyond) and met[0]:
-            return move
-        # A limit can only push back towards the centre; one that pulls is let go.
-        kept = forces * wanted <= 0
-        kept[0] = True
-        if not met.all():
-            if kept.all():
-                return None
-            beyond = beyond[:0]
-        elif turn > 5:  # adding many at once can go round in circles
-            beyond = beyond[[np.argmax(np.abs(move[beyond % width] - limits[beyond]))]]
-        held = np.append(held[kept], beyond)
-    return None
+def _inverse(matrix: Matrix) -> Floats:
+    """The inverse of AA', with zeros for the rows that follow from others."""
+    factor, order, rank, _ = lapack.dpstrf((matrix @ matrix.T).toarray(order="F"), SINGULAR, 0, 1)
+    part = np.triu(lapack.dpotri(factor[:rank, :rank])[0])
+    inverse = np.zeros(factor.shape)
+    inverse[np.ix_(order[:rank] - 1, order[:rank] - 1)] = part + np.triu(part, 1).T
+    return inverse

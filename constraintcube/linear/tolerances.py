@@ -26,6 +26,9 @@ WEIGHTED_FACTOR = 1e3
 
 # Linear programs for ranges, in the solver's units.
 
+SIMPLEX_ZERO = 1e-13  # an entry of the basis inverse below this is roundoff
+SIMPLEX_PIVOT = 1e-9  # one below this is too small to divide by
+SIMPLEX_COST = 1e-12  # a reduced cost below this share of the largest coefficient is no gain
 LP_UNSEEN = 1e-9  # a hundredth of the solver's feasibility tolerance
 LP_DUAL_ZERO = 1e-13  # a dual below this is roundoff, and only lengthens the certificate
 LP_DUAL_WHOLE = 1e-9  # a dual this near a whole number is tried as that number
