@@ -5,40 +5,46 @@ a move touches a handful of figures, so a solve visits only the etas that its no
 (hyper-sparsity: Hall and McKinnon, 2005). A set of bits holds those that are still to be visited.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+from numba.cpython.unsafe import numbers
+from numpy.typing import NDArray
 
 from ..linear.arrays import Floats, Ints, Mask, Matrix
 from ..linear.compiled import compiled, inner
 from ..linear.tolerances import SIMPLEX_PIVOT, SIMPLEX_ZERO
 
+type Places = NDArray[np.integer[Any]]
+
 ONE = np.uint64(1)
+leading_zeros: Any = numbers.leading_zeros
+trailing_zeros: Any = numbers.trailing_zeros
+signed: Any = np.int64  # Numba makes a float of a signed and an unsigned integer
 
 
 class Sparse(NamedTuple):
     """A matrix by rows or by columns."""
 
-    starts: Ints
-    places: Ints
+    starts: Places
+    places: Places
     values: Floats
 
 
 class Vector(NamedTuple):
-    """Dense values, of which only the first ``count[0]`` ``places`` may be other than zero."""
+    """Dense values, of which only the first ``used[0]`` ``places`` may be other than zero."""
 
     values: Floats
-    places: Ints
+    places: Places
     listed: Mask
-    count: Ints
+    used: Ints
 
 
 class Etas(NamedTuple):
     """The etas, with links from each row to those that pivot on it or have an entry there."""
 
-    count: Ints
-    row: Ints
+    used: Ints
+    row: Places
     pivot: Floats
     columns: Sparse
     owner: Ints  # of each entry
@@ -65,7 +71,7 @@ def new_etas(height: int, most: int, entries: int) -> Etas:
     """Room for ``most`` etas with so many entries in all."""
     starts, places = np.zeros(most + 1, np.uint32), np.zeros(entries, np.uint32)
     return Etas(
-        count=np.zeros(1, np.int32),
+        used=np.zeros(1, np.int32),
         row=np.zeros(most, np.uint32),
         pivot=np.zeros(most),
         columns=Sparse(starts, places, np.zeros(entries)),
@@ -81,17 +87,17 @@ def new_etas(height: int, most: int, entries: int) -> Etas:
 @inner
 def clear(vector: Vector) -> None:
     """Set a vector to zero."""
-    for at in range(vector.count[0]):
+    for at in range(vector.used[0]):
         vector.values[vector.places[at]], vector.listed[vector.places[at]] = 0.0, False
-    vector.count[0] = 0
+    vector.used[0] = 0
 
 
 @inner
 def add(vector: Vector, place: int, value: float) -> None:
     """Add to one element."""
     if not vector.listed[place]:
-        vector.listed[place], vector.places[vector.count[0]] = True, place
-        vector.count[0] += 1
+        vector.listed[place], vector.places[vector.used[0]] = True, place
+        vector.used[0] += 1
     vector.values[place] += value
 
 
@@ -106,15 +112,15 @@ def load(vector: Vector, matrix: Sparse, line: int) -> None:
 @inner
 def room_left(etas: Etas) -> int:
     """How many more entries the etas can take."""
-    return len(etas.owner) - np.int64(etas.columns.starts[etas.count[0]])
+    return len(etas.owner) - signed(etas.columns.starts[etas.used[0]])
 
 
 @inner
 def append(etas: Etas, column: Vector, row: int) -> None:
     """Add the eta that turns a column into the unit vector of a row."""
-    eta, columns = etas.count[0], etas.columns
-    end = np.int64(columns.starts[eta])
-    for at in range(column.count[0]):
+    eta, columns = etas.used[0], etas.columns
+    end = signed(columns.starts[eta])
+    for at in range(column.used[0]):
         place = column.places[at]
         if place != row and abs(column.values[place]) > SIMPLEX_ZERO:
             columns.places[end], columns.values[end] = place, column.values[place]
@@ -124,16 +130,16 @@ def append(etas: Etas, column: Vector, row: int) -> None:
     if end > columns.starts[eta] or column.values[row] != 1:
         etas.row[eta], etas.pivot[eta], columns.starts[eta + 1] = row, column.values[row], end
         etas.earlier_pivot[eta], etas.last_pivot[row] = etas.last_pivot[row], eta
-        etas.count[0] += 1
+        etas.used[0] += 1
 
 
 @inner
 def forward(etas: Etas, vector: Vector) -> None:
     """Replace v by the solution of B x = v (FTRAN)."""
     columns, waiting, values = etas.columns, etas.waiting, vector.values
-    eta, word, words, done = -1, 0, etas.count[0] // 64 + 1, 0
+    eta, word, words, done = -1, 0, etas.used[0] // 64 + 1, 0
     while True:
-        while done < vector.count[0]:  # each new nonzero calls for the later etas of its row
+        while done < vector.used[0]:  # each new nonzero calls for the later etas of its row
             later = etas.last_pivot[vector.places[done]]
             while later > eta:
                 waiting[later >> 6] |= ONE << np.uint64(later & 63)
@@ -143,7 +149,7 @@ def forward(etas: Etas, vector: Vector) -> None:
             word += 1
         if word == words:
             return
-        eta = 64 * word + np.int64(trailing_zeros(waiting[word]))
+        eta = 64 * word + signed(trailing_zeros(waiting[word]))
         waiting[word] &= waiting[word] - ONE
         if abs(values[etas.row[eta]]) > SIMPLEX_ZERO:
             values[etas.row[eta]] = value = values[etas.row[eta]] / etas.pivot[eta]
@@ -158,12 +164,12 @@ def backward(etas: Etas, vector: Vector, sums: Floats) -> None:
     An eta sets its row to (that row - its column times the vector) / pivot. Each change of the
     vector is handed to the earlier etas that have an entry there, so no zero is ever multiplied.
     """
-    waiting, values, top = etas.waiting, vector.values, etas.count[0]
-    for at in range(vector.count[0]):
+    waiting, values, top = etas.waiting, vector.values, etas.used[0]
+    for at in range(vector.used[0]):
         _hand_on(etas, vector.places[at], values[vector.places[at]], top, sums)
     for word in range(top // 64, -1, -1):
         while waiting[word]:
-            bit = 63 - np.int64(leading_zeros(waiting[word]))
+            bit = 63 - signed(leading_zeros(waiting[word]))
             waiting[word] ^= ONE << np.uint64(bit)
             eta = 64 * word + bit
             row = etas.row[eta]
@@ -200,7 +206,7 @@ def invert(
     """
     height, first_slack = len(basic), len(row_of) - len(basic)
     order, pivot_row, owner = _triangular_order(columns, rows, basic)
-    etas.count[0] = 0
+    etas.used[0] = 0
     for row in range(height):
         etas.last_pivot[row] = etas.last_entry[row] = -1
     for place in range(height):
@@ -212,7 +218,7 @@ def invert(
         chosen, largest = pivot_row[place], SIMPLEX_PIVOT
         if chosen < 0:
             forward(etas, work)
-            for at in range(work.count[0]):
+            for at in range(work.used[0]):
                 each = work.places[at]
                 if owner[each] < 0 and abs(work.values[each]) > largest:
                     chosen, largest = each, abs(work.values[each])
@@ -289,7 +295,7 @@ def _peel_rows(
         else:
             for each in open_rows:
                 if 0 < in_row[each] < fewest:
-                    row, fewest = each, in_row[each]
+                    row, fewest = signed(each), in_row[each]
                     if fewest == 2:
                         break
         if row < 0:

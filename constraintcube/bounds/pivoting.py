@@ -23,7 +23,7 @@ from .basis import (
     forward,
     invert,
     load,
-    room_left,
+    room_left, signed,
 )
 
 REACHED, OPTIMAL, UNBOUNDED, STALLED, FULL = range(5)
@@ -85,7 +85,7 @@ def minimise_each(
             state.upper[lead] = max(state.point[lead], state.slack_limits[1, lead - width])
         elif status[at] == OPTIMAL:
             bounds[at] = _exact_bound(state, objectives, at)
-            for k in range(costs.count[0] if bounds[at] == -np.inf else 0):
+            for k in range(costs.used[0] if bounds[at] == -np.inf else 0):
                 j = costs.places[k]
                 if j >= width and abs(costs.values[j]) > SIMPLEX_ZERO:
                     duals.places[written], duals.values[written] = j - width, -costs.values[j]
@@ -100,7 +100,7 @@ def _exact_bound(state: State, objectives: Sparse, at: int) -> float:
     bound, size, whole = 0.0, 0.0, state.whole
     for k in range(objectives.starts[at], objectives.starts[at + 1]):
         whole &= objectives.values[k] == np.rint(objectives.values[k])
-    for k in range(state.costs.count[0]):
+    for k in range(state.costs.used[0]):
         j = state.costs.places[k]
         cost = state.costs.values[j]
         if cost:
@@ -137,10 +137,10 @@ def _minimise(state: State, objectives: Sparse, at: int, enough: float) -> tuple
             stale, exact, gain = False, True, np.inf
 
         # While the costs stay as they are, go on down the list with any gain of like size.
-        while place < costs.count[0] and _gain(state, costs.places[place]) < gain / 4:
+        while place < costs.used[0] and _gain(state, costs.places[place]) < gain / 4:
             place += 1
-        if place < costs.count[0] and gain < np.inf:
-            entering = np.int64(costs.places[place])
+        if place < costs.used[0] and gain < np.inf:
+            entering = signed(costs.places[place])
         else:
             entering, gain = _best(state, degenerate > STALLING)
             place = 0
@@ -158,7 +158,7 @@ def _minimise(state: State, objectives: Sparse, at: int, enough: float) -> tuple
             return UNBOUNDED, -np.inf
         value, degenerate = value - abs(cost) * step, 0 if step else degenerate + 1
         counts[STEPS] += 1
-        counts[TOUCHED] += move.count[0]
+        counts[TOUCHED] += move.used[0]
         if row >= 0:
             clear(state.duals)
             add(state.duals, row, cost / move.values[row])
@@ -184,7 +184,7 @@ def _gain(state: State, j: int) -> float:
 def _best(state: State, shaken: bool) -> tuple[int, float]:
     """The variable of greatest gain, or -1, and that gain. ``shaken`` breaks a cycle by chance."""
     costs, kept, entering, best = state.costs, 0, -1, 0.0
-    for at in range(costs.count[0]):
+    for at in range(costs.used[0]):
         j = costs.places[at]
         costs.places[kept], costs.listed[j] = j, costs.values[j] != 0
         if costs.listed[j]:
@@ -193,8 +193,8 @@ def _best(state: State, shaken: bool) -> tuple[int, float]:
             if shaken and gain > 0:
                 gain = 1.0 + (j * (state.counts[STEPS] % 1009 + 1) * 40503) % 65521
             if gain > best:
-                entering, best = np.int64(j), gain
-    costs.count[0] = kept
+                entering, best = signed(j), gain
+    costs.used[0] = kept
     return entering, np.inf if shaken else best
 
 
@@ -207,7 +207,7 @@ def _step(state: State, entering: int, sign: float) -> tuple[int, float]:
     point, lower, upper, move = state.point, state.lower, state.upper, state.move
     end = upper[entering] if sign > 0 else lower[entering]
     step, row, merit = abs(end - point[entering]), -1, np.inf
-    for at in range(move.count[0]):
+    for at in range(move.used[0]):
         rate = -sign * move.values[move.places[at]]
         if abs(rate) > SIMPLEX_PIVOT:
             j = state.basic[move.places[at]]
@@ -215,10 +215,10 @@ def _step(state: State, entering: int, sign: float) -> tuple[int, float]:
             if ratio <= step:
                 own = abs(rate) / (upper[j] - lower[j] + 1e-300)
                 if ratio < step or own > merit:
-                    step, row, merit = ratio, np.int64(move.places[at]), own
+                    step, row, merit = ratio, signed(move.places[at]), own
     if 0 < step < np.inf:
         _set(state, entering, end if row < 0 else point[entering] + sign * step)
-        for at in range(move.count[0]):
+        for at in range(move.used[0]):
             i = move.places[at]
             if abs(move.values[i]) > SIMPLEX_ZERO:
                 change = sign * move.values[i] * (np.inf if i == row else step)
@@ -257,7 +257,7 @@ def _charge(state: State) -> None:
     """Turn costs of basic variables into duals, and take what those charge off every cost."""
     duals, rows = state.duals, state.rows
     backward(state.etas, duals, state.sums)
-    for k in range(duals.count[0]):
+    for k in range(duals.used[0]):
         row = duals.places[k]
         dual = duals.values[row]
         if abs(dual) > SIMPLEX_ZERO:

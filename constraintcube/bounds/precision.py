@@ -47,7 +47,8 @@ class Precision:
     def of(self, size: Floats, error: Floats | float) -> Floats:
         """The tolerance of sums whose terms have these total sizes, and data with this error."""
         usual = (TIGHT_RELATIVE * size).clip(TIGHT_WHOLE * self.exact, TIGHT_ABSOLUTE)
-        return EPS * size + usual.clip(ROUNDOFF_FACTOR * error)
+        tolerance: Floats = EPS * size + usual.clip(ROUNDOFF_FACTOR * error)
+        return tolerance
 
     def of_objectives(self, matrix: Matrix) -> Floats:
         """The tolerance of each row of a matrix over the columns."""

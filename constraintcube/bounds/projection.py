@@ -92,7 +92,7 @@ class Projection:
             binding[rows] = 0
             more = binding > (binding > 1).any(axis=1, keepdims=True)
             left = ~self._reached[sides] & more.any(axis=1)
-            count -= np.count_nonzero(~self._reached[sides] & ~left)
+            count -= int(np.count_nonzero(~self._reached[sides] & ~left))
             sides, rows = sides[left], (rows | more)[left]
             if not len(sides):
                 break
@@ -133,7 +133,7 @@ def _centre(polytope: Polytope) -> Floats:
     transposed = matrix.T.tocsr()
     price, square = np.zeros(len(width)), (polytope.shape[0],) * 2
     for _ in range(NEWTON_STEPS):
-        point = polytope.lower + width / (1 + np.exp(-price))
+        point: Floats = polytope.lower + width / (1 + np.exp(-price))
         room, lack = _room(polytope, point), polytope.row_lower - matrix @ point
         scale = 1 / np.sqrt(squared(matrix) @ room)
 

@@ -145,3 +145,18 @@ def test_row_order_changes_no_range(seed):
         for order in (slice(None), shuffled(case))
     )
     pd.testing.assert_frame_equal(first, second, check_exact=True)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_estimates_lie_in_their_ranges_and_meet_the_totals(seed):
+    case = case_of(seed)
+    solution, other = case.model().solve(), case.model(shuffled(case)).solve()
+    table = solution.with_bounds()
+    hidden = table[case.hidden]
+    assert ((hidden["lower"] <= hidden["v"]) & (hidden["v"] <= hidden["upper"])).all()
+    adjusted = solution.adjusted["v"].to_numpy()[: len(case.truth)]
+    cells = np.array([Fraction(value) for value in adjusted])
+    for row, low, high in case.published():
+        error = 256 * EPS * (abs(row) @ (abs(cells) + abs(case.truth)))
+        assert low - error <= row @ cells <= high + error
+    np.testing.assert_allclose(other.table["v"].sort_index(), table["v"], rtol=1e-9)

@@ -15,7 +15,7 @@ from benchmarks import published
 from benchmarks.peers import PlainLP
 from benchmarks.random_cubes import random_model
 from constraintcube.bounds import batches, network, projection
-from constraintcube.bounds.obbt import LpTightener
+from constraintcube.bounds.simplex import Simplex
 from tests.random_tables import random_table, rounded, seeds
 from tests.tables_by_hand import close, filled
 
@@ -31,8 +31,8 @@ def count_tight(monkeypatch, owner, name):
     """How many objectives one strategy settles, as a list that grows."""
     counts, original = [], getattr(owner, name)
 
-    def counted(*arguments):
-        outcome = original(*arguments)
+    def counted(*arguments, **options):
+        outcome = original(*arguments, **options)
         counts.append(outcome.tight.sum())
         return outcome
 
@@ -58,8 +58,8 @@ def test_flows_agree_with_lps(values, seed):
     [
         ((30, 20), 0.12, network.Network, "minimise"),
         ((12, 9), 0.6, network.Network, "minimise"),
-        ((8, 8, 7), 0.5, projection.Projection, "minimise"),
-        ((8, 8, 7), 0.4, LpTightener, "minimise"),
+        ((12, 10, 10), 0.4, projection.Projection, "minimise"),
+        ((6, 5, 5), 0.6, Simplex, "minimise"),
     ],
 )
 def test_each_strategy_equals_a_plain_loop(monkeypatch, shape, hidden, owner, way):
