@@ -9,6 +9,7 @@ import highspy
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
+from scipy.sparse.csgraph import connected_components
 
 import constraintcube as cc
 
@@ -31,43 +32,87 @@ def best_of(
     return min(times), answer
 
 
-class PlainLP:
-    """A column for each figure that is not known exactly, and a row for each sum that has one.
+PRIMAL, DUAL = 4, 1  # HiGHS's simplex strategies
+STRETCH = 20  # consecutive figures in a sample, so that warm starts help as in a full run
 
-    Known figures are moved to the right-hand side, as anyone would; nothing else is done.
-    """
+
+class PlainLP:
+    """Known figures moved out, connected blocks, and a warm highspy model for each block."""
 
     def __init__(self, model: cc.Model) -> None:
-        system = model.problem.system.hard()
-        whole = system.sparse_form(repeats=False).polytope
+        whole = model.problem.system.hard().sparse_form(repeats=False).polytope
         self.unknown, self.constants = whole.lower < whole.upper, whole.lower
         free = whole.fixing(~self.unknown, whole.lower)
         self.lp = free.rows(np.diff(free.matrix.indptr) > 0)
         self.column_of = np.cumsum(self.unknown) - 1
+        graph = sparse.block_array([[None, self.lp.matrix], [self.lp.matrix.T, None]])
+        self.row_block, self.block = np.split(connected_components(graph)[1], self.lp.shape[:1])
+        self._models: dict[int, tuple[Any, np.ndarray]] = {}
+        self.setup: dict[int, float] = {}  # the seconds of each block's first solve
 
-    def warm_loop(self, figures: np.ndarray) -> tuple[float, float, np.ndarray]:
-        """Two warm primal-simplex solves per figure: set-up seconds, loop seconds, ranges."""
-        start, lp, highs = time.perf_counter(), self.lp, highspy.Highs()
-        highs.setOptionValue("output_flag", False)
-        (height, width), matrix = lp.shape, lp.matrix.tocsc()
-        highs.passModel(
-            *(width, height, matrix.nnz, 1, 1, 0.0, np.zeros(width)),
-            *(lp.lower, lp.upper, lp.row_lower, lp.row_upper),
-            *(matrix.indptr, matrix.indices, matrix.data, np.zeros(width, dtype=np.int32)),
-        )
-        highs.run()
-        highs.setOptionValue("simplex_strategy", 4)
-        ranges, ready = np.repeat(self.constants[figures, None], 2, axis=1), time.perf_counter()
+    def _model(self, block: int) -> tuple[Any, np.ndarray]:
+        if block not in self._models:
+            columns = np.flatnonzero(self.block == block)
+            lp = self.lp.rows(self.row_block == block).columns(columns)
+            (height, width), matrix = lp.shape, lp.matrix.tocsc()
+            start, highs = time.process_time(), highspy.Highs()
+            highs.setOptionValue("output_flag", False)
+            highs.passModel(
+                *(width, height, matrix.nnz, 1, 1, 0.0, np.zeros(width)),
+                *(lp.lower, lp.upper, lp.row_lower, lp.row_upper),
+                *(matrix.indptr, matrix.indices, matrix.data, np.zeros(width, dtype=np.int32)),
+            )
+            if matrix.nnz > 2.5 * width > 10_000:  # from cold, simplex crawls on a large cube
+                highs.setOptionValue("solver", "ipx")
+            highs.run()
+            highs.setOptionValue("solver", "simplex")
+            self._models[block], self.setup[block] = (highs, columns), time.process_time() - start
+        return self._models[block]
+
+    def warm_loop(
+        self, figures: np.ndarray, strategy: int = PRIMAL, budget: float = np.inf
+    ) -> tuple[float, float, np.ndarray]:
+        """Two warm solves for each figure, while the budget lasts: the CPU seconds of all first
+        solves so far, those of the loop, and the ranges that it found."""
+        ranges, spent = np.repeat(self.constants[figures, None], 2, axis=1), 0.0
         for at, figure in enumerate(figures):
+            if spent > budget:
+                return sum(self.setup.values()), spent, ranges[:at]
             if not self.unknown[figure]:
                 continue
+            highs, columns = self._model(self.block[self.column_of[figure]])
+            column = int(np.searchsorted(columns, self.column_of[figure]))
+            highs.setOptionValue("simplex_strategy", strategy)
+            start = time.process_time()
             for side, sign in enumerate((1.0, -1.0)):
-                highs.changeColCost(int(self.column_of[figure]), sign)
+                highs.changeColCost(column, sign)
                 highs.run()
                 solved = highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
                 ranges[at, side] = sign * (highs.getObjectiveValue() if solved else -np.inf)
-            highs.changeColCost(int(self.column_of[figure]), 0.0)
-        return ready - start, time.perf_counter() - ready, ranges
+            highs.changeColCost(column, 0.0)
+            spent += time.process_time() - start
+        return sum(self.setup.values()), spent, ranges
+
+    def estimate(self, figures: np.ndarray, budget: float) -> tuple[float, np.ndarray, np.ndarray]:
+        """The seconds for all the figures by the better strategy, which were solved, and their
+        ranges. If all would take longer than the budget, random stretches stand for them."""
+        block = self.block[self.column_of[figures]]
+        order = np.argsort(block, kind="stable")
+        stretches = np.array_split(order, max(1, len(order) // STRETCH))
+        shuffled = np.random.default_rng(0).permutation(len(stretches))
+        sample, pace = np.concatenate([stretches[at] for at in shuffled]), {}
+        for strategy in (PRIMAL, DUAL):
+            _, spent, ranges = self.warm_loop(figures[sample], strategy, budget / 5)
+            pace[strategy] = spent / len(ranges)
+        best = min(pace, key=pace.__getitem__)
+        if pace[best] * len(order) < budget:
+            sample, budget = order, np.inf
+        _, spent, ranges = self.warm_loop(figures[sample], best, budget)
+        sample = sample[: len(ranges)]
+        # Each figure bears its share of its block's first solve.
+        counts = np.bincount(block)
+        spent += sum(self.setup.get(each, 0) / counts[each] for each in block[sample])
+        return spent * len(order) / len(sample), sample, ranges
 
     def cold_range(self, row: sparse.csr_array) -> list[float]:
         """The range of a sum of cells by two calls of ``linprog``."""

@@ -1,13 +1,17 @@
-"""Time `Model.bounds` beside a warm highspy loop over the same figures.
+"""Time `Model.bounds` beside a warm highspy loop on each independent block.
 
-Run `python -m benchmarks.ranges [case ...]`. Where the loop would take minutes, it runs on
-stretches of consecutive figures and is scaled up. Every range that it finds is checked.
+Run `python -m benchmarks.ranges [case ...]`. With no case it prints the headline table and the
+shares. Where the loop would take longer than its budget, it runs on random stretches of figures
+and is scaled up, which a star marks. Every range that it finds is checked against ours.
 """
 
 import copy
 import resource
 import sys
+import time
 import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from statistics import geometric_mean, median
 
@@ -19,58 +23,84 @@ from benchmarks.peers import PlainLP, best_of, timed
 from benchmarks.random_cubes import random_model
 from constraintcube.modeling.constraint import Constraint
 
-LOOP_SECONDS = 15
-STRETCH = 10
-REAL = {"qcew": published.qcew, "cbp": published.cbp_states, "bea": published.bea}
+LOOP_SECONDS = 10
+HEADLINE = {
+    "qcew": lambda: cc.Model(published.qcew()),
+    "cbp": lambda: cc.Model(published.cbp_states()),
+    "bea": lambda: cc.Model(published.bea()),
+    "statcan": lambda: cc.Model(published.statcan()),
+    "rounded-2000": partial(random_model, (20, 10, 10), 0.3, rounding=5),
+    "rounded-20000": partial(random_model, (40, 25, 20), 0.3, rounding=5),
+    "texas": lambda: cc.Model(published.texas()),
+}
 RANDOM = [
-    ((50, 20), 0.4),
-    ((100, 100), 0.05),
-    ((100, 100), 0.4),
-    ((10, 10, 10), 0.4),
-    ((20, 20, 12), 0.05),
-    ((20, 20, 12), 0.3),
-    ((25, 20, 20), 0.2),
-    ((6, 6, 6, 5), 0.4),
-    ((10, 10, 10, 10), 0.05),
-    ((10, 10, 10, 10), 0.3),
+    ((50, 20), 0.4, None),
+    ((100, 100), 0.05, None),
+    ((100, 100), 0.4, None),
+    ((100, 100), 0.2, 5),
+    ((10, 10, 10), 0.4, None),
+    ((20, 10, 10), 0.1, 1),
+    ((20, 10, 10), 0.5, 1),
+    ((20, 20, 12), 0.05, None),
+    ((20, 20, 12), 0.3, None),
+    ((25, 20, 20), 0.2, None),
+    ((6, 6, 6, 5), 0.4, None),
+    ((6, 6, 6, 5), 0.4, 5),
+    ((10, 10, 10, 10), 0.3, None),
 ]
 
 
+def load_compiled_loops() -> None:
+    """Import the machine code, as highspy's is imported before the loop is timed."""
+    for shape, rounding in (((150, 150), None), ((12, 10, 10), 1)):
+        random_model(shape, 0.4, rounding=rounding).bounds()
+
+
 def compare(name: str, model: cc.Model) -> float:
-    seconds, ranges = best_of(lambda: copy.copy(model), lambda fresh: fresh.bounds(progress=False))
-    plain, hidden = PlainLP(model), model.problem.hidden
-    stretches = np.array_split(np.arange(len(hidden)), max(1, len(hidden) // STRETCH))
-    order = np.random.default_rng(0).permutation(len(stretches))
-    _, probe, _ = plain.warm_loop(hidden[np.concatenate([stretches[at] for at in order[:3]])])
-    taken = np.sort(order[: max(3, int(3 * LOOP_SECONDS / probe))])
-    sample = np.concatenate([stretches[at] for at in taken])
-    setup, loop, expected = plain.warm_loop(hidden[sample])
+    def run(fresh: cc.Model) -> tuple[float, object]:
+        start, found = time.process_time(), fresh.bounds(progress=False)
+        return time.process_time() - start, found
+
+    seconds, (cpu, ranges) = best_of(lambda: copy.copy(model), run)
+    peer, sample, expected = PlainLP(model).estimate(model.problem.hidden, LOOP_SECONDS)
     found = ranges[["lower", "upper"]].to_numpy()[sample]
-    np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-5)
+    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-5)
     assert ranges["tight"].all()
-    peer = setup + loop * len(hidden) / len(sample)
-    mark = "*" if len(sample) < len(hidden) else " "
+    mark = "*" if len(sample) < len(ranges) else " "
     print(
-        f"{name:26} {len(hidden):8,} {seconds:9.3f} s {peer:10.2f} s{mark} {peer / seconds:8.1f}x",
+        f"{name:32} {len(ranges):8,} {len(sample):8,} {seconds:8.3f} s {cpu:8.3f} s "
+        f"{peer:10.2f} s{mark} {peer / seconds:8.1f}x",
         flush=True,
     )
     return peer / seconds
 
 
-def whole_job() -> None:
-    """The default estimate and all the ranges of QCEW, with every import that they need."""
+def county_shares(cube: cc.Cube) -> tuple[cc.Expression, cc.Expression]:
+    """Private jobs by county and three-digit industry, and all jobs by county."""
+    industries = cube.frame["industry_code"]
+    codes = sorted(set(industries[industries.str.fullmatch("(?!10)[0-9]{3}")]))
+    by = ["area_fips", "industry_code"]
+    return cube.sum(own_code="5", industry_code=codes, by=by), cube.sum(by="area_fips")
+
+
+def shares() -> None:
     model = cc.Model(published.qcew())
-    seconds, _ = timed(lambda: model.solve().with_bounds())
-    setup, loop, _ = PlainLP(model).warm_loop(model.problem.hidden)
-    share = seconds / (setup + loop)
-    print(f"qcew, solve and bounds, first call: {seconds:.2f} s, {share:.0%} of the loop")
+    top, bottom = county_shares(model.cube)
+    sector = model.cube.sum(own_code="5", industry_code="62", by="area_fips")
+    for name, query in (
+        ("numerators", top),
+        ("shares", top / bottom),
+        ("of a sum", top / (top + sector)),
+    ):
+        seconds, found = best_of(lambda: copy.copy(model), lambda new, q=query: new.bounds(q))
+        print(f"{len(found)} {name}: {seconds:.3f} s, {found['tight'].sum()} tight", flush=True)
 
 
-def first_call_on_texas() -> None:
-    """To be run in a process of its own, so that imports and memory all count."""
-    seconds, _ = timed(cc.Model(published.texas()).bounds)
+def first_call(name: str) -> str:
+    """To be run in a process of its own, so that loading and memory all count."""
+    seconds, _ = timed(HEADLINE[name]().bounds)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(f"texas, first call: {seconds:.2f} s, {peak:.2f} GB for the process", flush=True)
+    return f"{name}, in a new process: {seconds:.2f} s, {peak:.2f} GB"
 
 
 def further_query(name: str, model: cc.Model, queries: list) -> None:
@@ -116,19 +146,19 @@ def growth() -> None:
 
 
 def main(cases: list[str]) -> None:
-    if "texas" in cases:
-        (process := get_context("spawn").Process(target=first_call_on_texas)).start()
-        process.join()
-    if "qcew" in cases:
-        whole_job()
-    print(f"{'':26} {'hidden':>8} {'bounds':>11} {'loop':>12}  {'ratio':>9}")
-    ratios = [compare(name, cc.Model(read())) for name, read in REAL.items() if name in cases]
-    if len(ratios) == len(REAL):
+    load_compiled_loops()
+    print(f"{'':35}hidden  checked     bounds        CPU         loop      ratio")
+    ratios = [compare(name, make()) for name, make in HEADLINE.items() if name in cases]
+    if len(ratios) == len(HEADLINE):
         print(f"geometric mean {geometric_mean(ratios):.0f}x")
-    if "texas" in cases:
-        compare("texas", cc.Model(published.texas()))
-    for shape, hidden in RANDOM if "random" in cases else []:
-        compare(f"{' x '.join(map(str, shape))}, {hidden:.0%}", random_model(shape, hidden))
+    for shape, hidden, rounding in RANDOM if "random" in cases else []:
+        name = f"{' x '.join(map(str, shape))}, {hidden:.0%}" + f", to {rounding}" * bool(rounding)
+        compare(name, random_model(shape, hidden, seed=1, rounding=rounding))
+    if "shares" in cases:
+        shares()
+    if "cold" in cases:
+        with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+            print(*pool.map(first_call, ["qcew", "bea", "rounded-2000", "texas"]), sep="\n")
     if "query" in cases:
         for name, model in {
             "qcew": cc.Model(published.qcew()),
@@ -141,4 +171,4 @@ def main(cases: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [*REAL, "texas", "random", "query", "growth"])
+    main(sys.argv[1:] or [*HEADLINE, "shares"])

@@ -23,7 +23,8 @@ from .basis import (
     forward,
     invert,
     load,
-    room_left, signed,
+    room_left,
+    signed,
 )
 
 REACHED, OPTIMAL, UNBOUNDED, STALLED, FULL = range(5)

@@ -21,6 +21,7 @@ from ..linear.arrays import (
     entry_rows,
     finite_size,
     largest_in_rows,
+    mask_of,
     matrix_of,
     pad_columns,
     scaled_rows,
@@ -28,16 +29,16 @@ from ..linear.arrays import (
     with_data,
 )
 from ..linear.decimals import in_last_places
-from ..linear.exactness import add_down, divide_down, fractional, product_down
+from ..linear.exactness import add_down, divide_down, fractional, fractional_rows, product_down
 from ..linear.polytope import Polytope
 from ..linear.system import System
 from ..modeling.cube import Cube, part_of
-from ..modeling.expression import Expression, Extreme, Linear, Ratio, expressed_in
+from ..modeling.expression import Expression, Extreme, Linear, Quotient, Ratio, expressed_in
 from ..modeling.problem import Problem
 from ..solving.program import Kind
 from .precision import resolution
 from .ranges import DecimalRanges, Intervals, LinearRanges, RangeOptions, Ranges
-from .ratio import ratio_range
+from .ratio import quotient, ratio_range
 from .stored import widened
 
 
@@ -140,9 +141,48 @@ class RangeSolver:
             return self._linear(query, options)
         if isinstance(query, Extreme):
             return self._extreme(query, options)
+        if isinstance(query, Quotient):
+            return quotient(*(self.of_query(part, options) for part in (query.top, query.bottom)))
         assert isinstance(query, Ratio)
-        top, bottom = ((_terms(part), part.constant) for part in (query.top, query.bottom))
+        top, bottom = (
+            (scaled_rows(self._on_totals(part.matrix), 1 / part.divisor), part.constant)
+            for part in (query.top, query.bottom)
+        )
         return ratio_range(self.ranges, top, bottom, options)
+
+    def _on_totals(self, matrix: Matrix) -> Matrix:
+        """The same rows over all figures, with one entry where a row is a multiple of a total.
+
+        A published total then needs no LP, and a hidden one shares the work of ``bounds()``.
+        """
+        system, long = self.system, np.flatnonzero(np.diff(matrix.indptr) > 1)
+        matrix = pad_columns(matrix, system.count)
+        if self.problem.discrete or not len(long) or system.count == system.cells:
+            return matrix
+        probe, keys, totals = self._fingerprints
+        factor = matrix.data[matrix.indptr[long]]
+        rows = matrix[long]
+        rows.data /= np.repeat(np.where(factor == 0, 1, factor), np.diff(rows.indptr))
+        wanted = rows @ probe
+        place = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+        same = np.flatnonzero(keys[place] == wanted)
+        under = pad_columns(system.cells_under(totals[place[same]]), system.count)
+        same = same[(largest_in_rows(rows[same] - under) == 0) & ~fractional_rows(under)]
+        kept = scaled_rows(matrix, 1.0 - mask_of(long[same], matrix.shape[0]))
+        return kept + matrix_of(long[same], totals[place[same]], factor[same], matrix.shape)
+
+    @cached_property
+    def _fingerprints(self) -> tuple[Floats, Floats, Ints]:
+        """Random whole values of the cells, and the totals' values there, sorted, with their
+        figures. Totals that only nearly equal their cells' sums have the value infinity."""
+        system = self.system
+        cells = np.random.default_rng(0).integers(1, 2**28, system.cells).astype(float)
+        usable = system.has_limits() | (np.arange(system.count) < system.cells + system.subtotals)
+        if system.error.any() and in_last_places(system)[0].error.any():
+            usable &= (system.roundoff == 0) | (system.lower < system.upper)
+        keys = np.where(usable, system.values(cells), np.inf)[system.cells :]
+        order = np.argsort(keys)
+        return np.append(cells, np.zeros(len(keys))), keys[order], system.cells + order
 
     @cached_property
     def units(self) -> Floats:
@@ -163,7 +203,7 @@ class RangeSolver:
         return common * (largest_in_rows(mixed) == 0)  # type: ignore[no-any-return]
 
     def _linear(self, query: Linear, options: RangeOptions) -> Intervals:
-        found = self.ranges.of_rows(query.matrix, options)
+        found = self.ranges.of_rows(self._on_totals(query.matrix), options)
         found = _inward(found, self._unit_of(query.matrix), lambda _: query.text)
         lower = add_down(divide_down(found.lower, query.divisor), query.constant)
         negated = add_down(divide_down(-found.upper, query.divisor), -query.constant)
@@ -173,10 +213,7 @@ class RangeSolver:
         """The most that a maximum can be is the most of any candidate. The least is the least t
         with t >= every candidate, which takes an LP. A minimum is a maximum, negated."""
         if not query.largest:
-            found = self._extreme(-query, options)
-            return Intervals(
-                0.0 - found.upper, 0.0 - found.lower, found.upper_tight, found.lower_tight
-            )
+            return self._extreme(-query, options).negated()
         each = self._linear(query.candidates, options)
         lower, upper = query.pick(each.lower), query.pick(each.upper)
         reaches = each.upper_tight & (each.upper == upper[query.owner])
@@ -209,10 +246,6 @@ class RangeSolver:
         essential = np.append(self.ranges.essential, np.ones(len(rivals), dtype=bool))
         tops = selection_matrix(width + np.arange(count), width + count)
         return self._over(extended, essential).lower_bounds(tops, options)
-
-
-def _terms(expression: Linear) -> Matrix:
-    return scaled_rows(expression.matrix, 1 / expression.divisor)
 
 
 def _steps_inside(lower: Floats, upper: Floats, unit: Floats | float) -> tuple[Floats, Floats]:

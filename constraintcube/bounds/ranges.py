@@ -47,6 +47,14 @@ class Intervals:
         """Whether both sides are tight."""
         return self.lower_tight & self.upper_tight
 
+    def negated(self, where: Mask | bool = True) -> Intervals:
+        """The intervals of the negatives: all of them, or some."""
+        ends = np.stack([self.lower, self.upper])
+        tight = np.stack([self.lower_tight, self.upper_tight])
+        return Intervals(
+            *np.where(where, 0.0 - ends[::-1], ends), *np.where(where, tight[::-1], tight)
+        )
+
 
 @dataclass(frozen=True)
 class RangeOptions:

@@ -19,6 +19,8 @@ TIGHT_WHOLE = 2.0**-20
 # Where the data carry floating-point error, this many times that error is their precision: a
 # bound and its witness each pass through a few sums.
 ROUNDOFF_FACTOR = 8.0
+RATIO_NOISE = 1e-13  # the roundoff of top - r * bottom, relative to its terms
+RATIO_MARGIN = 1e-9  # what a ratio whose divisor can be zero is widened by, relative to its scale
 # A figure is one value, for an audit, only within this many times the precision of its own sums.
 PINNED_FACTOR = 1e4
 # How much weights may amplify the data's error, beyond the ratio of the largest to the smallest.

@@ -176,7 +176,13 @@ class Expression(ABC):
     def __truediv__(self, other: Any) -> Expression:
         text = f"{_factor(self)} / {_factor(other, '+-*/')}"
         if isinstance(other, Expression):
-            top, bottom = map(_linear, self._beside(other))
+            pair = self._beside(other)
+            if any(isinstance(each, Ratio) for each in pair) and not _is_constant(pair[1]):
+                groups, ours, theirs = align(pair[0].groups, pair[1].groups)
+                return Quotient(
+                    groups, text, pair[0]._take(ours, groups), pair[1]._take(theirs, groups)
+                )
+            top, bottom = map(_linear, pair)
             top, bottom = top._paired(bottom)
             return Ratio(top.groups, text, top, bottom)
         divisor = self._figures(other)
@@ -512,6 +518,47 @@ class Ratio(Expression):
 
     def _line(self, group: int) -> str:
         return f"({algebra(self.top, group)}) / ({algebra(self.bottom, group)})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Quotient(Expression):
+    """A ratio of ratios, such as a location quotient. It has values and ranges, and no algebra."""
+
+    groups: Groups
+    text: str
+    top: Expression
+    bottom: Expression
+
+    def evaluate(self, cells: Floats) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.top.evaluate(cells) / self.bottom.evaluate(cells)
+
+    @property
+    def _variables(self) -> Variables:
+        return self.top._variables
+
+    def _over(self, variables: Variables) -> Self:
+        return replace(self, top=self.top._over(variables), bottom=self.bottom._over(variables))
+
+    def _take(self, places: Ints, groups: Groups) -> Self:
+        top, bottom = self.top._take(places, groups), self.bottom._take(places, groups)
+        return replace(self, groups=groups, top=top, bottom=bottom)
+
+    def _times(self, factor: Labelled, *, divide: bool = False) -> Self:
+        top = self.top._times(factor, divide=divide)
+        groups, _, places = align(top.groups, self.groups)
+        return replace(self, groups=groups, top=top, bottom=self.bottom._take(places, groups))
+
+    def _plus(self, other: Linear) -> Expression:
+        raise InputError(
+            f"{self.text} is a ratio of ratios, and can only be multiplied by numbers."
+        )
+
+    def _compared(self, sense: str, other: Linear) -> Constraint:
+        raise InputError(f"{self.text} is not linear. Put a number in place of one of its ratios.")
+
+    def _line(self, group: int) -> str:
+        return f"({self.top._line(group)}) / ({self.bottom._line(group)})"
 
 
 def expressed_in(variables: Variables, expression: Any, what: str) -> Expression:
