@@ -18,7 +18,7 @@ from ..errors import InputError, listing
 from ..linear.arrays import Ints, Mask
 from .marks import Meaning
 from .raw_table import RawTable
-from .text import WORDED, as_labels, blanks, folded, text_of
+from .text import WORDED, as_labels, blanks, folded, heading_of, text_of
 
 _CREDIT = re.compile(r"^(?:(?:[Ff]oot)?[Nn]ote|[Ss]ource)s?[\s\d]*:")
 _PROSE = re.compile(
@@ -104,19 +104,20 @@ class _Rows:
             bare = body[_rows_where_all(frame, list(self.figures), blanks)[body]]
         # Where hidden figures have a mark, a row with none at all is unusual.
         marked = len(footer) + len(bare) > 0 and self._has_marks()
-        suspects = np.append(bare, footer)
-        worded = frame[self.labels[0]].iloc[suspects].astype(str).str.contains(_PROSE).to_numpy()
-        bare = bare[short[bare] | worded[: len(bare)] | (marked and len(self.figures) > 1)]
+        if len(bare):
+            worded = frame[self.labels[0]].iloc[bare].astype(str).str.contains(_PROSE).to_numpy()
+            bare = bare[short[bare] | worded | (marked and len(self.figures) > 1)]
         known = self._has_known_label(
             np.append(bare, footer), np.setdiff1d(body, bare) if len(bare) else body
         )
         after_total = len(footer) > 0 and is_file and self._ends_with_total(body, rows)
 
         dropped, unclear = [], []
-        for at in {*body[:3].tolist(), *body[-_EDGE:].tolist()} - set(bare.tolist()):
-            if folded(self.opening(at)) in notes:
+        edge = np.setdiff1d(np.append(body[:3], body[-_EDGE:]), bare)
+        for at, cells in zip(edge.tolist(), frame.iloc[edge].to_numpy(dtype=object), strict=True):
+            if (opening := next(filter(None, map(heading_of, cells)), "")).casefold() in notes:
                 dropped.append(at)
-            elif _CREDIT.match(self.opening(at)):
+            elif _CREDIT.match(opening):
                 unclear.append(at)
         for at in np.append(bare, footer)[~known].tolist():
             row, opening = self._cells(at), self.opening(at)
@@ -177,9 +178,9 @@ class _Rows:
 
 
 def _repeats_heading(column: pd.Series[Any]) -> Mask:
-    labels = as_labels(column)
-    same = labels.categories.str.lower() == str(column.name).lower()
-    return np.asarray(np.append(same, False)[labels.codes])
+    labels = column.array if isinstance(column.array, pd.Categorical) else as_labels(column)
+    same = [str(label).lower() == str(column.name).lower() for label in labels.categories.tolist()]
+    return np.isin(labels.codes, np.flatnonzero(same))
 
 
 def _rows_where_all(frame: pd.DataFrame, names: list[str], test: Callable[[Any], Mask]) -> Mask:

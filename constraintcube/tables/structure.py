@@ -1,5 +1,6 @@
 """The hierarchies and totals of each dimension, in the terms that ``Cube`` takes."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
@@ -24,7 +25,7 @@ from .numbers import NumberFormat, read_cells
 from .options import ReadOptions, sources_of
 from .raw_table import RawTable, joined
 from .sources import load
-from .text import TEXT, WORDED, as_labels, coded, labels_in, spelling_in, text_of
+from .text import WORDED, as_labels, coded, labels_in, spelling_in, text_of
 
 
 def with_paths(table: RawTable, options: ReadOptions) -> tuple[RawTable, dict[str, list[Tree]]]:
@@ -170,13 +171,11 @@ def refuse_lone_parts(
 
 def _twins(labels: list[str]) -> Iterator[tuple[str, str]]:
     """The pairs of labels that are spelt almost alike, as ``Kent``, ``KENT`` and ``Kent.`` are."""
-    texts = pd.Index(labels, dtype=TEXT)
-    texts = texts if "".join(labels).isascii() else texts.str.normalize("NFKC")
-    keys = texts.str.lower().str.rstrip(".,;:*").str.replace("  ", " ")
     first: dict[str, str] = {}
-    for at in np.flatnonzero(keys.duplicated(keep=False)).tolist():
-        if (twin := first.setdefault(keys[at], labels[at])) != labels[at]:
-            yield twin, labels[at]
+    for label in labels:
+        key = unicodedata.normalize("NFKC", label).casefold().rstrip(".,;:*").replace("  ", " ")
+        if (twin := first.setdefault(key, label)) != label:
+            yield twin, label
 
 
 def _refuse_twins(table: RawTable, column: str, name: str) -> None:
