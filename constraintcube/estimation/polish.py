@@ -20,6 +20,7 @@ from ..linear.system import System
 from ..linear.tolerances import NEWTON_ABSOLUTE, POLISH_ACCURACY, SNAP_FACTOR, SNAP_LIMIT
 from ..solving.engine import Engine
 from ..solving.program import Program, Squares
+from ..solving.workers import run_tasks
 
 LARGE = 2_000  # unknown figures, from which a projection costs enough to be worth avoiding
 ROUNDS = 8  # each gains about six digits
@@ -33,7 +34,8 @@ def polish(system: System, reconciled: System, cells: Floats) -> Floats:
     sums = system.values(cells)
     violated = violated_figures(system, reconciled, sums)
     hard = system.hard().freed(np.flatnonzero(violated))
-    values = sums.clip(reconciled.lower, reconciled.upper).clip(hard.lower, hard.upper)
+    values = sums.clip(reconciled.lower, reconciled.upper)
+    values.clip(hard.lower, hard.upper, out=values)
     values[violated] = sums[violated]
     free = hard.lower < hard.upper
     if np.count_nonzero(free) > LARGE and (snapped := _snap(hard, sums, values)) is not None:
@@ -54,9 +56,10 @@ def polish(system: System, reconciled: System, cells: Floats) -> Floats:
     near = np.abs(offset) <= np.minimum(SNAP_FACTOR * residual, SNAP_LIMIT * unit)[block]
     point = np.where(near, 0.0, offset).clip(polytope.lower, polytope.upper)
     rough = residual > (2 * NEWTON_ABSOLUTE * unit if len(offset) > LARGE else 0)
-    for batch in batch_blocks(polytope, row_block, np.where(rough[block], block, -1), LARGE):
-        at = batch.columns
-        point[at] = _polished(batch.polytope, offset[at], point[at], sizes[at], unit)
+    batches = batch_blocks(polytope, row_block, np.where(rough[block], block, -1), LARGE)
+    tasks = [(b.polytope, *(a[b.columns] for a in (offset, point, sizes)), unit) for b in batches]
+    for at, found in run_tasks(_polished, tasks, None):
+        point[batches[at].columns] = found
     values[free] = (origin[free] + point) / scales[free]
     return values.clip(hard.lower, hard.upper) + 0.0  # type: ignore[no-any-return]
 
@@ -84,19 +87,20 @@ def _snap(system: System, sums: Floats, values: Floats) -> Floats | None:
     So it is as a rule: the solver's residuals are at roundoff, and far below the last place.
     """
     largest, fixed = max(sums.max(), -sums.min()), system.lower == system.upper
-    residual = max(np.abs(values - sums).max(), EPS * largest)
+    steps = values - sums  # worked on in place: there may be ten million figures
+    residual = max(steps.max(), -steps.min(), EPS * largest)
     scale = float(last_place(system.lower[fixed]).max(initial=1))
     scale = scale if SNAP_FACTOR * residual * scale < 1 else 1.0
     if SNAP_FACTOR * residual * scale > SNAP_LIMIT * min(1.0, largest):
         return None
-    steps = values * scale
-    steps -= np.rint(steps)
-    distance = np.abs(steps, out=steps)
+    np.rint(np.multiply(values, scale, out=steps), out=steps)
+    steps /= scale
+    distance = np.abs(np.subtract(steps, values, out=steps), out=steps)
     # Among many cells some are that near by chance, which shows in their sums.
     for factor in (SNAP_FACTOR, 8, 1):
-        near = np.flatnonzero(distance <= factor * residual * scale)
+        near = np.flatnonzero(distance <= factor * residual)
         near = near[(distance[near] > 0) & ~fixed[near]]
-        snapped = values.copy()
+        snapped = values.copy() if len(near) else values
         snapped[near] = (np.rint(values[near] * scale) / scale).clip(
             system.lower[near], system.upper[near]
         )

@@ -27,6 +27,13 @@ class Info:
         proven: After ``reconcile="fewest"``, whether no smaller set of figures would serve.
         tied: After ``reconcile="fewest"``, whether another set is as small; None if unknown.
         out_of_time: Whether ``time_limit`` left no time to learn a prior, so a simpler one served.
+
+    Example:
+        >>> import constraintcube as cc
+        >>> cube = cc.Cube.from_array([7, float("nan"), float("nan")], {"shop": ["a", "b", "c"]})
+        >>> info = cc.Model(cube).add(cube.sum() == 11).solve("least_squares").info
+        >>> info.method, info.backend, info.residual
+        ('least_squares', 'native', 0.0)
     """
 
     method: str

@@ -19,7 +19,7 @@ def solve_in_integers(matrix: Floats, totals: Floats) -> tuple[Floats, Floats]:
 
     Both arguments are dense and whole. Raises ``Infeasible`` if there is no such x.
     """
-    exact = np.frompyfunc(int, 1, 1)  # Python's integers, which cannot overflow
+    exact: Any = np.frompyfunc(int, 1, 1)  # Python's integers, which cannot overflow
     basis, point = exact(np.eye(matrix.shape[1])), exact(np.zeros(matrix.shape[1]))
     for at in np.argsort(np.abs(matrix).max(axis=1), kind="stable"):
         row = exact(matrix[at])

@@ -21,7 +21,7 @@ from .program import Entropy, Kind, Program, Squares, Status, sample_program
 INF = np.inf
 
 
-def _able(*kinds: Kind, can: bool = True) -> Any:
+def _able(*kinds: Kind, can: bool = True) -> pytest.MarkDecorator:
     """A decorator that runs a test for each solver and each of these kinds that it solves."""
     table: pd.DataFrame = solvers()
     cases = [

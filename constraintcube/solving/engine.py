@@ -211,7 +211,8 @@ class Session:
         if point is not None:
             if (whole := self.program.integer) is not None:
                 point = np.where(whole, np.rint(point), point)
-            point = (point * scaled.unit).clip(polytope.lower, polytope.upper)
+            point = point * scaled.unit
+            point.clip(polytope.lower, polytope.upper, out=point)
         if duals is not None:
             duals = duals * (scaled.dual_factor * cost_unit)
         return Result(result.status, point, duals)
