@@ -140,6 +140,8 @@ def timed(solve: Callable[[Job], np.ndarray], job: Job) -> tuple[float, float, n
 def compare(peer: Callable[[Job], np.ndarray], jobs: dict[str, Job]) -> None:
     print(f"\n{'seconds (processor)':36}{'ours':>14}{peer.__name__[3:]:>16}{'ratio':>14}", end="")
     print(f"{'at zero':>9}{'apart':>8}")
+    for solve in (ours, peer):  # so that no time includes an import
+        solve(panel(40) if next(iter(jobs.values())).is_series else matrix(40))
     for name, job in jobs.items():
         (wall, cpu, found), (peer_wall, peer_cpu, other) = timed(ours, job), timed(peer, job)
         apart = np.abs(found - other).max() / np.abs(found).max()

@@ -48,7 +48,8 @@ FEW_PIECES = 12  # of series, in one total over time
 FINE = 1e-7  # the fall in the residual that the regularisation lets one round reach
 ROUGH = 1e-3  # the fall in the residual that is enough while the working set still changes
 STATIONARY = 1e-9  # the gradient that may be left, relative to the values of its series
-BALANCED = 1e-7  # the same, relative to the largest force; a tenth of what the core's check allows
+SETTLED = 1e-5  # the last step, likewise; each is a thousandth of the one before, or less
+BALANCED = 1e-7  # the gradient again, relative to the largest force; the core's check allows 1e-6
 
 
 def solve_differences(polytope: Polytope, distance: Squares, deadline: float) -> Result | None:
@@ -129,7 +130,9 @@ class _ActiveSet:
         _, self._series = connected_components(hessian, connection="strong")
         self._periods = np.bincount(self._series)
         coupling = _coupling_rows(self._matrix, self._series)
-        self._system = KktSystem(hessian, self._matrix, coupling, deadline)
+        self._system = KktSystem(
+            hessian, self._matrix, coupling, self._periods[self._series], deadline
+        )
         self._deadline = deadline
 
     def solve(self) -> Result | None:
@@ -165,12 +168,15 @@ class _ActiveSet:
                 stalled and (missed <= NEWTON_RELATIVE * scales + self._error).all()
             )
 
+            # Along a long series, a small gradient can hide a large error. A small step cannot.
+            settled = refinements >= REFINEMENTS or (np.abs(step) <= SETTLED * sizes).all()
+
             # Rows have unit length, so a dual has the units of the gradient.
             changes = columns.update(point, 1e3 * EPS * sizes, columns.side * gradient > allowed)
             changes += rows.update(activity, slack, rows.side * duals > allowed.min())
             if changes:
                 idle, fewest = 0 if changes < fewest else idle + 1, min(changes, fewest)
-            elif met and (np.abs(gradient) <= allowed)[columns.side == 0].all():
+            elif met and settled and (np.abs(gradient) <= allowed)[columns.side == 0].all():
                 return Result(Status.OPTIMAL, point * self._unit, duals / self._length)
             elif stalled and not met and refinements > 2:
                 equations = not columns.side.any() and rows.equal[rows.side != 0].all()

@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from constraintcube.linear.arrays import Floats, Mask, Matrix, dot, stacked
+from constraintcube.linear.arrays import Floats, Ints, Mask, Matrix, dot, stacked
 
 from .normal_equations import NormalEquations
 
 # An LDL' without pivoting loses about as many digits as the regularisation has.
 REGULARISATION = 1e-9
 SAFE_REGULARISATION = 1e-6  # its square is far above roundoff, so no pivot cancels to zero
+LONG = 100  # periods
 EXCLUDED = 1e30  # on the diagonal, this takes a row or a column out of the system
 DIRECTIONS = 400  # of conjugate gradients; about what a factor of all the rows would cost
 
@@ -32,14 +33,20 @@ class KktSystem:
     series would fill it in. With B for those rows, their Schur complement is B K B', where K is the
     inverse of H under the other rows. It is preconditioned by (B B')^-1 B H B' (B B')^-1, as in
     FETI methods. That is exact if all series have one shape, so iterations are few at any size.
+
+    ``lengths`` has the length of each column's series.
     """
 
     _factor: Any
     _normal: NormalEquations
 
-    def __init__(self, hessian: Matrix, matrix: Matrix, coupling: Mask, deadline: float) -> None:
+    def __init__(
+        self, hessian: Matrix, matrix: Matrix, coupling: Mask, lengths: Ints, deadline: float
+    ) -> None:
         self._hessian, self._matrix, self._deadline = hessian, matrix, deadline
         self._diagonal, self._floor = hessian.diagonal(), REGULARISATION
+        # A series' least eigenvalue falls with its length, and the regularisation must stay below.
+        self._fading = (LONG / lengths).clip(max=1)
         self._split(coupling)
 
     def prepare(self, penalty: Floats, damping: Floats) -> None:
@@ -118,7 +125,7 @@ class KktSystem:
     def _factorise(self) -> None:
         import qdldl
 
-        upper, diagonal = self._upper, self._diagonal + self._penalty + self._floor
+        upper, diagonal = self._upper, self._diagonal + self._penalty + self._floor * self._fading
         damping = self._damping[self._local].clip(self._floor)
         upper.data[upper.indptr[1:] - 1] = np.append(diagonal, -damping)
         if self._factor is not None:

@@ -120,6 +120,13 @@ def test_known_cells_alone_interpolate_the_ratio_and_carry_it_on():
     assert solved(cc.Model(cube)) == pytest.approx([10, 20, 48, 28, 16, 48])
 
 
+def test_the_smoothest_path_across_a_long_gap_is_a_straight_line():
+    table = pd.DataFrame({"minute": range(30_000)})
+    table["x"] = table.minute.where(table.minute.isin([0, 29_999]))
+    found = cc.Model(cc.Cube(table, "minute", "x")).solve("denton").table.x
+    assert (found - table.minute).abs().max() < 1e-4
+
+
 def test_a_known_cell_with_no_indicator_is_stepped_over():
     cube = panel([1, 1, NAN, 0, 1], [10, NAN, 99, 0, 18])
     assert solved(cc.Model(cube)) == pytest.approx([10, 12, 99, 0, 18])
