@@ -15,9 +15,10 @@ from constraintcube.solving.program import Entropy, Kind, Program, Result, Solve
 from .active_set import solve_differences
 from .interior import interior_point
 from .newton import STEPS, TINY, dual_newton
-from .normal_equations import DENSE_ROWS, NormalEquations
+from .normal_equations import DENSE_ROWS
 from .proximal import proximal
 from .raking import rake
+from .two_way import equations_for
 
 METHODS = ("auto", "newton", "interior")
 OPTIONS: dict[str, Any] = {"method": "auto", "max_iterations": STEPS}
@@ -66,7 +67,7 @@ class NativeHandle:
         large = polytope.matrix.nnz > LARGE
         if large and unequal_margins(polytope).shape[0]:
             return Result(Status.INFEASIBLE)
-        system = NormalEquations(polytope.matrix)
+        system = equations_for(polytope.matrix)
         flat = isinstance(distance, Squares) and not distance.weight.all()
 
         def newton(start: Result | None) -> Result:

@@ -131,7 +131,7 @@ class ConjugateGradients:
     matrix, with sorted indices.
     """
 
-    def __init__(self, matrix: Matrix, by_column: Matrix) -> None:
+    def __init__(self, matrix: Matrix, by_column: Matrix, budget: int = 0) -> None:
         apart = _disjoint_rows(matrix, by_column)
         self._inner, self._outer = np.flatnonzero(apart), np.flatnonzero(~apart)
         margin, rest = matrix[self._inner], matrix[self._outer].T.tocsr()
@@ -142,7 +142,9 @@ class ConjugateGradients:
         self._row_of[margin.indices], self._entry[margin.indices] = entry_rows(margin), margin.data
         # The larger and denser a factor would be, the more iterations are worth trying.
         height = matrix.shape[0]
-        self._budget = ITERATIONS * max(1 + 2 * (height > 1000), matrix.nnz // (20 * height))
+        self._budget = budget or ITERATIONS * max(
+            1 + 2 * (height > 1000), matrix.nnz // (20 * height)
+        )
 
     def solve(
         self,
