@@ -3,7 +3,8 @@
 import io
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,10 +22,12 @@ from ..tables.text import spelling_in
 from ..tables.writing import write_parquet
 from .chunks import merged
 from .job import Job, count_filled, with_ranges, with_values
-from .plan import labels_of
-from .spill import unpacked
+from .plan import labels_of, span_of
+from .spill import compact, unpacked
 
 type Components = Mapping[str, list[str]]
+
+MOST_SPLITS = 200  # in one part: where nearly all conflicts, finding the rest is not worth the time
 
 
 @dataclass(frozen=True)
@@ -102,24 +105,30 @@ def _results(
     task: Task, table: RawTable, components: Components
 ) -> Iterator[tuple[pd.DataFrame, int] | Failure]:
     """Fill the components together. If that fails, bisect them to lose as few as possible."""
-    names = list(components)
-    try:
-        yield from _filled(task, table, [label for name in names for label in components[name]])
-    except ConstraintCubeError as error:
-        if len(names) == 1 or not isinstance(error, ConflictError | SolverError):
-            yield Failure.of(names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}", error)
-            return
-        for half in names[: len(names) // 2], names[len(names) // 2 :]:
-            yield from _results(task, table, {name: components[name] for name in half})
+    options, splits = task.job.reader(where=task.where).options(table.learnt), 0
+    waiting = deque([(list(components), table)])  # breadth first, in case the splits run out
+    while waiting:
+        names, table = waiting.popleft()
+        labels = [label for name in names for label in components[name]]
+        if task.column is not None:
+            table = table.holding(compact(table.frame[_has(table, options, task.column, labels)]))
+        try:
+            yield from _filled(task, table, options, labels)
+        except ConstraintCubeError as error:
+            local = isinstance(error, ConflictError | SolverError)
+            if local and len(names) > 1 and (splits := splits + 1) <= MOST_SPLITS:
+                middle = len(names) // 2
+                waiting += [(names[:middle], table), (names[middle:], table)]
+            else:
+                yield Failure.of(span_of(names), error)
 
 
-def _filled(task: Task, table: RawTable, labels: list[str]) -> Iterator[tuple[pd.DataFrame, int]]:
+def _filled(
+    task: Task, table: RawTable, options: ReadOptions, labels: list[str]
+) -> Iterator[tuple[pd.DataFrame, int]]:
     """The filled rows with these labels and how many figures were filled, unless there are none."""
     started, job, column = time.monotonic(), task.job, task.column
-    options = job.reader(where=task.where).options(table.learnt)
     where, changes = dict(options.where), {}
-    if column is not None:
-        table = table.keep(_has(table, options, column, labels))
     passing = [_has(table, options, name, wanted) for name, wanted in where.items()]
     if not np.logical_and.reduce([np.ones(len(table.frame), dtype=bool), *passing]).any():
         return
@@ -129,8 +138,11 @@ def _filled(task: Task, table: RawTable, labels: list[str]) -> Iterator[tuple[pd
         where[own] = sorted(set(labels).intersection(where.get(own, labels)))
         changes["labels"] = _lacking_labels(job, options, table, task.skeleton, column)
         table = merged([table, others]) if len(others.frame) else table
-    for name, wanted in where.items():  # a part need not have every label that is asked for
-        where[name] = sorted(set(_texts(table, options, name).unique()).intersection(wanted))
+    for name, wanted in where.items():
+        # A test, unlike a list, need not find each label in the part. But it never passes a blank.
+        where[name] = set(wanted).__contains__
+        if "" in wanted:
+            where[name] = ["", *_labels(table, options, name).categories.intersection(wanted)]
 
     cube = job.reader(where=where, **changes).cube([table])
     solution = job.model(cube, part_of=column).solve(**task.solve)
@@ -182,10 +194,12 @@ def _with_common_schema(
     return frame
 
 
-def _texts(table: RawTable, options: ReadOptions, name: str) -> pd.Categorical:
+def _labels(table: RawTable, options: ReadOptions, name: str) -> pd.Categorical:
     column = name if name in options.nested else table.column_named(name, "where")
-    return labels_of(table, options, column).add_categories([""]).fillna("")
+    return labels_of(table, options, column)
 
 
-def _has(table: RawTable, options: ReadOptions, name: str, labels: list[str]) -> Mask:
-    return np.asarray(_texts(table, options, name).isin(labels))
+def _has(table: RawTable, options: ReadOptions, name: str, wanted: Collection[str]) -> Mask:
+    """The rows that have one of some labels in a column; an empty one stands for a blank."""
+    labels, chosen = _labels(table, options, name), set(wanted)
+    return np.array([one in chosen for one in (*labels.categories.tolist(), "")])[labels.codes]

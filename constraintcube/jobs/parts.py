@@ -31,7 +31,7 @@ from ..tables.writing import SCRATCH, read_record, replacing
 from .job import Job, named_files
 from .part import Failure, Task, fill_part
 from .plan import WHOLE, Plan, first_of_each_label
-from .spill import Spilled, Survey, row_hashes
+from .spill import Spilled, Survey, compact, row_hashes
 
 type Outcome = tuple[bytes | None, dict[str, Any]]
 
@@ -177,6 +177,7 @@ def _tasks(template: Task, survey: Survey, plan: Plan) -> Iterator[tuple[str, Ta
     if plan.column is not None and reader.preset.parts is None:
         others = [n for n in (*options.dims, *reader.preset.optional_dims) if n != plan.column]
         skeleton = first_of_each_label(survey.skeleton, options, others)
+        skeleton = skeleton.holding(compact(skeleton.frame.copy()))
     cores = 1 if len(plan.parts) > 1 else None
     seen: set[str] = set()
     for name, components in plan.parts.items():
@@ -195,7 +196,9 @@ class _Run:
         self.tasks, self.spilled = tasks, spilled
         self.paths = dict(zip(tasks, _file_names(folder, list(tasks)), strict=True))
         self.keys = {
-            name: _hashed([common, task.components, task.borrowed, spilled[name].digest.digest()])
+            name: _hashed(
+                [common, repr((task.components, task.borrowed, spilled[name].digest.digest()))]
+            )
             for name, task in tasks.items()
         }
         earlier = {path: read_record(path) or {} for path in folder.glob("*.parquet")}
@@ -332,7 +335,7 @@ def _fingerprint(task: Task, survey: Survey) -> str:
     job, reader, skeleton = task.job, task.job.reader(), survey.skeleton
     files = [path.read_bytes() for path in named_files({**job.options, "totals": job.totals})]
     # Other parts' labels matter where they lend this one their hierarchies.
-    labels = {n: list(rows.index) for n, rows in survey.rows.items() if n != task.column}
+    labels = {n: repr(list(rows.index)) for n, rows in survey.rows.items() if n != task.column}
     options = {**job.options, "where": task.where}
     columns = [(name, str(dtype)) for name, dtype in skeleton.frame.dtypes.items()]
     stated = [

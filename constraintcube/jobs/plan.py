@@ -47,6 +47,11 @@ class Plan:
 WHOLE = Plan(None, {"all": {"all": []}})
 
 
+def span_of(names: list[str]) -> str:
+    """The name of a run of components."""
+    return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
+
+
 def labels_of(table: RawTable, options: ReadOptions, name: str) -> pd.Categorical:
     """Each row's label in a column, or in a dimension that is spread over several."""
     spread = name in options.nested or name in options.outline
@@ -115,8 +120,14 @@ def _components(
     links = sparse.vstack([beneath, *breakdowns, *_totals(job, options, dimension, nodes)])
     graph = sparse.block_array([[None, links], [links.T, None]])
     component = connected_components(graph, directed=False)[1][: len(labels.categories)]
-    widths = pd.Series(np.diff(beneath.tocsr().indptr), labels.categories)
-    return {str(group.idxmax()): list(group.index) for _, group in widths.groupby(component)}
+    texts, widths = labels.categories.tolist(), np.diff(beneath.tocsr().indptr)
+    groups: dict[int, list[int]] = {}
+    for at, number in enumerate(component.tolist()):
+        groups.setdefault(number, []).append(at)
+    return {
+        texts[max(group, key=widths.__getitem__)]: [texts[at] for at in group]
+        for group in groups.values()
+    }
 
 
 def _totals(
@@ -154,10 +165,7 @@ def _packed(column: str, components: dict[str, list[str]], rows: pd.Series[int],
     runs: dict[int, list[str]] = {}
     for name, middle in zip(components, np.cumsum(sizes) - sizes / 2, strict=True):
         runs.setdefault(int(middle // step), []).append(name)
-    parts = {
-        run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}": {n: components[n] for n in run}
-        for run in runs.values()
-    }
+    parts = {span_of(run): {n: components[n] for n in run} for run in runs.values()}
     return Plan(column, parts)
 
 

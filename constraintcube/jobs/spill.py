@@ -139,7 +139,7 @@ class Survey:
             hashes = row_hashes(table.frame)
             for places in pd.Series(owners).groupby(owners).indices.values():
                 part, chosen = parts[owners[places[0]]], rows[places]
-                part.append(table.holding(_compact(table.frame.take(chosen))))
+                part.append(table.holding(compact(table.frame.take(chosen))))
                 part.digest.update(hashes[chosen].tobytes())
             chunk.path.unlink()
         return dict(zip(plan.parts, parts, strict=True))
@@ -154,7 +154,7 @@ def row_hashes(frame: pd.DataFrame) -> np.ndarray:
     return pd.util.hash_pandas_object(frame.astype(nested), index=False).to_numpy()
 
 
-def _compact(frame: pd.DataFrame) -> pd.DataFrame:
+def compact(frame: pd.DataFrame) -> pd.DataFrame:
     """Without the labels of the chunk's other rows, which every part would store again."""
     for name, column in frame.items():
         if isinstance(column.dtype, pd.CategoricalDtype):

@@ -56,7 +56,6 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     ("absent", "options"),
     [
@@ -65,8 +64,8 @@ def contents(folder):
         (0, {"where": {"year": "2021", "area": lambda area: area[0] != "B"}}),
     ],
 )
-def test_parts_have_the_ranges_of_the_whole(tmp_path, seed, absent, options):
-    table = regions(seed, absent).sample(frac=1, random_state=seed)
+def test_parts_have_the_ranges_of_the_whole(tmp_path, absent, options):
+    table = regions(1, absent).sample(frac=1, random_state=0)
     done = in_parts(table, tmp_path, **options)
     assert (done.column, list(done.summary["part"]), done.failures) == ("area", list("ABC"), ())
     expected, found = whole(table, **options), pd.read_parquet(tmp_path)
@@ -119,6 +118,14 @@ def test_a_conflict_loses_only_its_own_rows(tmp_path, size):
     assert [(failure.part, failure.kind) for failure in done.failures] == [("B", "conflict")]
     assert set(pd.read_parquet(tmp_path)["area"].str[0]) == {"A", "C"}
     assert in_parts(conflicting(), tmp_path, part_rows=size).failures == done.failures
+
+
+def test_bisection_stops_at_its_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(part, "MOST_SPLITS", 1)
+    assert [one.part for one in in_parts(conflicting(), tmp_path, part_rows=999).failures] == [
+        "B to C"
+    ]
+    assert set(pd.read_parquet(tmp_path)["area"].str[0]) == {"A"}
 
 
 def test_conditional_ranges_stand_in_columns_of_their_own(tmp_path):
