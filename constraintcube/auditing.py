@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .bounds.integer import seen_on_grid
 from .bounds.precision import resolution
 from .bounds.ranges import RangeOptions
 from .conflicts.conflict import raising_conflicts
@@ -131,6 +132,14 @@ def audit(
     reach = np.where(np.isnan(truth), (upper - lower) / 2, np.minimum(value - lower, upper - value))
     width, spare = upper - lower, reach + own_error - needed
     unproven = ~ranges.tight | (width <= widths.proven) | ((needed > 0) & (spare < widths.roundoff))
+    solver, units = model.bounder, model.bounder.units[hidden]
+    # On a grid, an LP's witnesses are not enough. Those of a discrete model are on it already.
+    at = np.flatnonzero((units > 0) & ~unproven & (spare >= 0) & (not model.problem.discrete))
+    if len(at) and len(at := at[~solver.ranges.integral(hidden[at], units[at])]):
+        ends = np.stack([value - needed + own_error, value + needed - own_error])[:, at]
+        seen = seen_on_grid(solver.system, solver.units, hidden[at], ends, options.engine)
+        short = (needed[at] > 0) & ((seen[0] > ends[0]) | (seen[1] < ends[1]))
+        unproven[at] = short | (seen[0] >= seen[1])
     found = [width <= widths.pinned, (needed > 0) & (spare < 0), unproven]
     status = pd.Series(np.select(found, STATUSES[:3], "safe"), dtype="str")
     table = variables.frame(hidden)

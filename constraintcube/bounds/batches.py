@@ -158,6 +158,13 @@ class BatchScheduler:
                 self.unchecked.discard(at)
         return bound, tight
 
+    def in_networks(self) -> Mask:
+        """Which columns lie in a batch that is a network."""
+        found = [
+            Network.of(batch, Precision(batch.polytope)) is not None for batch in self._batches
+        ]
+        return np.array([*found, False])[self._batch_of]
+
     def _within(self, batch: BlockBatch, matrix: Matrix, rows: Ints, bound: Floats) -> Objectives:
         """Some rows of a matrix, over the columns of the batch that they lie in."""
         stored, counts = entries_of(matrix, rows)

@@ -135,14 +135,14 @@ class RangeSolver:
     def of_query(self, query: Expression, options: RangeOptions) -> Intervals:
         """The range of each group of an expression."""
         asked, query = query, expressed_in(self.problem.variables, query, "A query is")
+        if isinstance(asked, Quotient):
+            return quotient(*(self.of_query(part, options) for part in (asked.top, asked.bottom)))
         if asked._variables.known:
             return widened(asked, lambda part: RangeSolver.of_query(self, part, options))
         if isinstance(query, Linear):
             return self._linear(query, options)
         if isinstance(query, Extreme):
             return self._extreme(query, options)
-        if isinstance(query, Quotient):
-            return quotient(*(self.of_query(part, options) for part in (query.top, query.bottom)))
         assert isinstance(query, Ratio)
         top, bottom = (
             (scaled_rows(self._on_totals(part.matrix), 1 / part.divisor), part.constant)

@@ -23,7 +23,15 @@ from ..linear.arrays import (
     with_data,
 )
 from ..linear.blocks import find_blocks
-from ..linear.exactness import add_down, divide_down, fractional_rows, least, off_grid, product_down
+from ..linear.exactness import (
+    add_down,
+    divide_down,
+    fractional,
+    fractional_rows,
+    least,
+    off_grid,
+    product_down,
+)
 from ..linear.polytope import Polytope
 from ..linear.system import System
 from ..solving.engine import Engine
@@ -82,6 +90,10 @@ class Ranges(ABC):
         """The range of some of the columns."""
         return self.of_rows(selection_matrix(columns, self.polytope.shape[1]), options)
 
+    def integral(self, columns: Ints, units: Floats) -> Mask:
+        """Which columns are known to reach their ends at points on the grid of their ``units``."""
+        return np.zeros(len(columns), dtype=bool)
+
     def of_rows(self, matrix: Matrix, options: RangeOptions) -> Intervals:
         """The range of each row of a matrix over the columns."""
         bound, tight = self.lower_bounds(
@@ -98,7 +110,7 @@ class LinearRanges(Ranges):
         super().__init__(polytope, essential)
         reduced = reduce(polytope, essential)
         self._back = reduced.back
-        small = reduced.polytope.rows(reduced.essential)
+        self._small = small = reduced.polytope.rows(reduced.essential)
         self._linear_part = reduced.back.matrix(small.shape[1])
         count, row_block, self._block = find_blocks(small.matrix)
         # Propagation is exact on a block whose rows and columns form a tree.
@@ -143,6 +155,17 @@ class LinearRanges(Ranges):
             total -= odd * 4 * EPS * (absolute(matrix) @ (absolute(self._linear_part) @ sizes))
         return total, tight
 
+    def integral(self, columns: Ints, units: Floats) -> Mask:
+        # Trees and networks are totally unimodular, so whole limits give whole vertices.
+        small, block = self._small, self._block
+        rows = fractional(small.row_lower) | fractional(small.row_upper) | (small.error > 0)
+        odd = fractional(small.lower) | fractional(small.upper) | (small.sizes.T @ rows > 0)
+        odd[small.matrix.indices[np.abs(small.matrix.data) != 1]] = True
+        odd |= ~(self._tree[block] | self._batches.in_networks())
+        odd[self._back.column[(self._back.sign != 0) & fractional(self._back.offset)]] = True
+        whole = np.append(~np.isin(block, block[odd]), True)
+        return whole[self._back.column[columns]] & (units == 1)  # type: ignore[no-any-return]
+
     def _refine_sides(self, sides: Ints, options: RangeOptions) -> None:
         width = len(self._block)
         sides = np.flatnonzero(mask_of(sides, 2 * width) & ~self._tight & options.refine)
@@ -176,6 +199,9 @@ class DecimalRanges(Ranges):
         scaled = with_data(matrix, matrix.data * (finest[row] / scale))
         bound, tight = self._scaled.lower_bounds(scaled, options)
         return _unscaled(bound, finest), tight
+
+    def integral(self, columns: Ints, units: Floats) -> Mask:
+        return self._scaled.integral(columns, units * self._scale[columns])
 
 
 def _unscaled(bound: Floats, scale: Floats) -> Floats:

@@ -142,3 +142,18 @@ def test_a_solver_that_stops_on_its_own_limit_does_not_end_the_sweep():
     exact, found = copy(model).bounds(), model.bounds(backend="cvxpy", solver="osqp")
     assert ((found["lower"] <= exact["lower"]) & (found["upper"] >= exact["upper"])).all()
     close(found[["lower", "upper"]], exact[["lower", "upper"]], 1e-3)
+
+
+def test_a_cell_that_only_whole_numbers_pin_is_not_safe():
+    cube = line([NAN] * 5, integer=True)
+    model = cc.Model(cube).add(cube.sum(weights=by_k(2, 3, 0, 0, 0)) == 7)  # only 2 and 1 will do
+    model.add(cube.sum(weights=by_k(0, 0, 2, 3, 0)) == 12)
+    assert cc.audit(model).status.tolist() == ["undecided"] * 2 + ["safe"] * 3
+    assert cc.audit(model, margin=2).status.tolist()[:4] == ["narrow", "narrow", "safe", "safe"]
+
+
+def test_a_network_of_whole_numbers_is_audited_without_integer_programs(monkeypatch):
+    monkeypatch.delattr("constraintcube.auditing.seen_on_grid")
+    frame = published_table(["ax", "ay", "bx", "by"])
+    totals = {"r": "all", "c": "all"}
+    assert cc.audit(cc.Cube(frame, ["r", "c"], "v", total_labels=totals, hide="hide", unit=1)).safe
