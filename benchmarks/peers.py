@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import highspy
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.optimize import linprog
 from scipy.sparse.csgraph import connected_components
@@ -46,14 +48,20 @@ class PlainLP:
         self.lp = free.rows(np.diff(free.matrix.indptr) > 0)
         self.column_of = np.cumsum(self.unknown) - 1
         graph = sparse.block_array([[None, self.lp.matrix], [self.lp.matrix.T, None]])
-        self.row_block, self.block = np.split(connected_components(graph)[1], self.lp.shape[:1])
+        row_block, self.block = np.split(connected_components(graph)[1], self.lp.shape[:1])
+        self._rows, self._columns = (
+            pd.Series(b).groupby(b).indices for b in (row_block, self.block)
+        )
         self._models: dict[int, tuple[Any, np.ndarray]] = {}
         self.setup: dict[int, float] = {}  # the seconds of each block's first solve
 
     def _model(self, block: int) -> tuple[Any, np.ndarray]:
         if block not in self._models:
-            columns = np.flatnonzero(self.block == block)
-            lp = self.lp.rows(self.row_block == block).columns(columns)
+            columns = self._columns[block]
+            lp = self.lp.rows(self._rows.get(block, columns[:0]))
+            places = np.searchsorted(columns, lp.matrix.indices), lp.matrix.indptr
+            matrix = sparse.csr_array((lp.matrix.data, *places), (lp.shape[0], len(columns)))
+            lp = replace(lp, matrix=matrix, lower=lp.lower[columns], upper=lp.upper[columns])
             (height, width), matrix = lp.shape, lp.matrix.tocsc()
             start, highs = time.process_time(), highspy.Highs()
             highs.setOptionValue("output_flag", False)

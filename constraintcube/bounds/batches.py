@@ -29,7 +29,7 @@ LEAST_SLICE = 200  # objectives that make it worth opening a batch a second time
 # Work is objectives times the columns of their batch.
 START_WORTH = 50  # a first feasible point takes the work of this many objectives
 CROSSED_WORTH = 10  # a column in three rows or more, as in a cube, makes the work of this many
-COMPILED_FROM = 2_000_000  # with less work, LPs are done before Numba has loaded
+COMPILED_FROM = 1_000_000  # with less work, LPs are done in a fraction of the time to load Numba
 THREADS_FROM = 3_000_000  # with less, threads only queue for the GIL
 PROJECTED_FROM = 100  # objectives that pay for a dense inverse
 PROJECTED_ROWS = 10_000  # the most for which that inverse is kept: 800 MB
@@ -136,7 +136,8 @@ class BatchScheduler:
         compiled = engine.backend == "auto" and engine.solver is None and total >= COMPILED_FROM
 
         tasks, shares = [], []
-        for at in busy:
+        # The longest go first, so that workers finish together; under a limit, the shortest.
+        for at in sorted(busy, key=work.__getitem__, reverse=engine.time_left == np.inf):
             batch, mine = self._batches[at], order[cuts[at] : cuts[at + 1]]
             slices = max(1, min(round(workers * work[at] / total), len(mine) // LEAST_SLICE))
             for part, share in enumerate(np.array_split(mine, slices)):

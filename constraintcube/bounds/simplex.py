@@ -40,7 +40,7 @@ from .pivoting import (
 from .precision import Precision
 
 WORK = 1_000_000  # variables touched between looks at the clock and at the point's accuracy
-UPDATES = 100  # pivots between inversions of the basis
+UPDATES = 100  # the fewest pivots between inversions of the basis; a large one is kept longer
 # Where a step touches this share of the rows, and this many, a general solver's pivots are better.
 DENSE_SHARE, DENSE_COUNT = 0.06, 60
 
@@ -55,6 +55,7 @@ class Simplex:
         self._lower = np.append(polytope.lower, -polytope.row_upper)
         self._upper = np.append(polytope.upper, -polytope.row_lower)
         point = np.zeros(width + height).clip(self._lower, self._upper)
+        most = height + max(UPDATES, height // 30)
         self._state = State(
             columns=compressed(matrix.tocsc()),
             rows=compressed(matrix),
@@ -66,8 +67,8 @@ class Simplex:
             slack_limits=np.stack([self._lower[width:], self._upper[width:]]),
             basic=np.arange(width, width + height, dtype=np.int32),
             row_of=np.arange(-width, height, dtype=np.int32).clip(-1),
-            etas=new_etas(height, height + UPDATES, 4 * matrix.nnz),
-            sums=np.zeros(height + UPDATES),
+            etas=new_etas(height, most, 4 * matrix.nnz),
+            sums=np.zeros(most),
             costs=new_vector(width + height),
             move=new_vector(height),
             duals=new_vector(height),
@@ -152,7 +153,7 @@ class Simplex:
         duals, found = Sparse(starts, places, np.empty(len(places))), run.found
         end = minimise_each(state, run.objectives, run.enough, first, last, work, *found, duals)
         if end < last and run.status[end] == FULL:
-            etas = new_etas(height, height + UPDATES, 2 * len(state.etas.owner))
+            etas = new_etas(height, len(state.sums), 2 * len(state.etas.owner))
             self._state = state._replace(etas=etas)
             state.counts[UPDATES_LEFT], run.status[end] = 0, REACHED
         starts = starts[: end - first + 1]
