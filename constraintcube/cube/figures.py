@@ -77,9 +77,14 @@ def gather_figures(
 
     def arranged() -> tuple[Ints | slice, Any]:
         """Cells, then subtotals, each in label order: so the order of the rows changes nothing."""
-        in_order = finest.all() and (keys[1:] > keys[:-1]).all()
-        order = slice(None) if in_order else np.lexsort((keys, ~finest))
-        return order, link_parents(grid, keys[order], keys[~finest])
+        if finest.all():
+            order = slice(None) if (keys[1:] > keys[:-1]).all() else np.argsort(keys)
+            return order, link_parents(grid, keys[order], keys[:0])
+        if (same := keys.tobytes()) not in grid.shared:
+            order = np.lexsort((keys, ~finest))
+            grid.shared[same] = order, link_parents(grid, keys[order], keys[~finest])
+        found: tuple[Ints, Any] = grid.shared[same]
+        return found
 
     order, family = arranged()
     subtotals = np.arange(len(keys))[order][np.count_nonzero(finest) :]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,7 @@ class Grid:
             )
         self.counts = counts
         self.strides = [math.prod(counts[at + 1 :]) for at in range(len(counts))]
+        self.shared: dict[bytes, Any] = {}  # what the measures of a table share while they are read
         self.finest = math.prod(dimension.size for dimension in dimensions)
 
     def keys(self, codes: Sequence[Ints]) -> Ints:

@@ -38,6 +38,7 @@ def read_measures(index: CubeIndex, measure: Any, **options: Any) -> dict[str, C
         }
         cube = CubeData(index, name, list_zeros=differs and len(names) > 1, **own)
         measures[name] = cube
+    index.grid.shared.clear()
     for name, cube in measures.items():
         if cube.size == name and not isinstance(options["size"], Mapping) and len(names) > 1:
             cube.size = None  # size="units" is for all the other measures

@@ -125,6 +125,19 @@ def test_detail_that_nothing_is_known_of_is_not_listed_nor_zero(saved):
     assert total_of(cube, industry_code="31-33") == (100, 125)
 
 
+def test_the_single_file_is_filled_in_parts(saved, tmp_path):
+    sizes = {"US000": 9, "10000": 7, "10001": 1, "10003": 2, "10005": 4, "24000": 2, "24015": 2}
+    sizes |= {"C2010": 3, "C3798": 6, "C9999": 1}
+    rows = "".join(qcew_rows(a, n, ["311", "332"] * (a in "US000 10001")) for a, n in sizes.items())
+    path = saved(QCEW_HEADER + rows + "USMSA,0,10,2016,1,,80,800\n")
+    done = cc.fill_parts(path, tmp_path / "panel", preset="qcew", crosswalks=METRO, workers=1)
+    assert done.summary["part"].tolist() == ["10", "24", "C3798", "US000", "C9999", "USMSA"]
+    panel = pd.read_parquet(tmp_path / "panel")
+    assert len(panel) == 61
+    filled = panel[panel["month1_emplvl_imputed"]]
+    assert filled["month1_emplvl"].tolist() == pytest.approx([40, 60, 360, 540])
+
+
 def test_a_crosswalk_that_does_not_fit_is_refused(saved):
     rows = qcew_rows("10001", 1) + qcew_rows("10003", 2, ["311"]) + qcew_rows("C2010", 2)
     with pytest.raises(cc.InputError, match=r"row 14 .* less than its parts"):

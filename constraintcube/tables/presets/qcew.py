@@ -116,7 +116,7 @@ def _parts(table: RawTable, options: ReadOptions) -> tuple[str, dict[str, list[s
         else:
             apart.setdefault(kind_of[area], []).append(area)
     runs = (run for kind in apart.values() for run in batched(kind, AREAS_IN_PART, strict=False))
-    return "area_fips", parts | across | {f"{run[0]} to {run[-1]}": list(run) for run in runs}
+    return "area_fips", parts | across | {" to ".join(sorted({r[0], r[-1]})): list(r) for r in runs}
 
 
 def _refine(whole: RawTable, table: RawTable, options: ReadOptions) -> Learnt:
