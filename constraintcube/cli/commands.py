@@ -9,7 +9,17 @@ import click
 
 from ..errors import InputError, counted, listing
 from . import options
-from .config import Settings, effort_of, inputs, job, job_of, picked, sources, time_left
+from .config import (
+    Settings,
+    effort_of,
+    in_database,
+    inputs,
+    job,
+    job_of,
+    picked,
+    sources,
+    time_left,
+)
 from .options import (
     EFFORT,
     FILE,
@@ -66,7 +76,33 @@ def fill(settings: Settings) -> None:
     when it is done. Run the command again to finish a job that was stopped.
     """
     terminal = Terminal(settings, folders=True)
+    if in_database(settings):
+        return _fill_stored(settings, terminal)
     (_fill_whole if terminal.folder is None else _fill_folder)(settings, terminal)
+
+
+def _fill_stored(settings: Settings, terminal: Terminal) -> None:
+    from ..jobs.job import with_ranges
+
+    if whole := picked(settings, "report", "draws", "adjusted", "part_rows", "workers"):
+        raise InputError(f"{min(whole)}= does not go with a table that stays in its database.")
+    if terminal.folder is not None:
+        raise InputError("Only the filled rows are written. Give output= a file, or pass into=.")
+    with effort_of(settings) as effort:
+        model, how = terminal.read_model(), _estimate_options(settings)
+        with terminal.doing("Estimating"):
+            solution = model.solve(**how, **effort, time_limit=time_left(settings, at_least=0.5))
+        terminal.say(_describe(solution))
+        table = solution.filled
+        try:
+            if not settings.get("no_bounds"):
+                effort["time_limit"] = time_left(settings)
+                table = with_ranges(solution, **effort, progress=terminal.progress)
+                terminal.say(describe_ranges(table, len(model.cube.measures)))
+                if solution.conditional:
+                    terminal.say(CONDITIONAL)
+        finally:
+            terminal.write(table)
 
 
 def _fill_whole(settings: Settings, terminal: Terminal) -> None:
@@ -179,7 +215,13 @@ def _describe(solution: Solution) -> str:
     from ..jobs.job import count_filled
 
     info, bent = solution.info, solution.violations
-    filled = counted(count_filled(solution, solution.table), "figure")
+    variables = solution.problem.variables
+    count = (
+        len(variables.hidden)
+        if variables.cubes[0].stored
+        else count_filled(solution, solution.table)
+    )
+    filled = counted(count, "figure")
     prior = f" from the {info.prior} prior" if info.prior else ""
     lines = [f"Filled {filled} by {info.method}{prior} on {info.backend}/{info.solver}."]
     if info.out_of_time:

@@ -12,7 +12,7 @@ import click
 from click.core import ParameterSource
 
 from ..errors import InputError, suggestion
-from .options import PATH, ByMeasure, Flag
+from .options import PATH, ByMeasure, Flag, PathOrUrl, is_url
 
 if TYPE_CHECKING:
     from ..jobs.job import Job
@@ -133,8 +133,10 @@ def _from_toml(ctx: click.Context, param: click.Parameter, value: Any, folder: P
         return value
     if any(isinstance(one, dict | list) for one in (listed if several else [value])):
         raise click.BadParameter(f"it cannot be {value!r}.")
-    if param.type is PATH:
-        paths = [folder / str(one) for one in listed]
+    if param.type is PATH or isinstance(param.type, PathOrUrl):
+        paths = [
+            one if param.type is not PATH and is_url(one) else folder / str(one) for one in listed
+        ]
         return paths if several else paths[0]
     if param.name == "preset" and str(value).lower().endswith(".toml"):
         return str(folder / value)
@@ -150,7 +152,18 @@ def _beside(folder: Path, source: Any) -> Any:
 
 def sources(settings: Settings) -> list[Any]:
     """The files to read, with standard input for ``-``."""
+    if any(map(is_url, settings["source"])):
+        raise InputError("This command reads files. Export the table from its database first.")
     return [sys.stdin.buffer if str(path) == "-" else path for path in settings["source"]]
+
+
+def in_database(settings: Settings) -> bool:
+    """Whether the table is to be read where it is. The other database options need that."""
+    named = (is_url(one) or one.suffix == ".duckdb" for one in settings.get("source", ()))
+    stored = "table" in settings or any(named)
+    if not stored and (idle := picked(settings, "totals_table", "labels_table", "into")):
+        raise InputError(f"{min(idle)}= goes with a table in a database, which table= names.")
+    return stored
 
 
 def inputs(settings: Settings) -> list[Path]:
@@ -158,6 +171,7 @@ def inputs(settings: Settings) -> list[Path]:
     from ..jobs.job import named_files
 
     given = [Path("/dev/stdin") if str(p) == "-" else p for p in settings.get("source", ())]
+    given = [path for path in given if not is_url(path)]
     return [*given, *named_files({**settings, "output": None, "report": None})]
 
 

@@ -212,6 +212,20 @@ def _range(text: str) -> tuple[float | None, float | None]:
 PATH = click.Path(path_type=Path)
 
 
+def is_url(source: object) -> bool:
+    """Whether a source is a PostgreSQL server."""
+    return isinstance(source, str) and source.startswith(("postgresql://", "postgres://"))
+
+
+class PathOrUrl(click.ParamType[Any]):
+    """A path, or the URL of a database as text."""
+
+    name = "path"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value if is_url(value) else PATH.convert(value, param, ctx)
+
+
 class Flag(click.Option):
     """An option that a file of settings may give too. ``read`` makes an argument of its text."""
 
@@ -235,7 +249,7 @@ def choice(*values: str) -> click.Choice[str]:
 
 
 SOURCE: list[click.Parameter] = [
-    click.Argument(["source"], nargs=-1, metavar="FILE...", type=PATH),
+    click.Argument(["source"], nargs=-1, metavar="FILE...", type=PathOrUrl()),
     Flag("--config", "Take options from a TOML file; flags win.", "FILE", type=PATH),
 ]
 FILE = [
@@ -346,8 +360,18 @@ OUTPUT = [
     Flag("--format", "What goes to stdout. [default: csv]", type=choice("csv", "tsv", "json")),
     Flag("-q --quiet", "Print no progress or summary.", is_flag=True),
 ]
+DATABASE = [
+    Flag(
+        "--table", "Read it in place: FILE is a .duckdb, a folder or a postgresql:// URL.", "NAME"
+    ),
+    Flag("--totals-table", "Another table, of totals.", "NAME", multiple=True),
+    Flag("--labels-table", "A dimension's table of labels and levels.", "DIM=NAME", label_by_name),
+    Flag("--into", "Write the result to this new table.", "NAME"),
+    Flag("--replace", "Let --into replace a table.", is_flag=True),
+]
 READING: dict[str, Sequence[click.Parameter]] = {
     "The table": [*SOURCE, *TABLE],
     "Hierarchies and totals": HIERARCHY,
     "Layout": LAYOUT,
+    "A table in a database": DATABASE,
 }

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import ConflictError, ConstraintCubeError, SolverError, counted
-from .config import Settings, inputs, job_of, sources
+from .config import Settings, in_database, inputs, job_of, sources
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _ENDINGS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_PASSWORD = re.compile(r"(\b[\w+]{2,}:/+[^\s:/@]*:).*(?=@)|([?&]password=)\S*")
 # The name of a cell is never rewritten as a flag, though a dimension may be called size or lower.
 _CELL = r"[\[(][^\])=]+=[^\])]*[\])]"
 _LITERAL = r"""\{.*?\}|\[.*?\]|\(.*?\)|'[^']*'|"[^"]*"|None|True|-?\d+(?:\.\d+)?"""
@@ -87,8 +88,8 @@ def tidy_on_interrupt() -> AbstractContextManager[None]:
 
 
 def echo(message: object, *, err: bool = True) -> None:
-    """Write a message. Labels in it cannot control the terminal."""
-    click.echo(escaped(str(message)), err=err)
+    """Write a message. Labels in it cannot control the terminal, and no URL shows a password."""
+    click.echo(escaped(_PASSWORD.sub(r"\1\2...", str(message))), err=err)
 
 
 def escaped(text: str) -> str:
@@ -147,6 +148,13 @@ class Terminal:
 
     def read_model(self, numeric: Any = None) -> Model:
         """Read the table and its totals. ``numeric`` is a setting that may name a column."""
+        if in_database(self._settings):
+            from .database import StoredJob
+
+            with self.doing("Reading"):
+                self._stored = StoredJob(self._settings)
+                click.get_current_context().call_on_close(self._stored.close)
+                return self._stored.model()
         with self.doing("Reading"):
             job = job_of(self._settings).reading(numeric)
             reader = job.reader()
@@ -170,6 +178,11 @@ class Terminal:
         """The command's result."""
         from ..tables.writing import write_file, write_stream
 
+        if into := self._settings.get("into"):
+            with self.doing("Writing"):
+                self._stored.write(frame)
+            self.say(f"Wrote {counted(len(frame), 'row')} to the table {into}.")
+            return
         if self._output is None:
             write_stream(frame, stream := io.BytesIO(), self._format, style)
             to_stdout(stream.getvalue())

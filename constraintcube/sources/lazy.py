@@ -36,7 +36,10 @@ def engine_errors(doing: str = "read the table") -> Iterator[None]:
     except ConstraintCubeError:
         raise
     except Exception as error:
-        said = str(error).strip().partition("\n")[0] or type(error).__name__
+        first: BaseException = error  # tidying up after an error may raise one that hides it
+        while first.__context__ and type(first.__context__).__module__ == type(error).__module__:
+            first = first.__context__
+        said = str(first).strip().partition("\n")[0] or type(error).__name__
         raise InputError(f"The database could not {doing}: {said}") from error
 
 

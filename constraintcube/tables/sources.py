@@ -32,7 +32,8 @@ def load(
         raise InputError("There is no file to read: the list of sources is empty.")
     for one in sources:
         if not (isinstance(one, str | os.PathLike) or hasattr(one, "read")):
-            yield _from_frame("the table", one, search, first_row=0).with_labels(labels)
+            name = getattr(one, "attrs", {}).get("name", "the table")
+            yield _from_frame(str(name), one, search, first_row=0).with_labels(labels)
             continue
         for file in open_files(one):
             if file.suffix in WORKBOOKS:
