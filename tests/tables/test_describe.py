@@ -200,3 +200,11 @@ def test_columns_that_group_a_dimension_are_its_levels():
     rows = [f"{town},{town // 2 + 10}th,{'NS'[town // 4]}-side,{town + 20}.5" for town in range(8)]
     found = describe("\n".join(["id,county,region,v", *rows]))
     assert found.options["hierarchies"] == {"id": ["county", "region"]}
+
+
+def test_two_breakdowns_of_one_total_are_found_by_their_figures():
+    rows = ["Jobs,9071,8214,7730", "Wage,6050,x,5105", "Own,3021,2107,2625"]
+    rows += ["Farm,1033,x,987", "Other,8038,7002,6743"]
+    found = describe("\n".join(["line,2021,2022,2023", *rows]))
+    assert len(found.options["hierarchies"]["line"]) == 2
+    assert ends(found.read(marks="x")) == [(1212, 1212), (6107, 6107)]

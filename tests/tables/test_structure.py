@@ -315,3 +315,12 @@ def test_listed_labels_take_the_type_of_a_frames():
     cube = cc.read_cube(frame, ["day", "store"], "n", labels=labels, absent=(1, 1))
     table = cc.Model(cube).solve().table
     assert (sorted(set(table["day"])), sorted(set(table["store"]))) == (days, [7, 8])
+
+
+def test_two_breakdowns_of_one_total_from_a_file_of_parents_or_two_columns(saved, ranges):
+    rows = ["all,,,10", "wage,all,,x", "own,all,,3", "farm,,all,x", "other,,all,6"]
+    path = saved("\n".join(["line,parent by type,parent by industry,n", *rows]))
+    for parents in (path, ["parent by type", "parent by industry"]):
+        cube = cc.read_cube(path, "line", "n", parents={"line": parents}, marks="x")
+        assert ranges(cube) == {"wage": (7, 7), "farm": (4, 4)}
+        assert cc.Model(cube).bounds(cube.sum()) == (10, 10)
