@@ -16,6 +16,7 @@ from .raw_table import RawTable
 from .text import as_labels, spelling_in, text_of
 
 _FIGURE_THEN_MARK = re.compile(r"([-+\u2212]?[\d.,'\s]*\d)\s*(\D.*)", re.DOTALL)
+_UNITS = re.compile(r"(?i)thousand|[mb]illion|\b000|[%$£€]|per ?cent|number|unit|^[(\[].{3,}|^-$")
 _LISTED = 12
 
 
@@ -183,8 +184,10 @@ def _refuse_undeclared(table: RawTable, name: str, cells: Cells, marks: dict[str
     # Words that only the first row has may be the units, under the header.
     rows = table.frame.index[cells.worded[np.isin(cells.word_of, undeclared)]]
     top = cells.word_of[table.frame.index[cells.worded] == rows[0]]
-    if table.is_file and rows[0] == table.frame.index[0] and counts[top].sum() == len(top):
-        opening = next(filter(None, map(text_of, table.frame.iloc[0])))
+    first = [text_of(cell) for cell in table.frame.iloc[0]]
+    alone = rows[0] == table.frame.index[0] and counts[top].sum() == len(top)
+    if table.is_file and alone and (not first[0] or any(map(_UNITS.search, first))):
+        opening = next(filter(None, first))
         lines.append(f"If {table.place(0)} holds units, drop it with notes={[opening]!r}.")
     raise InputError(
         "\n".join([f"{name} has marks that are not declared:", *lines]),

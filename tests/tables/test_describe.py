@@ -208,3 +208,11 @@ def test_two_breakdowns_of_one_total_are_found_by_their_figures():
     found = describe("\n".join(["line,2021,2022,2023", *rows]))
     assert len(found.options["hierarchies"]["line"]) == 2
     assert ends(found.read(marks="x")) == [(1212, 1212), (6107, 6107)]
+
+
+def test_sections_with_headings_and_named_subtotals():
+    goods = "Goods,,\nFood,120,131\nFuel,x,77\nTotal goods,190,208\n"
+    services = "Services,,\nRent,300,321\nCare,x,44\nTotal services,341,365\n"
+    found = describe(f"Item,2022,2023\n{goods}{services}Total,531,573\n")
+    assert asked(found) == {"marks.x", "notes"}
+    assert ends(found.read(marks="x", notes=["Goods", "Services"])) == [(41, 41), (70, 70)]

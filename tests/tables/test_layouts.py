@@ -212,7 +212,7 @@ def test_what_tells_repeated_keys_apart_is_named(saved):
 
 
 @pytest.mark.usefixtures("data")
-def test_the_study_permits_conflict_where_a_year_counts_people_once():
+def test_the_study_permits_conflict_where_a_year_falls_short_of_its_months():
     line = "Newfoundland and Labrador Total / Post Secondary"
     cube = cc.read_cube(
         describing.PUBLISHED / "ircc_study_permits.xlsx",

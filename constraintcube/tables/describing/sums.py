@@ -6,7 +6,7 @@ subtotal and its parts are all published there.
 
 import operator
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import combinations
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...cube.totals import is_total_like
 from ...cube.trees import Tree
 from ...errors import counted
 from ...linear.arrays import Floats, Ints, Mask, sums_by
@@ -22,6 +23,7 @@ from ..text import codes_of
 
 _AGREEING = 0.9  # of the complete lines; real tables have a few true conflicts
 _ODDS = 1000.0  # against chance, for a sum that no label or code suggests
+_NAMED_ODDS = 20.0  # for a sum whose label says that it is one
 _WORK = 5e7  # labels squared times lines, in the search for such sums
 _MOST_FOR_PAIRS = 60  # labels
 _ROUNDOFF = 1e-9
@@ -146,7 +148,7 @@ class Lines:
         figures[pd.factorize(self.codes)[0][place >= 0], place[place >= 0]] = self.values[
             place >= 0
         ]
-        search = _Search(figures, self.unit)
+        search = _Search(figures, self.unit, np.array(list(map(is_total_like, labels))))
         orders = (range(len(labels)), range(len(labels) - 1, -1, -1))
         splits = max(
             (search.runs(order) for order in orders), key=lambda s: sum(len(p) for _, p in s)
@@ -164,6 +166,7 @@ class _Search:
 
     figures: Floats
     unit: float
+    named: Mask  # the labels that look like totals
 
     def runs(self, order: Sequence[int]) -> list[Split]:
         """From the end backwards, each label takes the run of parentless labels that follows it."""
@@ -188,7 +191,7 @@ class _Search:
         placed = {label for total, parts in splits for label in (total, *parts)}
         useful = np.flatnonzero(np.nan_to_num(self.figures).any(axis=1)).tolist()
         pairs, found = np.array(list(combinations(useful, 2)), dtype=int).reshape(-1, 2), []
-        few = _Search(self.figures[:, :200], self.unit)
+        few = replace(self, figures=self.figures[:, :200])
         sums = few.figures[pairs[:, 0]] + few.figures[pairs[:, 1]]
         for label in sorted(set(useful) - placed) if len(pairs) else ():
             errors = few._errors(label, sums, np.full(len(pairs), 2))
@@ -210,7 +213,8 @@ class _Search:
         odds = np.abs(total) / np.where(exact, 2 * self.unit, 8 * slack)
         evidence = np.log(np.fmax(odds, 1), where=near, out=np.zeros(gaps.shape)).sum(axis=1)
         holds = (near == complete).all(axis=1) & (exact[:, 0] | (counts > 1))
-        holds &= evidence >= np.log(_ODDS * len(self.figures) ** 2)
+        needed = _NAMED_ODDS if self.named[label] else _ODDS * len(self.figures) ** 2
+        holds &= evidence >= np.log(needed)
         return np.where(holds, np.nansum(gaps, axis=1) / complete.sum(axis=1).clip(1), np.inf)
 
 

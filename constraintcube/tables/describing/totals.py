@@ -116,6 +116,8 @@ def _candidates(lines: Lines, table: RawTable, spare: Sequence[Column]) -> Itera
             with suppress(InputError):
                 tree = tree_from_columns(table, lines.name, column.name)
                 yield _Candidate("parents", column.name, f"The labels in {column.name}", tree)
+    if 2 * sum(" " in label or label[1:].islower() for label in labels) > len(labels):
+        return  # these are names, and no codes
     lengths = list(range(1, min(max(map(len, labels), default=0), 9)))
     for rule in (True, _NAICS_SECTORS, *([length] for length in lengths), lengths):
         with suppress(InputError):
