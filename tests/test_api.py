@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import re
 import runpy
 from annotationlib import Format
 from importlib import import_module
@@ -46,3 +47,10 @@ def test_return_types_are_stated():
     vague = {name for name, kind in returns.items() if kind in ("Any", inspect.Signature.empty)}
     # A CVXPY or a Pyomo object; and a table of whichever library it was given.
     assert vague <= {"Export.expression", "FDImputer.transform"}
+
+
+def test_the_architecture_page_names_files_that_exist():
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    lost = [p for p in paths if not ((ROOT / p).exists() or (ROOT / "constraintcube" / p).exists())]
+    assert len(paths) > 50
+    assert not lost
