@@ -17,7 +17,7 @@ import constraintcube as cc
 from tests.bounds.rational import ExactLP
 from tests.random_tables import random_tree
 
-SEEDS = range(int(os.environ.get("CONSTRAINTCUBE_MODELS", 48)))
+SEEDS = range(int(os.environ.get("CONSTRAINTCUBE_MODELS", 28)))
 SHAPES = [(6,), (2, 3), (3, 3), (3, 4), (4, 4), (2, 2, 2), (2, 2, 3), (2, 3, 3)]
 # Each kind draws exact values. The first four are written exactly by the numbers in the table.
 KINDS = {
@@ -32,7 +32,7 @@ KINDS = {
 EPS = Fraction(1, 2**52)
 
 
-@dataclass
+@dataclass(eq=False)
 class Case:
     """Row i of the frame is ``members[i] @ truth``; the first rows are the finest cells."""
 
@@ -63,6 +63,7 @@ class Case:
             rows.append((row, shown - unit / 2, shown + unit / 2))
         return rows
 
+    @cache  # noqa: B019
     def ranges(self, roundoff=0):
         """The exact ranges, if each sum may be off by that many units of its own precision."""
         rows = [

@@ -70,6 +70,17 @@ def test_each_strategy_equals_a_plain_loop(monkeypatch, shape, hidden, owner, wa
     assert sum(counts) > 0
 
 
+@pytest.mark.parametrize(("shape", "rounding"), [((9, 8, 7), 5), ((10, 9, 8), 1)])
+def test_a_rounded_cube_equals_a_plain_loop(shape, rounding):
+    model = random_model(shape, 0.3, rounding=rounding)
+    ranges, rough = model.bounds(), random_model(shape, 0.3, rounding=rounding).bounds(time_limit=0)
+    narrowed = (ranges[ENDS] != rough[ENDS]).any(axis=1).to_numpy()
+    some = np.append(np.flatnonzero(narrowed)[:15], np.flatnonzero(~narrowed)[:15])
+    close(ranges[ENDS].iloc[some], PlainLP(model).warm_loop(model.problem.hidden[some])[2], 1e-7)
+    assert ranges["tight"].all()
+    assert narrowed.any()
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_network_with_a_few_crossing_totals_equals_a_plain_loop(seed):
     model = random_model((30, 20), 0.15, seed)
