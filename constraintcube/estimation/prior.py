@@ -100,11 +100,9 @@ def find_priors(
                     priors[base], values=np.where(better > 0, better, priors[base].values)
                 )
                 del estimates[base]
-        size, errors = estimate_of(base), priors[base].std_errors
+        size = estimate_of(base)
         values = np.where(size > 0, size, priors[base].values) * ratios
-        if errors is not None:
-            errors = np.hypot(errors * ratios, error * values)
-        return Prior(values, "ratio", errors)
+        return Prior(values, "ratio", error * values)  # draws add the size's own error
 
     @cache
     def own_system(cube: CubeData) -> System:

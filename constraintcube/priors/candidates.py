@@ -57,7 +57,7 @@ class CandidateMixer:
             np.cumsum([len(part.cells) for part, _ in linked]), CONFIG.most_tried
         )
         parts, polytopes = zip(*linked[: max(count, 1)], strict=True)
-        trial, polytope = Forecast.joined(list(parts)), _side_by_side(list(polytopes))
+        trial, polytope = Forecast.joined(list(parts)), side_by_side(list(polytopes))
         truth, judged = self._values[trial.cells], self._known[trial.cells]
         free = np.ones(len(truth), dtype=bool)
         with suppress(Infeasible):
@@ -163,7 +163,7 @@ def _best_mix(errors: Floats, sample_weight: Floats, cells: Ints) -> Floats:
     return weights
 
 
-def _side_by_side(polytopes: list[Polytope]) -> Polytope:
+def side_by_side(polytopes: list[Polytope]) -> Polytope:
     """Independent problems as one, which is quicker to solve than each in turn."""
     limits = [(p.row_lower, p.row_upper, p.lower, p.upper, p.error) for p in polytopes]
     matrix = sparse.block_diag([polytope.matrix for polytope in polytopes], format="csr")

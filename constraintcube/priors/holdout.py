@@ -129,17 +129,18 @@ def draw_cells(shapes: list[Shape], odds: Floats, count: int, rng: np.random.Gen
     return np.flatnonzero(chosen) if chosen.any() else rng.choice(np.flatnonzero(left), 1)
 
 
-def odds_of_hiding(known: Floats, hidden: Floats, sizes: Floats) -> Floats:
+def odds_of_hiding(known: Floats, hidden: Floats, sizes: Floats, *, curved: bool = True) -> Floats:
     """The relative odds that cells of some ``sizes`` are hidden, given a sample of each kind.
 
     A logistic regression on a quadratic in the rank, damped so that noise gives even odds.
+    Unless it is ``curved``, it is a line.
     """
     pooled = np.sort(np.concatenate([known, hidden]))
 
     def design(values: Floats) -> Floats:
         places = np.searchsorted(pooled, values) + np.searchsorted(pooled, values, "right")
         rank = places / len(pooled) - 1
-        return np.column_stack([np.ones(len(rank)), rank, rank**2 - 1 / 3])
+        return np.column_stack([np.ones(len(rank)), rank, curved * (rank**2 - 1 / 3)])
 
     rows = design(np.concatenate([known, hidden]))
     outcome = np.arange(len(rows)) >= len(known)

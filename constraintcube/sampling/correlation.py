@@ -10,11 +10,11 @@ SPANS = (2, 4, 8, 24)  # periods; effects of several spans add up to a decaying 
 MOST_SHARED = 0.98  # of an error's variance
 
 
-def error_terms(layout: Layout, cells: Ints, measures: Ints) -> list[list[Ints]]:
+def error_terms(layout: Layout, cells: Ints, measures: Ints, count: int) -> list[list[Ints]]:
     """For each term, the columns of codes on which the cells of one of its groups agree.
 
     A term crosses a set of series with a span of time. ``measures`` tells apart the same cell in
-    several measures, and each term is there with and without it.
+    ``count`` measures, and each term is there with and without it.
     """
     columns = [[column[cells] for column in each] for each in layout.columns]
     spans: list[list[Ints]] = [[]]
@@ -28,7 +28,7 @@ def error_terms(layout: Layout, cells: Ints, measures: Ints) -> list[list[Ints]]
     if len(labels) > 2:
         series += [labels[:skip] + labels[skip + 1 :] for skip in range(len(labels))]
     terms = [[*some, *span] for some in series for span in spans]
-    across = [[*labels, *span] for span in spans] if measures.any() else []
+    across = [[*labels, *span] for span in spans] if count > 1 else []
     return [[measures, *term] for term in terms] + across
 
 
@@ -36,7 +36,7 @@ class VarianceComponents:
     """Haseman-Elston regression: products of errors in pairs, on the groups that pairs share."""
 
     def __init__(self, terms: list[list[Ints]], weights: Floats) -> None:
-        self._weights = weights / weights.mean()
+        self.count, self._weights = len(terms), weights * len(weights) / (weights.sum() or 1.0)
         self._terms = [Grouping.by(columns, len(weights)) for columns in terms]
         self._gram = np.zeros((len(terms),) * 2)
         for at, one in enumerate(self._terms):

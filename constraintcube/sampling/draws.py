@@ -23,8 +23,9 @@ from ..strategy import Strategy
 from .distribution import Sampler, calibrate
 from .trials import Trial, check_trials, run_trials
 
-SHARE = 0.1  # of the known cells, hidden in a trial
-MOST_HIDDEN = 30_000  # cells in a trial, unless the table lacks more
+SHARES = 0.1, 0.2  # of the known cells that a trial hides: as a rule, and at most
+HIDDEN = 300, 30_000  # cells in a trial: at least, and at most unless the table lacks more
+TRIALS = 6
 FEWEST_ERRORS = 9  # held-out cells that the totals leave open
 MOST_VALUES = 250_000_000  # in memory at once
 
@@ -153,7 +154,7 @@ class Draws:
     def _cells(self, number: int) -> Floats:
         """Every finest cell in one draw, before any rounding."""
         cells, rng = self._real.cells.copy(), np.random.default_rng([self._seed, number])
-        cells[self._sampler.cells] = self._sampler.draw(self._models, rng)
+        cells[self._sampler.cells] = self._sampler.draw(self._models, rng)[0]
         return cells
 
     def _values(self, query: Expression | None, what: str) -> Floats:
@@ -208,7 +209,10 @@ def sample(
         raise InputError(f"The number of draws is a whole number from 1 up, not {count!r}.")
     check_trials(strategy.problem, seed, "sample")
     real, missing = strategy.estimate(options, engine), strategy.problem.variables.missing
-    share = min(SHARE, max(missing.sum(), MOST_HIDDEN) / (~missing).sum())
+    wanted = np.clip(
+        SHARES[0] * (known := (~missing).sum()), HIDDEN[0], max(missing.sum(), HIDDEN[1])
+    )
+    share = min(float(wanted / known), SHARES[1])
     # The trials do not depend on the seed, so that every seed draws from one distribution.
-    trials = run_trials(real, options, engine, share=share, repeats=None, seed=0)
+    trials = run_trials(real, options, engine, share=share, repeats=None, seed=0, most=TRIALS)
     return Draws(strategy, real, list(trials) if missing.any() else [], engine, int(count), seed)

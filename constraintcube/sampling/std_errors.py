@@ -24,7 +24,8 @@ def prior_std_errors(estimate: Estimate) -> Floats:
             errors = np.maximum(errors, np.minimum(np.abs(cells), known[known > 0].min() / 2))
         typical = errors[cube.missing].mean() if errors[cube.missing].any() else 1.0
         parts.append(np.maximum(errors, 1e-6 * typical))
-    return np.concatenate(parts)
+    auxiliary = variables.cell_count - sum(map(len, parts))  # free cells, which follow the others
+    return np.concatenate([*parts, np.full(auxiliary, max(part.max() for part in parts))])
 
 
 def _by_size(cube: CubeData, cells: Floats) -> Floats:

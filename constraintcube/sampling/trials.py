@@ -26,7 +26,7 @@ from ..solving.engine import Engine
 RANGES_TRIED = 30  # missing cells whose limits a newly hidden cell may borrow
 ENOUGH = 1000  # cells, neither pinned nor zero, after which no further trial is run
 MOST_TRIALS = 12
-MOST_CELLS = 100_000  # of the table, summed over the trials
+MOST_CELLS = 70_000  # of the table, summed over the trials
 
 
 @dataclass(frozen=True)
@@ -69,11 +69,12 @@ def run_trials(
     share: float,
     repeats: int | None,
     seed: int,
+    most: int = MOST_TRIALS,
 ) -> Iterator[Trial]:
     """Hide a share of the known cells and estimate them: so many times, or often enough."""
     hider = Hider(real.problem, real.cells, seed)
     repeats = 1 if hider.fixed else repeats
-    most, seen = np.clip(MOST_CELLS // len(real.cells), 1, MOST_TRIALS), 0
+    most, seen = min(max(MOST_CELLS // len(real.cells), 1), most), 0
     for _ in range(repeats or most):
         problem, figures = hider.draw(share)
         cells = figures[figures < len(real.cells)]
@@ -165,7 +166,12 @@ class _Pattern:
         sizes[sizes < sizes[known & (sizes > 0)].min(initial=np.inf) / 2] = 0.0
         self._odds = known.astype(float)
         if missing.any():
-            self._odds[known] = odds_of_hiding(sizes[known], sizes[missing], sizes[known])
+            # Estimates vary less than true values. A curve would take that for a lean to middling
+            # cells, which are the easiest.
+            known_sizes = sizes[known]
+            self._odds[known] = odds_of_hiding(
+                known_sizes, sizes[missing], known_sizes, curved=False
+            )
 
     def draw(self, share: float, rng: np.random.Generator) -> tuple[Ints, Ints]:
         """Known cells, and published subtotals."""
