@@ -56,7 +56,7 @@ class CandidateMixer:
         count = np.searchsorted(
             np.cumsum([len(part.cells) for part, _ in linked]), CONFIG.most_tried
         )
-        parts, polytopes = zip(*linked[: max(count, 1)], strict=True)
+        parts, polytopes = zip(*linked[: int(count) or 1], strict=True)
         trial, polytope = Forecast.joined(list(parts)), side_by_side(list(polytopes))
         truth, judged = self._values[trial.cells], self._known[trial.cells]
         free = np.ones(len(truth), dtype=bool)
