@@ -104,6 +104,11 @@ def steps(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, Callable[[],
             lambda target=target: run(COMMAND, "fill", *common, "-o", target),
         )
     yield "command: bounds", lambda: run(COMMAND, "bounds", *common)
+    parts = [COMMAND, "fill", *common, "-o", str(folder / "parts")]
+    yield "command: fill to a folder", lambda: run(*parts)
+    yield "command: the same again", lambda: run(*parts)
+    rule = ["--constraint", 'sum(by="shop") >= 0', "-o", str(folder / "out.parquet")]
+    yield "command: fill with a constraint", lambda: run(COMMAND, "fill", *common, *rule)
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from .data import DATA
 
-STATES = "02,09,10,15,23,32,33,44,50,56"
+STATES = "02,09,10,15,23,32,50,56"
 
 
 def command(source, folder, *flags):
