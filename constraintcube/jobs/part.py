@@ -202,4 +202,5 @@ def _labels(table: RawTable, options: ReadOptions, name: str) -> pd.Categorical:
 def _has(table: RawTable, options: ReadOptions, name: str, wanted: Collection[str]) -> Mask:
     """The rows that have one of some labels in a column; an empty one stands for a blank."""
     labels, chosen = _labels(table, options, name), set(wanted)
-    return np.array([one in chosen for one in (*labels.categories.tolist(), "")])[labels.codes]
+    passing: Mask = np.array([one in chosen for one in (*labels.categories.tolist(), "")])
+    return passing.take(labels.codes)
