@@ -74,6 +74,8 @@ def solve_differences(polytope: Polytope, distance: Squares, deadline: float) ->
     # A tie a'x + e d = b gives d = (b - a'x) / e.
     over_cells, total = polytope.columns(cells), polytope.row_lower[ties]
     links, centre = over_cells.matrix[ties], distance.centre[auxiliary]
+    if 2 * np.count_nonzero(mask_of(links.indices, len(cells))) < len(cells):
+        return None  # most cells are in no difference
     root = np.sqrt(distance.weight[auxiliary])
     terms, target = scaled_rows(links, -root / factor), root * (centre - total / factor)
     result = _ActiveSet(terms, target, over_cells.rows(~tied), deadline).solve()
