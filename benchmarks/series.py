@@ -126,11 +126,13 @@ def by_statsmodels(job: Job) -> np.ndarray:
     return np.concatenate([dentonm(*pair, freq="other", k=per_year) for pair in pairs])
 
 
-def timed(solve: Callable[[Job], np.ndarray], job: Job) -> tuple[float, float, np.ndarray]:
-    """The least wall and processor seconds of up to three runs in ten seconds, and the result."""
+def timed(
+    solve: Callable[[Job], np.ndarray], job: Job, most: int = 3
+) -> tuple[float, float, np.ndarray]:
+    """The least wall and processor seconds of a few runs in ten seconds, and the result."""
     assert job.totals
     runs: list[tuple[float, float]] = []
-    while len(runs) < 3 and sum(wall for wall, _ in runs) < 10:
+    while len(runs) < most and sum(wall for wall, _ in runs) < 10:
         wall, cpu = time.perf_counter(), time.process_time()
         values = solve(job)
         runs.append((time.perf_counter() - wall, time.process_time() - cpu))
@@ -186,7 +188,7 @@ def cost(make: Callable[[int], Job], size: int) -> tuple[float, float, float]:
     peak of a process that has loaded the libraries."""
     ours(make(40))
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    wall, cpu, _ = timed(ours, make(size))
+    wall, cpu, _ = timed(ours, make(size), most=1)  # a second small run would reuse memory
     return wall, cpu, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
 
 
