@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..linear.arrays import EPS, Floats, Ints, Mask, mask_of, selection_matrix
-from ..linear.system import EXACT, System
+from ..linear.system import EXACT, MEASURED, System
 from ..linear.tolerances import REDUCED_COST_ZERO, VIOLATION_ABSOLUTE, VIOLATION_RELATIVE
 from ..solving.engine import Engine
 from ..solving.minimise import Optimum, minimise
@@ -89,6 +89,8 @@ def minimise_violation(
         to_lower, to_upper = _fixed_by_duals(program, optimum)
         lower, upper = np.append(narrowed.lower, low), np.append(narrowed.upper, high)
         if squares:  # the residuals are the same at every best point
+            # Every measurement moves, some by as little as noise, and the totals count on it.
+            violated |= (system.level[owner] == MEASURED) & (targets.lower == targets.upper)
             lower[count:] = upper[count:] = np.where(violated, residuals, 0.0)
             to_lower[count:] = to_upper[count:] = False
             to_lower[owner[violated]], to_upper[owner[violated]] = (

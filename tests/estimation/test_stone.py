@@ -83,6 +83,12 @@ def test_limits_inequalities_and_holes_hold_at_the_optimum(backend, seed):
     assert found[0] == 0
 
 
+def test_a_precise_figure_makes_its_tiny_move():
+    cube = matrix([[100, 100]], [[1e-8, 1]])
+    moved = cc.Model(cube).add(cube.sum() == 210).solve().value(cube.sum(column=0))
+    assert moved - 100 == pytest.approx(1e-7, rel=1e-4)
+
+
 def test_a_subtotal_row_moves_by_its_own_variance():
     table = pd.DataFrame({"item": ["a", "b", "Total"], "x": [40.0, 50, 100], "v": [1, 3, 6]})
     cube = cc.Cube(table, "item", "x", total_labels={"item": "Total"}, variance="v")
