@@ -138,6 +138,13 @@ def test_the_single_file_is_filled_in_parts(saved, tmp_path):
     assert filled["month1_emplvl"].tolist() == pytest.approx([40, 60, 360, 540])
 
 
+def test_an_area_that_is_published_for_all_ownerships_only(saved, ranges):
+    rows = qcew_rows("10001", 1) + "10001,3,10,2016,1,N,2,0\n10001,0,10,2016,1,N,12,0\n"
+    crosswalk = {"area_fips": {"10001": "C1458"}}
+    cube = qcew_cube(saved, rows + "C1458,0,10,2016,1,,12,125\n", crosswalks=crosswalk)
+    assert ranges(cube)["10001", "3", "10"] == (25, 25)
+
+
 def test_a_crosswalk_that_does_not_fit_is_refused(saved):
     rows = qcew_rows("10001", 1) + qcew_rows("10003", 2, ["311"]) + qcew_rows("C2010", 2)
     with pytest.raises(cc.InputError, match=r"row 14 .* less than its parts"):

@@ -159,8 +159,9 @@ def _refuse_missing_owners(table: RawTable, counts: str, options: ReadOptions, s
     by_owner = frame.groupby([*keys, "own_code"], observed=True)["count"].first().unstack()
     for total, parts in sums.items():
         slack = (len(parts) + 1) / 2 * ("avg" in counts)
-        short = by_owner[total] > by_owner[list(parts)].sum(axis="columns") + slack
-        if parts and short.any():
+        # Some areas, such as micropolitan ones, are published for all ownerships only.
+        short = by_owner[total] > by_owner[list(parts)].sum(axis="columns", min_count=1) + slack
+        if short.any():
             raise InputError(
                 f"In area {short.index[short][0][0]}, own_code {total!r} has more establishments "
                 f"than its parts that were read ({listing(parts)}). Read all ownerships, or leave "
