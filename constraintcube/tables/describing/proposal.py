@@ -181,7 +181,7 @@ def _measure_of(preset: Preset, table: RawTable) -> list[Finding]:
     if len(names) < 2:
         return [Finding(("measure",), name, "The only measure that adds up.") for name in names]
     question = f"Which measure is wanted? These add up: {', '.join(names)}."
-    return [Finding(("measure",), preset.options.get("measure", names[0]), question, True)]
+    return [Finding(("measure",), preset.options.get("measure") or names[0], question, True)]
 
 
 def _marks(layout: Layout, options: Mapping[str, Any]) -> list[Finding]:
