@@ -4,6 +4,7 @@ python -m benchmarks.reading
 """
 
 import tempfile
+import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -15,9 +16,8 @@ import pandas as pd
 
 import constraintcube as cc
 from benchmarks import published
-from benchmarks.peers import timed
 
-REPEATS = 5
+REPEATS = 3
 TOTALS = {"county": "Total", "industry": "All"}
 
 
@@ -75,6 +75,13 @@ def main() -> None:
                 f"| {name} | {len(frame):,} | {len(cube.frame):,} | {baseline:.3f} s "
                 f"| {reading:.3f} s | {compiling:.3f} s | {(reading + compiling) / baseline:.1f} |"
             )
+
+
+def timed(call: Callable[[], Any]) -> tuple[float, Any]:
+    """Processor time, which counts every thread of a parser, and the call's answer."""
+    start = time.process_time()
+    answer = call()
+    return time.process_time() - start, answer
 
 
 def quietly_read_csv(path: Path) -> pd.DataFrame:
