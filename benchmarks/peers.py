@@ -9,6 +9,7 @@ from typing import Any
 import highspy
 import numpy as np
 import pandas as pd
+from numpy.random import default_rng
 from scipy import sparse
 from scipy.optimize import linprog
 from scipy.sparse.csgraph import connected_components
@@ -35,7 +36,8 @@ def best_of(
 
 
 PRIMAL, DUAL = 4, 1  # HiGHS's simplex strategies
-STRETCH = 20  # consecutive figures in a sample, so that warm starts help as in a full run
+# A sample is a few long stretches of consecutive figures, so warm starts help as in a full run.
+SAMPLES, STRETCH = 8, 20
 
 
 class PlainLP:
@@ -106,13 +108,17 @@ class PlainLP:
         ranges. If all would take longer than the budget, random stretches stand for them."""
         block = self.block[self.column_of[figures]]
         order = np.argsort(block, kind="stable")
-        stretches = np.array_split(order, max(1, len(order) // STRETCH))
-        shuffled = np.random.default_rng(0).permutation(len(stretches))
-        sample, pace = np.concatenate([stretches[at] for at in shuffled]), {}
+
+        def stretches(length: int) -> np.ndarray:
+            parts = np.array_split(order, max(1, len(order) // length))
+            return np.concatenate([parts[at] for at in default_rng(0).permutation(len(parts))])
+
+        pace, probe = {}, figures[stretches(STRETCH)]
         for strategy in (PRIMAL, DUAL):
-            _, spent, ranges = self.warm_loop(figures[sample], strategy, budget / 5)
+            _, spent, ranges = self.warm_loop(probe, strategy, budget / 5)
             pace[strategy] = spent / len(ranges)
         best = min(pace, key=pace.__getitem__)
+        sample = stretches(max(STRETCH, int(budget / pace[best] / SAMPLES)))
         if pace[best] * len(order) < budget:
             sample, budget = order, np.inf
         _, spent, ranges = self.warm_loop(figures[sample], best, budget)

@@ -77,10 +77,10 @@ def compare(name: str, model: cc.Model) -> float:
 
 def county_shares(cube: cc.Cube) -> tuple[cc.Expression, cc.Expression]:
     """Private jobs by county and three-digit industry, and all jobs by county."""
-    industries = cube.frame["industry_code"]
+    industries = cube.frame.loc[cube.frame["own_code"].astype(str) == "5", "industry_code"]
     codes = sorted(set(industries[industries.str.fullmatch("(?!10)[0-9]{3}")]))
-    by = ["area_fips", "industry_code"]
-    return cube.sum(own_code="5", industry_code=codes, by=by), cube.sum(by="area_fips")
+    by = ["area_fips", {"industry_code": codes}]
+    return cube.sum(own_code="5", by=by), cube.sum(by="area_fips")
 
 
 def shares() -> None:

@@ -20,16 +20,18 @@ from ..linear.arrays import (
     Matrix,
     entry_rows,
     finite_size,
+    inverse,
     largest_in_rows,
     mask_of,
     matrix_of,
     pad_columns,
     scaled_rows,
     selection_matrix,
+    stacked,
     with_data,
 )
 from ..linear.decimals import in_last_places
-from ..linear.exactness import add_down, divide_down, fractional, fractional_rows, product_down
+from ..linear.exactness import add_down, divide_down, fractional, product_down
 from ..linear.polytope import Polytope
 from ..linear.system import System
 from ..modeling.cube import Cube, part_of
@@ -155,34 +157,34 @@ class RangeSolver:
 
         A published total then needs no LP, and a hidden one shares the work of ``bounds()``.
         """
-        system, long = self.system, np.flatnonzero(np.diff(matrix.indptr) > 1)
-        matrix = pad_columns(matrix, system.count)
-        if self.problem.discrete or not len(long) or system.count == system.cells:
+        system, lengths = self.system, np.diff(matrix.indptr)
+        if self.problem.discrete or lengths.max(initial=0) < 2 or system.count == system.cells:
             return matrix
-        probe, keys, totals = self._fingerprints
-        factor = matrix.data[matrix.indptr[long]]
-        rows = matrix[long]
-        rows.data /= np.repeat(np.where(factor == 0, 1, factor), np.diff(rows.indptr))
-        wanted = rows @ probe
-        place = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-        same = np.flatnonzero(keys[place] == wanted)
-        under = pad_columns(system.cells_under(totals[place[same]]), system.count)
-        same = same[(largest_in_rows(rows[same] - under) == 0) & ~fractional_rows(under)]
-        kept = scaled_rows(matrix, 1.0 - mask_of(long[same], matrix.shape[0]))
-        return kept + matrix_of(long[same], totals[place[same]], factor[same], matrix.shape)
+        probes, sums, totals = self._fingerprints
+        rows = np.flatnonzero(lengths)
+        least, most = (
+            f.reduceat(matrix.data, matrix.indptr[rows]) for f in (np.minimum, np.maximum)
+        )
+        ones = with_data(pad_columns(matrix, system.cells), np.ones(matrix.nnz))
+        wanted = np.stack([ones @ probe for probe in probes])[:, rows]
+        place = np.searchsorted(sums[0], wanted[0]).clip(max=len(totals) - 1)
+        same = (sums[:, place] == wanted).all(axis=0) & (least == most) & (lengths[rows] > 1)
+        others = np.flatnonzero(~mask_of(rows[same], len(lengths)))
+        parts = [matrix[others], selection_matrix(totals[place[same]], system.count, most[same])]
+        return stacked(parts, system.count)[inverse(np.append(others, rows[same]))]
 
     @cached_property
     def _fingerprints(self) -> tuple[Floats, Floats, Ints]:
-        """Random whole values of the cells, and the totals' values there, sorted, with their
-        figures. Totals that only nearly equal their cells' sums have the value infinity."""
+        """Two sets of random whole values of the cells, the totals there in order, and their
+        figures. Sums that agree on both are the same, but for a chance of 1e-17."""
         system = self.system
-        cells = np.random.default_rng(0).integers(1, 2**28, system.cells).astype(float)
+        probes = np.random.default_rng(0).integers(1, 2**28, (2, system.cells)).astype(float)
         usable = system.has_limits() | (np.arange(system.count) < system.cells + system.subtotals)
         if system.error.any() and in_last_places(system)[0].error.any():
-            usable &= (system.roundoff == 0) | (system.lower < system.upper)
-        keys = np.where(usable, system.values(cells), np.inf)[system.cells :]
-        order = np.argsort(keys)
-        return np.append(cells, np.zeros(len(keys))), keys[order], system.cells + order
+            usable &= (system.roundoff == 0) | (system.lower < system.upper)  # only nearly a sum
+        sums = np.where(usable, [system.values(p) for p in probes], np.inf)[:, system.cells :]
+        order = np.argsort(sums[0])
+        return probes, sums[:, order], system.cells + order
 
     @cached_property
     def units(self) -> Floats:
