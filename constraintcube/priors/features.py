@@ -79,16 +79,16 @@ class BaseModels:
         self._scores = scores = scale.forward(self._values)
         self._limits = scores[known].min() - 2, scores[known].max() + 2
         self._neighbours = [Neighbours(fibres, known) for fibres in layout.fibres]
-        self._loglinear = main_effects(
-            layout, np.where(known, table.values, np.nan), table.exposure, 12
-        )
-        terms = layout.main_terms
-        if reverse is not None:
-            terms = [*terms, Grouping.by([1 * (reverse == np.arange(layout.cells))], layout.cells)]
         # Other series say little of a period in which no cell is known, so rough fits serve.
         self.rough = rough = bool(
             _in_lost_period(layout, ~table.hidden)[np.isnan(table.values)].all()
         )
+        self._loglinear = main_effects(
+            layout, np.where(known, table.values, np.nan), table.exposure, 3 if rough else 12
+        )
+        terms = layout.main_terms
+        if reverse is not None:
+            terms = [*terms, Grouping.by([1 * (reverse == np.arange(layout.cells))], layout.cells)]
         main = fit_additive(terms, scores, known.astype(float), 1 if rough else 6)
         self._main = self._across_gaps(main.fitted).clip(*self._limits)
         # Large cells are the less noisy on this scale, and matter more.

@@ -79,7 +79,8 @@ def with_absent_zeros(layout: Layout, missing: Mask) -> Layout:
         fibres.groups.sums(~missing)[series],
         periods - fibres.groups.sums(missing)[series],
     )
-    lost, kept = missing & (others > 0), ~missing & (others > 1)
+    # A series that is mostly lost says nothing of how full it is.
+    lost, kept = missing & (others > periods / 2), ~missing & (others > 1)
     if not lost.any() or not kept.any():
         return layout
     fullness = np.mean((known[kept] - 1) / (others[kept] - 1))

@@ -11,6 +11,7 @@ from benchmarks import cubes, shapes
 from constraintcube.priors import design
 from constraintcube.priors.features import reverse_flows
 from constraintcube.priors.holdout import find_shapes
+from constraintcube.priors.observed import with_absent_zeros
 from constraintcube.priors.time_axis import find_time
 from tests.priors.tables import holes
 
@@ -62,6 +63,15 @@ def test_a_lost_week_puts_nothing_on_routes_never_flown(zeros):
     filled = cc.Model(cube).add(totals).solve().table.query("lost")
     assert filled.flights[filled.never].sum() < 0.005 * filled.flights.sum()
     assert cubes.weighted_error(filled.flights, frame.flights[filled.index]) < 0.2
+
+
+def test_a_lost_series_that_began_late_is_not_taken_for_one_of_zeros():
+    frame = timetable().table.frame.query("carrier == 'A' and (city != 1 or month > 1)")
+    frame = frame.assign(flights=frame.flights + 1, lost=frame.city == 1)
+    cube = cc.Model(
+        cc.Cube(frame, ["date", "city"], "flights", hide="lost", absent="zero")
+    ).problem.cube
+    assert with_absent_zeros(design.Layout.of(cube), cube.missing).cells == len(frame)
 
 
 def test_a_long_table_is_cut_to_the_periods_around_its_holes(monkeypatch):

@@ -54,7 +54,9 @@ def test_a_ratio_with_no_groups_gets_a_pair(lost_series):
 
 def test_the_seed_decides_each_draw_however_many_there_are():
     model = model_of(trends(10, 8), holes((10, 8)))
-    few, more, other = model.sample(2), model.sample(3), model.sample(2, seed=1)
+    few, more, other = (
+        model.sample(n, seed=s, prior="loglinear") for n, s in [(2, 0), (3, 0), (2, 1)]
+    )
     assert [each.table.equals(more[1].table) for each in few] == [False, True]
     assert not other[1].table.equals(more[1].table)
 
@@ -101,7 +103,11 @@ def test_linked_cubes_agree_in_every_draw():
         cc.Cube.from_array(np.where(holes(each.shape), np.nan, each), dims=[name, "year"])
         for each, name in ((one, "age"), (other, "region"))
     )
-    draws = cc.Model(first, second).add(first.sum(by="year") == second.sum(by="year")).sample(4)
+    draws = (
+        cc.Model(first, second)
+        .add(first.sum(by="year") == second.sum(by="year"))
+        .sample(4, prior="loglinear")
+    )
     by_age, by_region = (draws.value(cube.sum(by="year")) for cube in (first, second))
     assert np.allclose(by_age, by_region)
     assert by_age.std().max() > 1
@@ -110,7 +116,7 @@ def test_linked_cubes_agree_in_every_draw():
 def test_a_limit_on_the_spread_of_the_cells_holds_in_every_draw():
     truth = np.random.default_rng(0).uniform(10, 20, (10, 8))
     model = model_of(truth, holes(truth.shape))
-    draws = model.add(model.cube.max() <= 2 * model.cube.min()).sample(5)
+    draws = model.add(model.cube.max() <= 2 * model.cube.min()).sample(5, prior="mean")
     assert (draws.value(model.cube.max()) <= 2.000001 * draws.value(model.cube.min())).all()
 
 
