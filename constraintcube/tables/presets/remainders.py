@@ -114,7 +114,7 @@ def with_remainders(
         table = table.holding(whole)
     hierarchies = dict(structure["hierarchies"])
     for dim, (nodes, step) in axes.items():
-        used = set(nodes[np.unique(absent["key"] // step % len(nodes))])
+        used = set(nodes[(absent["key"] // step % len(nodes)).unique()])
         hierarchies[dim] = [
             {**tree, **{remainder_of(p): p for p in tree.values() if remainder_of(p) in used}}
             if isinstance(tree, Mapping)
@@ -164,7 +164,7 @@ def _absent_cells(
 
     def may_hold(absent: Ints) -> Mask:
         """Not if the key, or an absent one above it, is a part of a row that is accounted for."""
-        every = np.union1d(absent, _above(absent, groupings))
+        every = np.sort(pd.unique(np.append(absent, _above(absent, groupings))))
         ups, row = [np.searchsorted(every, way.up(every)) for way in groupings], row_of(every)
         zero = np.zeros(len(every), dtype=bool)
         for up, done in zip(ups, accounted, strict=True):
@@ -196,7 +196,7 @@ def _absent_cells(
     # Cube itself allows for the detail beneath a subtotal that has nothing beneath it.
     found["listed"] = found["origin"].isin(found["origin"][found.duplicated("key", keep=False)])
     if len(found):
-        found["listed"] |= np.isin(keys[found["origin"]], _above(keys, groupings))
+        found["listed"] |= pd.Index(keys).isin(_above(keys, groupings))[found["origin"]]
     return found.drop_duplicates("key").sort_values("key")
 
 
@@ -205,6 +205,6 @@ def _above(keys: Ints, groupings: list[_Grouping]) -> Ints:
     reached = keys[:0]
     while len(keys):
         parents = [above[above != keys] for above in (way.up(keys) for way in groupings)]
-        keys = np.setdiff1d(np.concatenate(parents), reached)
+        keys = pd.unique(np.append(reached, np.concatenate(parents)))[len(reached) :]
         reached = np.append(reached, keys)
     return reached
