@@ -12,8 +12,7 @@ from ..cube.inputs import as_frame, as_names
 from ..errors import InputError, listing
 from ..model import Model
 from ..sources.databases import WritableDatabase, open_database
-from ..sources.lazy import engine_errors, fetch
-from ..sources.read import collected
+from ..sources.lazy import collected, engine_errors, fetch
 from ..tables.lazy import lazy_cube
 from .config import Settings, job_of
 

@@ -36,7 +36,7 @@ def build_dimension(
     """
     groupings = groupings_of(name, hierarchy)
     chains = [grouping for grouping in groupings if isinstance(grouping, list)]
-    listed = None if full is None else _as_frame(name, full)
+    listed = None if full is None else label_frame(name, full)
     codes, labels = factorize(column_of(frame, name, "dims"))
     if isinstance(total, str) and not total:  # the rows with a blank label are the total
         codes, labels = np.where(codes < 0, len(labels), codes), _extended(labels, [total])
@@ -95,7 +95,8 @@ def _refuse_misspelt(name: str, total: Hashable, labels: pd.Index[Any]) -> None:
             raise InputError(f"{name} has no total label {total!r}. Did you mean {label!r}?")
 
 
-def _as_frame(name: str, labels: Any) -> pd.DataFrame:
+def label_frame(name: str, labels: Any) -> pd.DataFrame:
+    """A value of the ``labels`` argument, as a frame."""
     if isinstance(labels, pd.DataFrame) or hasattr(labels, "schema"):  # or Polars, or Arrow
         return as_frame(labels)
     if hasattr(labels, "to_pandas"):  # one column of either

@@ -76,6 +76,8 @@ def locate(known: pd.Index[Any], wanted: Any) -> Ints:
     wanted = as_index(wanted)
     if isinstance(known, pd.DatetimeIndex) and wanted.inferred_type == "date":
         wanted = pd.DatetimeIndex(wanted)  # pandas warns if it is left to do this itself
+    elif isinstance(wanted, pd.DatetimeIndex) and known.inferred_type == "date":
+        known = pd.DatetimeIndex(known)
     found = known.get_indexer(wanted)
     for form in (start_times, _as_text):
         lost = np.flatnonzero(found < 0)

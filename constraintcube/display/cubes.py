@@ -58,6 +58,8 @@ def _counts(cube: CubeData) -> str:
     if len(subtotals := np.unique(figures.of_row[figures.of_row >= figures.cells])):
         hidden = np.isnan(figures.intervals.printed[subtotals]).sum()
         counts.append(f"{counted(len(subtotals), 'subtotal')}, {hidden:,} hidden")
+    if cube.stored:
+        counts.append(f"{counted(cube.stored.rows, 'row')} in a database")
     if cube.unlabeled is not None:
         counts.append(f"{len(cube.unlabeled.rows):,} unlabeled")
     return "; ".join(counts)

@@ -156,6 +156,8 @@ def _panel(
             f"The proportional criterion divides by the indicator, which is zero or negative for "
             f"{names}. Pass criterion='additive', or enter the value of such a cell in the table."
         )
+    if cube.stored:
+        raise cube.stored.refusal("Denton's method", "Load the series with holes into a frame.")
     along = _along(cube, options.periods)
     series, period = np.zeros((2, cube.cell_count), dtype=np.int64)
     for dimension, codes in zip(cube.dimensions, cube.codes, strict=True):

@@ -71,7 +71,7 @@ class DuckDB(WritableDatabase):
         with path.open("rb") as file:
             if file.read(12)[8:] != b"DUCK":
                 raise InputError(f"{path} is no DuckDB database, and so takes no table=.")
-        self._path, self._connection = path, duckdb.connect(path, read_only=True)
+        self._path, self._connection = path, _connect(path, read_only=True)
 
     def names(self, schema: str | None = None) -> list[str]:
         found = self._connection.execute(
@@ -86,7 +86,7 @@ class DuckDB(WritableDatabase):
 
     def write(self, name: str, rows: pa.Table, *, replace: bool) -> None:
         self.close()
-        with engine_errors("take the new table"), closing(duckdb.connect(self._path)) as writer:
+        with engine_errors("take the new table"), closing(_connect(self._path)) as writer:
             writer.begin()  # closing without the commit rolls it back
             if replace:
                 writer.execute(f"DROP TABLE IF EXISTS {_quoted(name)}").fetchall()
@@ -104,7 +104,7 @@ class ParquetFolder(Database):
     """Each Parquet file in a folder is a table, as is each folder of them and ``.`` itself."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._connection = path, duckdb.connect()
+        self._path, self._connection = path, _connect(":memory:")
 
     def names(self, schema: str | None = None) -> list[str]:
         names = (each.name.removesuffix(".parquet") for each in sorted(self._path.iterdir()))
@@ -199,6 +199,12 @@ class PostgreSQL(WritableDatabase):
         return self._backend.table(
             table, database=(self._backend.current_catalog, schema) if schema else None
         )
+
+
+def _connect(path: str | Path, *, read_only: bool = False) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(path, read_only=read_only)
+    connection.execute("SET enable_progress_bar = false").fetchall()  # it prints to stdout
+    return connection
 
 
 def _within(schema: str | None, name: str) -> str:

@@ -1,6 +1,7 @@
 """A table in a query engine, spoken to through Narwhals. No SQL is written here."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..cube.inputs import free_name
 from ..errors import ConstraintCubeError, InputError, suggestion
 from ..linear.arrays import Ints, Mask
 
 type Lazy = nw.LazyFrame[Any]
 type Box = Mapping[str, Mask]  # for some dimensions, a mask of their leaves
+
+_SYNTAX = re.compile(r'[."]|^\*$|^\^.*\$$')
 
 
 def is_lazy(table: Any) -> bool:
@@ -49,8 +53,13 @@ def fetch(query: Lazy) -> pa.Table:
         return query.collect(backend="pyarrow").to_native()
 
 
+def collected(table: Any) -> Any:
+    """A small lazy table, such as a dimension's, as an Arrow table. Anything else as it is."""
+    return fetch(nw.from_native(table)) if is_lazy(table) else table
+
+
 def check_columns(table: Lazy, names: Sequence[Any], argument: str) -> None:
-    """Refuse names that are no columns of the table."""
+    """Refuse names that are no columns of the table, or that an engine would misread."""
     with engine_errors():
         columns = table.collect_schema().names()
     for name in names:
@@ -59,6 +68,16 @@ def check_columns(table: Lazy, names: Sequence[Any], argument: str) -> None:
                 f"{argument} names the column {name!r}, which the table lacks. "
                 + suggestion(name, columns)
             )
+        if _SYNTAX.search(name):
+            raise InputError(
+                f"The engine would read the column name {name!r} as a path or a pattern. Rename "
+                "it in the query or in a view."
+            )
+
+
+def spare_name(wanted: str, taken: Iterable[str]) -> str:
+    """A name for a column of our own. Engines may ignore letter case."""
+    return free_name(wanted, {name.lower() for name in taken})
 
 
 def changed_error() -> InputError:
@@ -115,6 +134,8 @@ class StoredLabels:
         """The condition that a row's label is one of the leaves in a mask."""
         labels, column = plain(self.found[self.name]), nw.col(self.name)
         chosen = mask[self.leaves]
+        if pa.types.is_string(labels.type) or pa.types.is_large_string(labels.type):
+            column = column.cast(nw.String)  # an enum or a UUID arrives as text
         if not chosen.any():
             return column.is_null()  # which no label is
         if pa.types.is_integer(labels.type) or pa.types.is_temporal(labels.type):

@@ -18,7 +18,7 @@ from ..cube.limits import default_limits
 from ..cube.measures import read_measures
 from ..errors import InputError
 from ..linear.arrays import Ints
-from .lazy import StoredTable, as_floats, changed_error, check_columns, fetch, is_lazy
+from .lazy import StoredTable, as_floats, changed_error, check_columns, fetch
 from .neighbourhood import any_blank, fetch_neighbourhood
 from .sums import StoredMeasure
 from .survey import absent_keys, count_cells, survey_labels, survey_measure
@@ -37,9 +37,7 @@ def read_lazy(
     check_columns(query, names, "measure")
     if not dims or not names or len({*dims, *names}) < len(dims) + len(names):
         raise InputError("dims must name one or more distinct columns, other than the measure.")
-    if isinstance(labels := structure["labels"], Mapping):
-        labels = {name: collected(each) for name, each in labels.items()}
-    table, index = survey_labels(query, dims, {**structure, "labels": labels})
+    table, index = survey_labels(query, dims, structure)
     grid = index.grid
 
     def own(option: str, name: str, default: Any = None) -> Any:
@@ -92,11 +90,6 @@ def read_lazy(
         facts = name, profiles[name], box, template, complete
         cube.stored = StoredMeasure(table, table.rows, *facts, cube)
     return measures
-
-
-def collected(table: Any) -> Any:
-    """A small lazy table, such as a dimension's, as an Arrow table. Anything else as it is."""
-    return fetch(nw.from_native(table)) if is_lazy(table) else table
 
 
 def _refuse_unsupported(options: Mapping[str, Any]) -> None:

@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 
 from ..cube.data import CubeData
-from ..cube.inputs import free_name
 from ..errors import InputError
 from ..linear.arrays import EPS, Floats, Ints, Mask, Matrix, entries_of, sums_by
 from .lazy import (
@@ -24,6 +23,7 @@ from .lazy import (
     fetch,
     plain,
     positions,
+    spare_name,
 )
 from .neighbourhood import cut_to
 from .survey import Profile
@@ -153,7 +153,7 @@ class StoredMeasure:
         rows, amount = table.within(masks), table.addend(self.measure)
         length = nw.len()
         if table.summed and kind != "sum":  # an extreme is of cells, and of those with no hole
-            value, count, every = (free_name(n, table.labels) for n in ("value", "known", "rows"))
+            value, count, every = (spare_name(n, table.labels) for n in ("value", "known", "rows"))
             beside = {c for labels in table.labels.values() for c in labels.found.column_names}
             levels = [nw.col(name).max() for name in beside - {*table.labels}]
             cells = rows.with_columns(**{value: amount}).group_by(*table.labels)

@@ -1,6 +1,7 @@
 """What the engine is asked once about a table: its labels, its holes, and whether it is sound."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,15 +11,27 @@ import pandas as pd
 import pyarrow as pa
 
 from ..cube.grid import Grid, refuse_excess
-from ..cube.hierarchy import groupings_of
+from ..cube.hierarchy import groupings_of, label_frame
 from ..cube.index import CubeIndex
-from ..cube.inputs import as_frame, free_name
+from ..cube.inputs import as_frame
 from ..cube.labels import factorize, is_dated, number, show
 from ..errors import InputError
 from ..linear.arrays import Ints
-from .lazy import Box, Lazy, StoredLabels, StoredTable, as_floats, fetch
+from .lazy import (
+    Box,
+    Lazy,
+    StoredLabels,
+    StoredTable,
+    as_floats,
+    check_columns,
+    collected,
+    fetch,
+    plain,
+    spare_name,
+)
 
 SLICE = 2_000_000  # rows among which repeated keys are sought at once, to bound the engine's memory
+MOST_SLICES = 16  # each is a scan, where the table is not stored in that order
 
 
 @dataclass(frozen=True)
@@ -41,12 +54,13 @@ def survey_labels(
 ) -> tuple[StoredTable, CubeIndex]:
     """The table with its labels, and an index whose few rows hold every label once or more."""
     columns = query.collect_schema().names()
-    count, trees = free_name("rows", columns), options["hierarchies"]
+    count, trees = spare_name("rows", columns), options["hierarchies"]
     found, rows = {}, {}
     for name in dims:
         groupings = groupings_of(name, trees.get(name) if isinstance(trees, Mapping) else None)
         levels = [level for each in groupings if isinstance(each, list) for level in each]
         keys = dict.fromkeys([name, *(level for level in levels if level in columns)])
+        check_columns(query, list(keys), "hierarchies")
         counted = fetch(query.group_by(*keys).agg(nw.len().alias(count)))
         found[name], rows[name] = counted.drop_columns(count), counted[count].to_numpy()
         if not len(counted):
@@ -60,6 +74,9 @@ def survey_labels(
                 "label, or filter them out."
             )
     frame = pd.concat(frames, axis=1).set_axis(pd.Index(["of the table"] * length))
+    if isinstance(given := options["labels"], Mapping):
+        typed = {n: _typed(n, given[n], found[n]) for n in dims if given.get(n) is not None}
+        options = {**options, "labels": {**given, **typed}}
     index = CubeIndex(frame.loc[:, ~frame.columns.duplicated()], dims, **options)
     labels = {}
     for dimension, nodes in zip(index.grid.dimensions, index.codes, strict=True):
@@ -122,7 +139,7 @@ def count_cells(table: StoredTable, grid: Grid) -> dict[str, Ints]:
             for name, labels in table.labels.items()
         }
     counts = {name: np.zeros(size, dtype=np.int64) for name, size in sizes.items()}
-    count = free_name("cells", table.labels)
+    count = spare_name("cells", table.labels)
     for part in _slices(table, grid):
         for name, labels in table.labels.items():
             cells = _distinct(table, part).group_by(name).agg(nw.len().alias(count))
@@ -144,13 +161,25 @@ def absent_keys(table: StoredTable, grid: Grid, counts: Mapping[str, Ints]) -> I
     return np.sort(np.concatenate(absent))
 
 
+def _typed(name: str, labels: Any, found: pa.Table) -> pd.DataFrame:
+    """Listed labels in the types of the table's columns, as a day may be text or a timestamp."""
+    frame = label_frame(name, collected(labels))
+    for column in frame.columns.intersection(found.column_names):
+        with suppress(pa.ArrowException):
+            ours, theirs = plain(found[column]).type, pa.array(frame[column])
+            cast = theirs.cast(ours)
+            if theirs.type != ours and cast.cast(theirs.type).equals(theirs):
+                frame[column] = as_frame(pa.table({column: cast}))[column].array
+    return frame
+
+
 def _floor(value: nw.Expr) -> nw.Expr:
     """Floats past 2**52 are whole already, and would overflow an engine's integers."""
     return nw.when(value.abs() < 2.0**52).then(value.floor().cast(nw.Float64)).otherwise(value)
 
 
 def _refuse_repeats(table: StoredTable, grid: Grid, rows: Lazy) -> None:
-    count = free_name("rows", table.labels)
+    count = spare_name("rows", table.labels)
     cells = rows.group_by(*table.labels).agg(nw.len().alias(count))
     repeated: pa.Table = fetch(cells.filter(nw.col(count) > 1).head(1))
     if len(repeated):
@@ -169,7 +198,8 @@ def _distinct(table: StoredTable, box: Box) -> Lazy:
 
 def _slices(table: StoredTable, grid: Grid) -> list[Box]:
     everything = {d.name: np.ones(d.size, dtype=bool) for d in grid.dimensions}
-    return list(table.slices(everything, _sliced(table, grid), SLICE))
+    rows = max(SLICE, table.rows // MOST_SLICES + 1)
+    return list(table.slices(everything, _sliced(table, grid), rows))
 
 
 def _sliced(table: StoredTable, grid: Grid) -> str:

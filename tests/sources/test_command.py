@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from constraintcube.cli import main
 from constraintcube.errors import InputError
 from constraintcube.sources.databases import open_database
-from constraintcube.sources.read import collected
+from constraintcube.sources.lazy import collected
 
 # Plain SQL that both engines take. Two stores lost their takings of 5 January.
 SCHEMA = """

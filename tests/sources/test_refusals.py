@@ -1,5 +1,6 @@
 """What a lazy cube cannot answer right, it refuses."""
 
+import datetime
 import itertools
 import pickle
 
@@ -75,6 +76,7 @@ def test_what_needs_every_row_says_how_many_there_are(sales, tmp_path):
         lambda: cube.avg(weights="week"),
         lambda: solution.table,
         lambda: solution.adjusted,
+        lambda: cc.Model(cube).solve("denton", along="week", criterion="additive"),
         solution.to_xarray,
         solution.plot,
         lambda: solution.report(tmp_path / "page.html"),
@@ -117,6 +119,21 @@ def test_a_closed_connection_and_a_pickled_cube(sales):
 def test_where_filters_in_the_engine(stored, sales):
     cube = cc.read_cube(stored(sales), DIMS, "units", where={"week": ["0", "9"], "store!": "c"})
     assert cc.Model(cube).add(cube.sum() == 60).bounds(cube.sum(week=0)) == (5, 5)
+
+
+def test_a_name_that_the_engine_would_misread(sales):
+    with pytest.raises(cc.InputError, match="Rename it"):
+        cc.Cube(duckdb.from_df(sales.rename(columns={"week": "a.b"})), ["a.b", "store"], "units")
+
+
+@pytest.mark.parametrize("lost", [["2026-01-03"], pd.date_range("2026-01-01", periods=3)])
+def test_listed_labels_take_the_type_of_the_column(lost):
+    table = duckdb.sql("""SELECT DATE '2026-01-01' + i::INT AS day, md5('a')::UUID AS "Rows",
+        4 AS units FROM range(2) t(i) UNION ALL SELECT DATE '2026-01-01', md5('b')::UUID, 1""")
+    cube = cc.Cube(table, ["day", "Rows"], "units", labels={"day": lost}, absent="missing")
+    filled = cc.Model(cube).add(cube.sum() == 12).solve("max_entropy").filled
+    assert filled["day"].tolist() == [datetime.date(2026, 1, day) for day in (2, 3, 3)]
+    assert cc.Model(cube).bounds(cube.sum(Rows=filled["Rows"].min())).lower == 8
 
 
 @pytest.mark.parametrize(

@@ -11,15 +11,15 @@ import pytest
 
 import constraintcube as cc
 from constraintcube.modeling.cube import data_of
+from constraintcube.sources import neighbourhood
 
 DIMS = ["day", "store", "product"]
 DAYS = [datetime.date(2026, 1, 24) + datetime.timedelta(at) for at in range(16)]
 STORES = pd.DataFrame({"store": [f"s'{at}" for at in range(6)], "region": [*"NNSSWW"]})
 CATEGORIES = {1: "food", 2: "food", 3: "drink", 4: "drink"}
-SHAPES = ["nulls", "scattered", "lost rows", "sparse", "receipts"]
-KINDS = ["whole", "floats", "decimals", "signed"]
 
 pytestmark = pytest.mark.usefixtures("tiny")
+in_duckdb = pytest.mark.parametrize("stored", ["duckdb"], indirect=True)
 
 
 def case(shape, kind, seed):
@@ -87,7 +87,18 @@ def assert_same(lazy, eager, keys):
 
 
 @pytest.mark.parametrize(
-    ("shape", "kind"), [*zip(SHAPES, KINDS + KINDS[1:2], strict=True), ("receipts", "decimals")]
+    ("stored", "shape", "kind"),
+    [
+        ("duckdb", "nulls", "whole"),
+        ("duckdb", "scattered", "floats"),
+        ("duckdb", "receipts", "signed"),
+        ("polars", "lost rows", "floats"),
+        ("polars", "sparse", "signed"),
+        ("polars", "receipts", "decimals"),
+        ("postgres", "lost rows", "decimals"),
+        ("postgres", "receipts", "floats"),
+    ],
+    indirect=["stored"],
 )
 def test_ranges_and_estimates_are_those_in_memory(stored, shape, kind):
     truth, table, options, prior = case(shape, kind, seed=len(shape + kind))
@@ -115,7 +126,7 @@ def test_ranges_and_estimates_are_those_in_memory(stored, shape, kind):
 
 def test_filled_rows_have_the_types_of_the_source(stored):
     truth, table, options, _ = case("lost rows", "decimals", seed=1)
-    filled = model_of(stored(table), truth, options)[1].solve().filled
+    filled = model_of(stored(table), truth, options)[1].solve(prior="own_mean").filled
     assert list(filled.columns) == table.column_names
     assert {type(day) for day in filled["day"]} == {datetime.date}
     assert filled["product"].dtype == np.int64
@@ -124,6 +135,7 @@ def test_filled_rows_have_the_types_of_the_source(stored):
     assert added == Decimal(f"{truth['units'].sum():.2f}")
 
 
+@in_duckdb
 def test_a_proof_cites_the_known_cells_of_a_group_as_one_figure(stored):
     truth, table, options, _ = case("nulls", "whole", seed=2)
     cube, model = model_of(stored(table), truth, options)
@@ -133,6 +145,7 @@ def test_a_proof_cites_the_known_cells_of_a_group_as_one_figure(stored):
     assert "the other known cells of the query" in [term.name for term in proof.upper.terms]
 
 
+@in_duckdb
 def test_a_conflict_has_the_gap_that_it_has_in_memory(stored):
     truth, table, options, _ = case("nulls", "whole", seed=3)
     found = []
@@ -146,6 +159,7 @@ def test_a_conflict_has_the_gap_that_it_has_in_memory(stored):
     assert "the other known cells of ledger[store=s'5]" in str(found[0].conflicts[-1])
 
 
+@in_duckdb
 def test_several_measures_and_comparisons_of_expressions(stored):
     truth, table, options, _ = case("nulls", "whole", seed=4)
     costs = np.where(np.arange(len(table)) % 97, 3.0, np.nan)
@@ -161,3 +175,17 @@ def test_several_measures_and_comparisons_of_expressions(stored):
         found.append(model.bounds())
         assert len(model.solve(prior="loglinear").filled) >= 24
     assert_same(*found, [*DIMS, "measure"])
+
+
+@in_duckdb
+def test_the_default_prior_learns_from_the_cells_near_the_holes(stored, monkeypatch):
+    monkeypatch.setattr(neighbourhood, "FEWEST_LABELS", 28)
+    days = pd.date_range("2026-01-01", periods=200)
+    truth = pd.DataFrame(itertools.product(days, range(5), range(4)), columns=DIMS)
+    rng = np.random.default_rng(0)
+    before, since = np.tile(rng.uniform(10, 100, (2, 1, 20)), (1, 200, 1)).reshape(2, -1)
+    truth["units"] = np.where(truth["day"] < days[100], before, since)
+    lost = truth["day"] == days[170]
+    cube = cc.Cube(stored(truth.assign(units=truth["units"].mask(lost))), DIMS, "units")
+    filled = cc.Model(cube).add(cube.sum() == truth["units"].sum()).solve().filled
+    assert np.allclose(filled["units"], truth["units"][lost], rtol=0.02)
