@@ -37,6 +37,7 @@ from ..linear.system import System
 from ..solving.engine import Engine
 from ..solving.progress import Progress
 from .batches import BatchScheduler
+from .frechet import frechet_blocks
 from .objectives import SplitObjectives
 from .reduction import reduce
 
@@ -120,7 +121,9 @@ class LinearRanges(Ranges):
         self._tree: Mask = tree | (entries == 0)
         self._bound = np.append(small.lower, -small.upper)  # of each column, then its negative
         self._tight = np.tile(self._tree[self._block], 2)
-        self._batches = BatchScheduler(small, row_block, self._block, ~self._tree)
+        complete, reached = frechet_blocks(small, row_block, self._block, count)
+        self._tight |= reached
+        self._batches = BatchScheduler(small, row_block, self._block, ~self._tree & ~complete)
         self._lock = threading.Lock()
 
     def of_columns(self, columns: Ints, options: RangeOptions) -> Intervals:
