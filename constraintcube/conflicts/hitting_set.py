@@ -98,7 +98,7 @@ class _Search:
 
     def cheapest(self, below: float, rounds: float = np.inf) -> tuple[Mask | None, bool]:
         """The cheapest set that serves, if it costs less than ``below``, and whether for sure."""
-        quick = rounds < np.inf
+        quick, before = rounds < np.inf, len(self.conflicts)
         while self.engine.time_left > 0 and (rounds := rounds - 1) >= 0:
             dropped, status = self._hitting_set()
             if status is Status.INFEASIBLE:
@@ -107,7 +107,8 @@ class _Search:
                 break
             if self.targets.weight[dropped].sum() >= below:
                 return None, True
-            if not quick and self._conflicts_remain_with_more(dropped):
+            failed = not quick and len(self.conflicts) > before
+            if failed and self._conflicts_remain_with_more(dropped):
                 continue
             if not self.add_conflicts(dropped):
                 return dropped, True

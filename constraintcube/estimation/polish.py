@@ -123,7 +123,9 @@ def _refine(
     for turn in range(ROUNDS + 1):
         noise = 4 * EPS * (terms * unit + polytope.sizes @ np.abs(point)) * np.sqrt(terms)
         residual = polytope.row_lower - polytope.matrix @ point
-        failing = np.abs(residual) > 0.75 * error + 2 * noise
+        # A projection lands well inside the allowance, so one is made even from near its edge.
+        allowed = (0.75 * error + 2 * noise) / np.where((turn == 0) & (terms > 0), 16, 1)
+        failing = np.abs(residual) > allowed
         worst, before = np.abs(residual[failing]).max(initial=0), best
         if worst < best:
             best, kept = worst, point

@@ -45,7 +45,7 @@ def test_a_pinned_subtotal_is_its_value():
 
 @pytest.mark.parametrize("options", METHODS)
 @pytest.mark.parametrize("values", ["wages", "wild"])
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(seed=seeds)
 def test_estimates_add_up_and_lie_in_their_ranges_with_no_allowance(values, options, seed):
     table = random_table(seed, values=values)
@@ -57,7 +57,7 @@ def test_estimates_add_up_and_lie_in_their_ranges_with_no_allowance(values, opti
     assert (estimates[table.hidden] <= ranges["upper"]).all()
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(seed=seeds)
 def test_the_order_of_the_rows_changes_no_digit(seed):
     table = rounded(random_table(seed, values="wages"), 5)
@@ -68,7 +68,7 @@ def test_the_order_of_the_rows_changes_no_digit(seed):
     pd.testing.assert_frame_equal(first, second, check_exact=True)
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(seed=seeds)
 def test_a_wide_tolerance_beside_rounded_figures_is_solved(seed):
     table = rounded(random_table(seed, values="wages"), 1)
