@@ -120,8 +120,10 @@ def _refine(
     Columns of large ``sizes`` move most. A ``quick`` attempt ends as soon as it stalls.
     """
     terms, error, best = polytope.sizes @ np.ones(len(point)), polytope.error, np.inf
+    # Exact rows end in a snap to the last place. Others must be met as closely as sums can show.
+    margin = 0.5 if error.any() and len(point) <= LARGE else 8
     for turn in range(ROUNDS + 1):
-        noise = 4 * EPS * (terms * unit + polytope.sizes @ np.abs(point)) * np.sqrt(terms)
+        noise = margin * EPS * (terms * unit / 8 + polytope.sizes @ np.abs(point)) * np.sqrt(terms)
         residual = polytope.row_lower - polytope.matrix @ point
         # A projection lands well inside the allowance, so one is made even from near its edge.
         allowed = (0.75 * error + 2 * noise) / np.where((turn == 0) & (terms > 0), 16, 1)
