@@ -23,6 +23,7 @@ from ..solving.program import Program, Squares
 from ..solving.workers import run_tasks
 
 LARGE = 2_000  # unknown figures, from which a projection costs enough to be worth avoiding
+SAMPLE = 50_000  # cells
 ROUNDS = 8  # each gains about six digits
 FEW_STEPS = {"method": "newton", "max_iterations": 12}
 SPREAD = 1e4  # the most by which large figures take more of a correction than small ones
@@ -55,6 +56,7 @@ def polish(system: System, reconciled: System, cells: Floats) -> Floats:
     np.maximum.at(residual, row_block, np.abs(polytope.row_lower - polytope.matrix @ offset))
     near = np.abs(offset) <= np.minimum(SNAP_FACTOR * residual, SNAP_LIMIT * unit)[block]
     point = np.where(near, 0.0, offset).clip(polytope.lower, polytope.upper)
+    np.maximum.at(residual, row_block, np.abs(polytope.row_lower - polytope.matrix @ point))
     rough = residual > (2 * NEWTON_ABSOLUTE * unit if len(offset) > LARGE else 0)
     batches = batch_blocks(polytope, row_block, np.where(rough[block], block, -1), LARGE)
     tasks = [(b.polytope, *(a[b.columns] for a in (offset, point, sizes)), unit) for b in batches]
@@ -89,7 +91,9 @@ def _snap(system: System, sums: Floats, values: Floats) -> Floats | None:
     largest, fixed = max(sums.max(), -sums.min()), system.lower == system.upper
     steps = values - sums  # worked on in place: there may be ten million figures
     residual = max(steps.max(), -steps.min(), EPS * largest)
-    scale = float(last_place(system.lower[fixed]).max(initial=1))
+    # The totals and a sample of the cells show the last place, however many cells are known.
+    some = np.r_[0 : system.cells : 1 + system.cells // SAMPLE, system.cells : system.count]
+    scale = float(last_place(system.lower[some[fixed[some]]]).max(initial=1))
     scale = scale if SNAP_FACTOR * residual * scale < 1 else 1.0
     if SNAP_FACTOR * residual * scale > SNAP_LIMIT * min(1.0, largest):
         return None
@@ -109,6 +113,11 @@ def _snap(system: System, sums: Floats, values: Floats) -> Floats | None:
             or np.abs(system.values(snapped[: system.cells]) - snapped).max() <= 8 * residual
         ):
             break
+        # More of them than chance explains are pinned, and their neighbours must make room.
+        expected = 2 * factor * residual * scale * np.count_nonzero(~fixed)
+        moved = np.count_nonzero(distance[near] > 4 * residual)
+        if moved > 4 * expected + 2 * (expected > 1e-3):
+            return None
     return np.add(snapped, 0.0, out=snapped)
 
 

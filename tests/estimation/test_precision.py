@@ -84,3 +84,20 @@ def test_values_whose_squares_overflow_reach_a_general_solver():
     model = cc.Model(cube).add(cube.sum() == 2e200)
     solution = model.solve("least_squares", backend="cvxpy", solver="clarabel")
     np.testing.assert_allclose(filled(solution), [1e200, 1e200])
+
+
+@pytest.mark.parametrize("size", [10**4, 10**6, 10**10])
+def test_a_large_table_in_cents_has_its_pinned_cells_exact(size):
+    # A band of unknown cells in square blocks, each joined to the next by one cell.
+    blocks, random = 40, np.random.default_rng(0)
+    unknown = np.kron(np.eye(blocks), np.ones((8, 8))) > 0
+    cents = random.integers(size, 10 * size, unknown.shape) * unknown
+    joints = np.arange(blocks - 1) * 8, np.arange(1, blocks) * 8
+    cents[joints], unknown[joints] = random.integers(0, 9, blocks - 1), True
+    cube = cc.Cube.from_array(np.where(unknown, NAN, 0), dims=["i", "j"])
+    model = cc.Model(cube)
+    for axis, key in enumerate("ji"):
+        model.add(cube.sum(by=key) == pd.Series(cents.sum(axis=axis) / 100).rename_axis(key))
+    table = filled(model.solve(prior=size / 100)).reshape(unknown.shape)
+    assert (table[joints] == cents[joints] / 100).all()
+    np.testing.assert_allclose(table.sum(axis=1), cents.sum(axis=1) / 100, rtol=1e-11)
