@@ -23,6 +23,7 @@ from .lazy import (
     StoredLabels,
     StoredTable,
     as_floats,
+    changed_error,
     check_columns,
     collected,
     fetch,
@@ -30,8 +31,8 @@ from .lazy import (
     spare_name,
 )
 
-SLICE = 2_000_000  # rows among which repeated keys are sought at once, to bound the engine's memory
-MOST_SLICES = 16  # each is a scan, where the table is not stored in that order
+SLICE = 1_000_000  # rows among which repeated keys are sought at once; a small hash table is quick
+MOST_SLICES = 100  # each is a scan, where the table is not stored in that order
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ def count_cells(table: StoredTable, grid: Grid) -> dict[str, Ints]:
     sizes = {dimension.name: dimension.size for dimension in grid.dimensions}
     if not table.summed:
         for part in _slices(table, grid):
-            _refuse_repeats(table, grid, table.within(part))
+            _refuse_repeats(table, grid, part)
         return {
             name: np.bincount(labels.leaves, labels.rows, sizes[name]).astype(np.int64)
             for name, labels in table.labels.items()
@@ -178,7 +179,12 @@ def _floor(value: nw.Expr) -> nw.Expr:
     return nw.when(value.abs() < 2.0**52).then(value.floor().cast(nw.Float64)).otherwise(value)
 
 
-def _refuse_repeats(table: StoredTable, grid: Grid, rows: Lazy) -> None:
+def _refuse_repeats(table: StoredTable, grid: Grid, part: Box) -> None:
+    """Counting the distinct keys of a slice is quicker than counting the rows of each."""
+    rows = table.within(part)
+    expected = min(each.rows[part[name][each.leaves]].sum() for name, each in table.labels.items())
+    if fetch(rows.group_by(*table.labels).agg().select(nw.len()))[0][0].as_py() == expected:
+        return
     count = spare_name("rows", table.labels)
     cells = rows.group_by(*table.labels).agg(nw.len().alias(count))
     repeated: pa.Table = fetch(cells.filter(nw.col(count) > 1).head(1))
@@ -189,6 +195,7 @@ def _refuse_repeats(table: StoredTable, grid: Grid, rows: Lazy) -> None:
             "duplicates='sum' to add them up.",
             {"duplicates": "sum"},
         )
+    raise changed_error()
 
 
 def _distinct(table: StoredTable, box: Box) -> Lazy:
@@ -198,6 +205,8 @@ def _distinct(table: StoredTable, box: Box) -> Lazy:
 
 def _slices(table: StoredTable, grid: Grid) -> list[Box]:
     everything = {d.name: np.ones(d.size, dtype=bool) for d in grid.dimensions}
+    if table.query.implementation.is_ibis():  # a server bounds its own memory, and scans slowly
+        return [everything]
     rows = max(SLICE, table.rows // MOST_SLICES + 1)
     return list(table.slices(everything, _sliced(table, grid), rows))
 
