@@ -65,7 +65,7 @@ PARTS = [
 ]
 ENDS = ["lower", "upper", "tight"]
 SHOWN = 5  # violated totals
-CONDITIONAL = "Exact totals were bent, so the ranges are conditional, not guaranteed."
+CONDITIONAL = "Exact totals were violated, so the ranges are conditional, not guaranteed."
 
 
 @job({**READING, "Solving": [*ESTIMATE, *EFFORT], "Output": [*OUTPUT, *RESULT, *PARTS]})
@@ -214,7 +214,7 @@ def _describe(solution: Solution) -> str:
     from ..display.models import worst
     from ..jobs.job import count_filled
 
-    info, bent = solution.info, solution.violations
+    info, violated = solution.info, solution.violations
     variables = solution.problem.variables
     count = (
         len(variables.hidden)
@@ -230,15 +230,15 @@ def _describe(solution: Solution) -> str:
         lines.append(f"Chose labels for {counted(len(solution.labels), 'record')}.")
     if info.untouched:
         lines.append(f"No total covers {counted(info.untouched, 'hidden cell')}.")
-    if len(bent):
-        lines.append(f"Bent {counted(len(bent), 'total')}, most of all:")
+    if len(violated):
+        lines.append(f"Violated {counted(len(violated), 'total')}, most of all:")
         lines += [
             f"  {row['constraint']} {row['labels']}".rstrip()
             + f": {number(row['target'])} to {number(row['achieved'])}"
-            for row in worst(bent, SHOWN).to_dict("records")
+            for row in worst(violated, SHOWN).to_dict("records")
         ]
     if info.tied:
-        lines.append("Bending another set of as many totals would serve too.")
+        lines.append("Relaxing another set of as many totals would serve too.")
     return "\n".join(lines)
 
 

@@ -344,7 +344,7 @@ SOLVER = [
 ]
 RECONCILE = Flag(
     "--reconcile",
-    "Let totals that conflict bend: least_squares, least_absolute or fewest.",
+    "Relax totals that conflict: least_squares, least_absolute or fewest.",
     "[NORM]",
     type=choice("least_squares", "least_absolute", "fewest"),
     is_flag=False,

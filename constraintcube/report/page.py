@@ -22,7 +22,14 @@ from .data import LIKELY, Findings, crosstab
 from .plots import HeatMap, RangeChart, as_data_uri, largest
 
 FORMATS = (".html", ".htm")
-SHOWN = {"dimensions": 3, "labels": 6, "heat map": 24, "ranges": 15, "conflicts": 20, "bent": 200}
+SHOWN = {
+    "dimensions": 3,
+    "labels": 6,
+    "heat map": 24,
+    "ranges": 15,
+    "conflicts": 20,
+    "violated": 200,
+}
 
 
 def check_report_path(path: Path, inputs: Sequence[Path] = ()) -> None:
@@ -63,7 +70,7 @@ class Page:
             kind="conditional" if self.conditional else "guaranteed",
             shown=SHOWN,
             sought=MOST,
-            bent=worst(self.violations, SHOWN["bent"]).to_dict("records"),
+            violated=worst(self.violations, SHOWN["violated"]).to_dict("records"),
             heat_map=_heat_map,
             range_chart=self._range_chart,
             data=_as_json([_table_data(findings) for findings in self.measures]),

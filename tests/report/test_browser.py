@@ -36,7 +36,7 @@ def test_the_page_says_what_was_hidden_and_how_it_was_filled(flights, shown):
         "3 pinned to one value",
         "4 confined to a range",
         "0 unbounded",
-        "0 totals bent",
+        "0 totals violated",
     ]
     assert pictures(page) == [True, True]
     method = page.locator("#method dd").all_inner_texts()
@@ -103,15 +103,15 @@ def test_bent_exact_totals_make_the_ranges_conditional(shown):
     assert "No range is guaranteed" in page.inner_text(".warning")
     assert page.inner_text("[data-sort=width]") == "Conditional range"
     assert "a gap of" in page.locator("summary").first.inner_text()
-    bent = rows(page, "bent")
-    assert bent[0] == ["abc", "", "exact", "7", "6.714285714", "0.2857142857"]
-    assert sorted(row[0] for row in bent) == ["ab", "abc", "ac", "bc"]
+    violated = rows(page, "violated")
+    assert violated[0] == ["abc", "", "exact", "7", "6.714285714", "0.2857142857"]
+    assert sorted(row[0] for row in violated) == ["ab", "abc", "ac", "bc"]
 
 
 def test_a_bent_soft_total_leaves_the_ranges_guaranteed(shown):
     model = paper()
     page = shown(model.add(model.cube.sum() == 9, name="guess", priority="weak").solve())
-    assert rows(page, "bent") == [["guess", "", "weak", "9", "8", "1"]]
+    assert rows(page, "violated") == [["guess", "", "weak", "9", "8", "1"]]
     assert page.inner_text("[data-sort=width]") == "Guaranteed range"
     assert page.locator(".warning").count() == 0
 

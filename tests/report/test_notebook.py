@@ -46,7 +46,7 @@ def test_diagnosis():
 
 def test_solution():
     heading, rows = read(paper("over").solve("least_squares", reconcile=True))
-    assert heading == "Solution for v 3 cells filled by least_squares on native/newton; 4 bent"
+    assert heading == "Solution for v 3 cells filled by least_squares on native/newton; 4 violated"
     assert rows[:4] == [["k", "v"], ["a", "1.57"], ["b", "3.57"], ["c", "1.57"]]
     assert rows[4] == ["violated total", "labels", "target", "achieved"]
     assert rows[5][:3] == ["abc", "", "7"]
