@@ -18,7 +18,7 @@ class PriorConfig:
 
     # The neighbourhood of the holes.
     neighbourhood: int = 200_000  # cells; a table of this size is used whole
-    cells_per_hole: int = 6
+    cells_per_hole: int = 7
     fewest_labels: int = 36  # to which a dimension may be cut
     periods: tuple[int, ...] = (
         4,

@@ -84,7 +84,7 @@ class BaseModels:
             _in_lost_period(layout, ~table.hidden)[np.isnan(table.values)].all()
         )
         self._loglinear = main_effects(
-            layout, np.where(known, table.values, np.nan), table.exposure, 3 if rough else 12
+            layout, np.where(known, table.values, np.nan), table.exposure, 12
         )
         terms = layout.main_terms
         if reverse is not None:
