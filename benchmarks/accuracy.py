@@ -101,7 +101,7 @@ def further_hidden(cube, share, seed):
     figures = np.flatnonzero(chosen & (printed > 0))
 
     def error_of(solution):
-        values = solution.problem.system.values(solution.cells)
+        values = solution._problem.system.values(solution._cells)
         return weighted_error(values[figures], printed[figures])
 
     return cube_of(cube._data.with_hidden(figures, 0.0, np.inf)), error_of

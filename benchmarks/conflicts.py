@@ -52,7 +52,7 @@ def consistent() -> None:
     tables = {name: cc.Model(getattr(published, name)()) for name in ("qcew", "texas", "bea")}
     for name, model in {**tables, "40 x 25 x 20": random_model((40, 25, 20), 0.3)}.items():
         seconds, diagnosis = best_of(lambda m=model: copy.copy(m), lambda fresh: fresh.diagnose())
-        one_lp, _ = best_of(lambda m=model: m.problem.system.cell_form().polytope, feasibility_lp)
+        one_lp, _ = best_of(lambda m=model: m._problem.system.cell_form().polytope, feasibility_lp)
         print(
             f"{name:13} consistent={diagnosis.consistent}: diagnose {seconds:.2f} s, "
             f"one feasibility LP {one_lp:.2f} s"

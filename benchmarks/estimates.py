@@ -58,12 +58,12 @@ RAKING = [
 def ours(model: cc.Model, method: str, prior: object) -> tuple[float, np.ndarray]:
     seconds, solution = best_of(lambda: copy.copy(model), lambda m: m.solve(method, prior=prior))
     assert solution.info.residual <= RESIDUAL, solution.info
-    return seconds, solution.cells
+    return seconds, solution._cells
 
 
 def by_cvxpy(model: cc.Model, method: str, prior: object) -> tuple[float, str, np.ndarray]:
     """The same rows over the missing cells, divided by the mean prior as Clarabel needs."""
-    view = model.problem.system.cell_form()
+    view = model._problem.system.cell_form()
     rows = view.polytope.rows(np.diff(view.polytope.matrix.indptr) > 0)
     centre = model.cube._data.per_cell(prior, "prior")[view.columns]
     unit, equal = centre.mean(), rows.row_lower == rows.row_upper
@@ -85,7 +85,7 @@ def by_cvxpy(model: cc.Model, method: str, prior: object) -> tuple[float, str, n
         return problem.status, x.value * unit
 
     seconds, (status, point) = best_of(lambda: None, lambda _: solve())
-    cells = model.problem.system.lower[: model.cube._data.cell_count].copy()
+    cells = model._problem.system.lower[: model.cube._data.cell_count].copy()
     cells[view.columns] = point
     return seconds, status, cells
 
@@ -150,7 +150,7 @@ def first_call(shape: tuple[int, ...]) -> str:
 
     model, axes = random_model(shape, 1), range(len(shape))
     seconds, solution = timed(lambda: model.solve("cross_entropy", prior="prior"))
-    answer, seed = solution.cells.reshape(shape), model.cube.frame["prior"].to_numpy(copy=True)
+    answer, seed = solution._cells.reshape(shape), model.cube.frame["prior"].to_numpy(copy=True)
     kept = [[at for at in axes if at != dropped] for dropped in axes]
     margins = [answer.sum(axis=dropped).round() for dropped in axes]
     peer, (theirs, _) = timed(lambda: humanleague.ipf(seed.reshape(shape), kept, margins))

@@ -62,10 +62,10 @@ def steps(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, Callable[[],
         small = cc.Model(cube)
         for shop, total in by_shop.items():
             small.add(cube.sum(shop=shop) == total)
-        return small.problem
+        return small._problem
 
     yield "an add for each shop", many_adds
-    yield "one add for all", lambda: cc.Model(cube).add(cube.sum(by="shop") == by_shop).problem
+    yield "one add for all", lambda: cc.Model(cube).add(cube.sum(by="shop") == by_shop)._problem
     yield "solve()", lambda: copy.copy(model).solve().table
     for method, backends in {
         "cross_entropy": ["native", "cvxpy", "pyomo"],

@@ -44,7 +44,7 @@ class PlainLP:
     """Known figures moved out, connected blocks, and a warm highspy model for each block."""
 
     def __init__(self, model: cc.Model) -> None:
-        whole = model.problem.system.hard().sparse_form(repeats=False).polytope
+        whole = model._problem.system.hard().sparse_form(repeats=False).polytope
         self.unknown, self.constants = whole.lower < whole.upper, whole.lower
         free = whole.fixing(~self.unknown, whole.lower)
         self.lp = free.rows(np.diff(free.matrix.indptr) > 0)

@@ -62,7 +62,7 @@ def compare(name: str, model: cc.Model) -> float:
         return time.process_time() - start, found
 
     seconds, (cpu, ranges) = best_of(lambda: copy.copy(model), run)
-    peer, sample, expected = PlainLP(model).estimate(model.problem.hidden, LOOP_SECONDS)
+    peer, sample, expected = PlainLP(model).estimate(model._problem.hidden, LOOP_SECONDS)
     found = ranges[["lower", "upper"]].to_numpy()[sample]
     np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-5)
     assert ranges["tight"].all()
@@ -135,7 +135,7 @@ def growth() -> None:
     for blocks in (40, 400):
         whole = random_model((blocks, 25, 20), 0.3)
         model = cc.Model(whole.cube)
-        for statement in whole.problem.statements[:2]:
+        for statement in whole._problem.statements[:2]:
             model.add(Constraint(statement.name, (statement.rows,)))
         seconds, _ = best_of(lambda model=model: copy.copy(model), lambda fresh: fresh.bounds())
         tracemalloc.start()

@@ -68,7 +68,7 @@ def main() -> None:
             for _ in range(REPEATS):
                 baseline, frame = timed(partial(quietly_read_csv, path))
                 reading, cube = timed(read)
-                compiling, _ = timed(lambda cube=cube: cc.Model(cube).problem)
+                compiling, _ = timed(lambda cube=cube: cc.Model(cube)._problem)
                 runs.append((baseline, reading, compiling))
             baseline, reading, compiling = np.min(runs, axis=0)
             print(

@@ -8,7 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from .bounds.explain import Explanation
-from .bounds.queries import Range, RangeSolver
+from .bounds.queries import Range
 from .bounds.ranges import RangeOptions
 from .conflicts.conflict import raising_conflicts
 from .conflicts.diagnosis import Diagnosis
@@ -196,7 +196,7 @@ class Model:
         options = SolveOptions(method, prior, normalize, scale, reconcile, along, criterion)
         engine = Engine.of(backend, solver, executor, time_limit)
         engine = engine.with_options(solver_options, options.kind)
-        return Solution(self.strategy, self.strategy.estimate(options, engine), engine)
+        return Solution(self._strategy, self._strategy.estimate(options, engine), engine)
 
     def sample(
         self,
@@ -235,7 +235,7 @@ class Model:
             True
         """
         options = SolveOptions(prior=prior, reconcile=reconcile)
-        return sample(self.strategy, draws, seed, options, Engine.of(backend, solver, None, None))
+        return sample(self._strategy, draws, seed, options, Engine.of(backend, solver, None, None))
 
     def bounds(
         self,
@@ -272,8 +272,8 @@ class Model:
         """
         engine = Engine.of(backend, solver, executor, time_limit).with_options(solver_options)
         options = RangeOptions(engine, refine, progress)
-        with raising_conflicts(self.problem, options.engine):
-            return self.bounder.answer(query, options)
+        with raising_conflicts(self._problem, options.engine):
+            return self._strategy.ranges.answer(query, options)
 
     def explain(self, query: Expression) -> Explanation:
         """The figures that prove each side of a query's range, as sums to check by hand.
@@ -288,8 +288,8 @@ class Model:
             ConflictError: The exact constraints cannot all hold.
             InputError: The query has several groups, or is not linear.
         """
-        with raising_conflicts(self.problem, Engine()):
-            return self.strategy.explain(query, Engine())
+        with raising_conflicts(self._problem, Engine()):
+            return self._strategy.explain(query, Engine())
 
     def diagnose(
         self,
@@ -309,34 +309,29 @@ class Model:
             progress: Whether to show a bar; by default, on a terminal once a run is long.
         """
         engine = Engine.of(backend, solver, None, time_limit)
-        with raising_conflicts(self.problem, engine):
-            return self.strategy.diagnose(RangeOptions(engine, progress=progress))
+        with raising_conflicts(self._problem, engine):
+            return self._strategy.diagnose(RangeOptions(engine, progress=progress))
 
     def to_cvxpy(self, method: str = "auto", **options: Any) -> Export:
         """The problem that ``solve`` would solve, as a ``cvxpy.Problem`` to extend.
 
         The arguments and errors are those of ``solve``, without the choice of solver.
         """
-        return Export(self.strategy, SolveOptions(method, **options), "cvxpy")
+        return Export(self._strategy, SolveOptions(method, **options), "cvxpy")
 
     def to_pyomo(self, method: str = "auto", **options: Any) -> Export:
         """The problem that ``solve`` would solve, as a Pyomo ``ConcreteModel`` to extend."""
-        return Export(self.strategy, SolveOptions(method, **options), "pyomo")
+        return Export(self._strategy, SolveOptions(method, **options), "pyomo")
 
     @cached_property
-    def problem(self) -> Problem:
+    def _problem(self) -> Problem:
         """The cubes and the constraints, compiled."""
         return compile_problem(self._variables, self._statements)
 
     @cached_property
-    def strategy(self) -> Strategy:
+    def _strategy(self) -> Strategy:
         """The algorithms for the problem, and their caches, kept until a constraint is added."""
-        return (DiscreteStrategy if self.problem.discrete else Strategy)(self.problem)
-
-    @property
-    def bounder(self) -> RangeSolver:
-        """What is known of the ranges, kept until a constraint is added."""
-        return self.strategy.ranges
+        return (DiscreteStrategy if self._problem.discrete else Strategy)(self._problem)
 
     @property
     def _data(self) -> CubeData:
@@ -352,7 +347,7 @@ class Model:
 
     def _holding(self, statements: list[AddedConstraint]) -> Self:
         self._statements = statements
-        for stale in ("problem", "strategy"):
+        for stale in ("_problem", "_strategy"):
             vars(self).pop(stale, None)
         return self
 

@@ -61,8 +61,8 @@ class Solution:
     """
 
     def __init__(self, strategy: Strategy, estimate: Estimate, engine: Engine) -> None:
-        self.problem = strategy.reported_problem(estimate)
-        self.cells, self._part = estimate.cells, strategy.problem.variables
+        self._problem = strategy.reported_problem(estimate)
+        self._cells, self._part = estimate.cells, strategy.problem.variables
         self._strategy, self._estimate = strategy, estimate
         self._engine = Engine(engine.backend, engine.solver, used=engine.used)
 
@@ -139,7 +139,7 @@ class Solution:
     def adjusted(self) -> pd.DataFrame:
         """The table made to add up, where rounding or reconciling moved published figures."""
         self._refuse_stored("Solution.adjusted")
-        system = self.problem.system
+        system = self._problem.system
         moved = np.abs(self._estimate.values - system.stated_lower) > noise_in(
             self._estimate.values
         )
@@ -148,17 +148,17 @@ class Solution:
     @cached_property
     def violations(self) -> pd.DataFrame:
         """Each total that is not met: its ``target``, what was ``achieved``, the ``residual``."""
-        return violations_of(self.problem, self._estimate.values, self._violated)
+        return violations_of(self._problem, self._estimate.values, self._violated)
 
     @cached_property
     def info(self) -> Info:
         """The method, prior, backend, solver and residual."""
-        return info_of(self.problem, self._estimate, self._violated, self._engine)
+        return info_of(self._problem, self._estimate, self._violated, self._engine)
 
     @property
     def conditional(self) -> bool:
         """Whether exact totals were relaxed, so that no range is guaranteed."""
-        return bool((self._violated & (self.problem.system.level <= EXACT)).any())
+        return bool((self._violated & (self._problem.system.level <= EXACT)).any())
 
     def value(self, expression: Expression) -> float | pd.Series[float]:
         """An expression at the estimate.
@@ -170,7 +170,7 @@ class Solution:
             InputError: The expression is of a cube that is not in the model.
         """
         ours = expressed_in(self._strategy.problem.variables, expression, "value takes")
-        values, name = ours.evaluate(self.cells), measure_names(expression._variables.cubes)
+        values, name = ours.evaluate(self._cells), measure_names(expression._variables.cubes)
         if not ours.groups.axes:
             return float(values[0])
         return pd.Series(values, index=ours.groups.index(), name=name)
@@ -196,7 +196,7 @@ class Solution:
         """
         engine = Engine.of(backend, solver, executor, time_limit).with_options(solver_options)
         options = RangeOptions(engine, refine, progress)
-        with raising_conflicts(self.problem, options.engine):
+        with raising_conflicts(self._problem, options.engine):
             whole = query is not None or len(self.cubes) > 1
             return self._conditional.answer(query if whole else self.cube, options)
 
@@ -222,10 +222,10 @@ class Solution:
         """
         engine = Engine.of(backend, solver, executor, time_limit).with_options(solver_options)
         options = RangeOptions(engine, refine, progress)
-        table, variables, named = self._rows.copy(), self.problem.variables, self._part.named
+        table, variables, named = self._rows.copy(), self._problem.variables, self._part.named
         sides = ["conditional_" * self.conditional + side for side in ("lower", "upper")]
         for cube in self._shown:
-            with raising_conflicts(self.problem, options.engine):
+            with raising_conflicts(self._problem, options.engine):
                 found = self._strategy.row_ranges(self._strongest, variables, cube, options)
             blank, (lower, upper) = np.isnan(listed_rows(cube)[1]), np.full((2, len(table)), np.nan)
             tight = pd.arrays.BooleanArray(np.zeros(len(table), dtype=bool), ~blank)
@@ -250,7 +250,7 @@ class Solution:
             refuse_excess(cube.grid.finest, "A dense array")
             values = np.zeros([dimension.size for dimension in cube.dimensions])
             places = tuple(codes[: cube.cell_count] for codes in cube.codes)
-            values[places] = self.cells[self.problem.variables.cells_of(cube)]
+            values[places] = self._cells[self._problem.variables.cells_of(cube)]
             labels = [(dimension.name, dimension.labels) for dimension in cube.dimensions]
             arrays[cube.measure] = xarray.DataArray(values, coords=labels, name=cube.measure)
         return xarray.Dataset(arrays) if self._part.named else arrays[cube.measure]
@@ -288,8 +288,8 @@ class Solution:
         """
         check_most(most)
         self._refuse_stored("A plot")
-        cube, every = self._only, self.problem.variables
-        values = self.cells[every.cells_of(cube)]
+        cube, every = self._only, self._problem.variables
+        values = self._cells[every.cells_of(cube)]
         picture: Picture
         if kind == "heatmap":
             picture = HeatMap(crosstab(cube, values, rows, columns, where, most))
@@ -299,7 +299,7 @@ class Solution:
             filled = cube.missing & mask_of(sum_of(cube, where).matrix.indices, cube.cell_count)
             cells = largest(values, filled, most)
             options = RangeOptions(Engine.of("auto", None, None, time_limit), refine, None)
-            with raising_conflicts(self.problem, options.engine):
+            with raising_conflicts(self._problem, options.engine):
                 found = self._strongest.of_figures(every.numbers(cube, cells), options)
             amounts = values[cells], found.lower, found.upper
             likely = likely_ranges(every, draws)
@@ -350,13 +350,13 @@ class Solution:
         else:
             check_flags(bounds=bounds)
             tables = [part.with_bounds(**options) if bounds else part.table for part in parts]
-        every, bounded = self.problem.variables, bounds is not False
+        every, bounded = self._problem.variables, bounds is not False
         likely = likely_ranges(every, draws)
         measures = [
             findings
             for part, table in zip(parts, tables, strict=True)
             for findings in findings_of(
-                every, part._shown, self.cells, table, likely, bounded=bounded
+                every, part._shown, self._cells, table, likely, bounded=bounded
             )
         ]
         given, conflicts = self._strategy.ranges, []
@@ -384,7 +384,7 @@ class Solution:
         prior += " (no time to learn one)" * info.out_of_time
         chosen = self._estimate.confidence
         labelled = "" if chosen is None else f"{counted(len(chosen), 'record')} labelled, "
-        filled = counted(np.count_nonzero(self.problem.variables.missing), "cell")
+        filled = counted(np.count_nonzero(self._problem.variables.missing), "cell")
         return (
             f"{labelled}{filled} filled by {info.method}{prior} on {info.backend}/{info.solver}"
             f"{f'; {violated:,} violated' if violated else ''}"
@@ -399,7 +399,7 @@ class Solution:
     def _shown(self) -> list[CubeData]:
         """The measures of the one table that this solution shows, with any labels chosen."""
         solved = dict(
-            zip(self._strategy.problem.variables.cubes, self.problem.variables.cubes, strict=True)
+            zip(self._strategy.problem.variables.cubes, self._problem.variables.cubes, strict=True)
         )
         return [solved[cube] for cube in variables_of(self.cube).cubes]
 
@@ -416,7 +416,7 @@ class Solution:
     @cached_property
     def _rows(self) -> pd.DataFrame:
         """``table``, of the rows that are in memory."""
-        return self._filled(np.zeros(self.problem.system.count, dtype=bool))
+        return self._filled(np.zeros(self._problem.system.count, dtype=bool))
 
     @property
     def _holed(self) -> Mask:
@@ -427,7 +427,7 @@ class Solution:
         return blank
 
     def _filled(self, moved: Mask) -> pd.DataFrame:
-        own = [self.problem.variables.numbers(cube) for cube in self._shown]
+        own = [self._problem.variables.numbers(cube) for cube in self._shown]
         values, replaced = [self._estimate.values[at] for at in own], [moved[at] for at in own]
         table = fill_table(self._shown, values, replaced, named=self._part.named)
         if (unlabeled := self._part.cubes[0].unlabeled) is not None:
@@ -438,8 +438,8 @@ class Solution:
 
     @cached_property
     def _violated(self) -> Mask:
-        return violated_figures(self.problem.system, self._estimate.settled, self._estimate.values)
+        return violated_figures(self._problem.system, self._estimate.settled, self._estimate.values)
 
     @cached_property
     def _conditional(self) -> RangeSolver:
-        return self._strategy.conditional_ranges(self.cells, self._violated)
+        return self._strategy.conditional_ranges(self._cells, self._violated)

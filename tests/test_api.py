@@ -54,3 +54,7 @@ def test_the_architecture_page_names_files_that_exist():
     lost = [p for p in paths if not ((ROOT / p).exists() or (ROOT / "constraintcube" / p).exists())]
     assert len(paths) > 50
     assert not lost
+
+
+def test_the_reference_is_current():
+    assert REFERENCE["PAGE"].read_text("utf-8") == REFERENCE["page"](), "run docs/make_api.py"

@@ -88,17 +88,20 @@ def test_hidden_subtotals_get_likely_ranges_too():
 
 def test_a_subtotal_that_repeats_a_newly_hidden_cell_is_hidden_with_it():
     model, _ = with_subtotals()
-    problem, figures = Hider(model.problem, model.solve().cells, 0).draw(0.3)
-    truth, is_cell = model.problem.variables.limits.printed[figures], figures < problem.system.cells
+    problem, figures = Hider(model._problem, model.solve()._cells, 0).draw(0.3)
+    truth, is_cell = (
+        model._problem.variables.limits.printed[figures],
+        figures < problem.system.cells,
+    )
     assert np.isin(truth[~is_cell], truth[is_cell]).any()
-    assert len(problem.hidden) == len(model.problem.hidden) + len(figures)
+    assert len(problem.hidden) == len(model._problem.hidden) + len(figures)
 
 
 def test_trials_favour_small_cells_if_the_real_holes_do():
     truth = trends()
     small = truth < np.median(truth)
     model = model_of(truth, small & holes(truth.shape, 0.5))
-    _, figures = Hider(model.problem, truth.ravel(), 0).draw(0.1)
+    _, figures = Hider(model._problem, truth.ravel(), 0).draw(0.1)
     assert small.ravel()[figures].mean() > 0.75  # a third of the known cells are small
 
 
@@ -106,7 +109,7 @@ def test_where_the_last_periods_are_missing_the_last_known_ones_are_hidden():
     truth = trends()
     periods = np.broadcast_to(np.arange(20), truth.shape)
     model = model_of(truth, periods >= 18)
-    _, figures = Hider(model.problem, truth.ravel(), 0).draw(0.1)
+    _, figures = Hider(model._problem, truth.ravel(), 0).draw(0.1)
     assert set(periods.ravel()[figures]) == {16, 17}
     found = cc.backtest(model, candidates={})
     assert (found.repeats, found.cells) == (1, 80)
@@ -117,7 +120,7 @@ def test_newly_hidden_cells_get_size_classes_like_the_real_ones():
     low = 2 ** np.floor(np.log2(truth))
     limits = {"low": low, "high": 2 * low}
     model = model_of(truth, holes(truth.shape), 0, limits, lower="low", upper="high")
-    problem, figures = Hider(model.problem, truth.ravel(), 0).draw(0.1)
+    problem, figures = Hider(model._problem, truth.ravel(), 0).draw(0.1)
     borrowed = problem.cube.figures.intervals.lower[figures]
     assert np.mean(borrowed == low.ravel()[figures]) > 0.8
 

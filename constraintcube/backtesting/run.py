@@ -74,11 +74,13 @@ class Backtest:
         engine: Engine,
         seed: int,
     ) -> None:
-        self.table, self.solution = table, Solution(model.strategy, real, engine)
+        self.table, self.solution = table, Solution(model._strategy, real, engine)
         self.repeats, self.cells = len(trials), sum(len(trial.cells) for trial in trials)
         self.pinned = self.cells - sum(int(trial.open.sum()) for trial in trials)
         self._model, self._real = model, real
-        self._sample = cache(lambda count: Draws(model.strategy, real, trials, engine, count, seed))
+        self._sample = cache(
+            lambda count: Draws(model._strategy, real, trials, engine, count, seed)
+        )
 
     def likely_ranges(
         self, level: float = 0.9, query: Expression | None = None, **options: Any
@@ -187,7 +189,7 @@ def backtest(
     default = SolveOptions(reconcile=reconcile)
     rivals = _options(CANDIDATES if candidates is None else candidates, reconcile)
     model, engine = copy.copy(model), Engine.of(backend, solver, None, None)
-    real = estimate(model.problem, default, engine)
+    real = estimate(model._problem, default, engine)
     trials = list(run_trials(real, default, engine, share=share, repeats=repeats, seed=seed))
     filled = {DEFAULT: np.concatenate([trial.estimate.cells[trial.cells] for trial in trials])}
     notes = {}
@@ -219,7 +221,7 @@ def _ranking(
     model: Model, trials: list[Trial], filled: Mapping[str, Floats], notes: Mapping[str, str]
 ) -> pd.DataFrame:
     """The candidates in order of their errors, measure by measure."""
-    variables, tables = model.problem.variables, []
+    variables, tables = model._problem.variables, []
     truth = np.concatenate([trial.truth for trial in trials])
     for cube, own, _ in variables.split(np.concatenate([trial.cells for trial in trials])):
         rows = [
@@ -277,4 +279,4 @@ def _check(model: Model, share: float, repeats: int | None, seed: int) -> None:
         raise InputError(f"share is between 0 and 1, such as 0.1, not {share!r}.")
     if repeats is not None and (not isinstance(repeats, Integral) or repeats < 1):
         raise InputError(f"repeats is a whole number from 1 up, not {repeats!r}.")
-    check_trials(model.problem, seed, "A backtest")
+    check_trials(model._problem, seed, "A backtest")

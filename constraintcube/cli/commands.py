@@ -215,7 +215,7 @@ def _describe(solution: Solution) -> str:
     from ..jobs.job import count_filled
 
     info, violated = solution.info, solution.violations
-    variables = solution.problem.variables
+    variables = solution._problem.variables
     count = (
         len(variables.hidden)
         if variables.cubes[0].stored

@@ -154,7 +154,7 @@ class Dimension(Axis):
     @cached_property
     def counted(self) -> Mask:
         """The leaves that a sum over the whole dimension takes, so that nothing counts twice."""
-        counted = np.arange(self.size) != self.distinct_total
+        counted: Mask = np.arange(self.size) != self.distinct_total
         for _, parts in self.breakdowns:
             counted &= ~self.leaves_under(parts)
         return counted

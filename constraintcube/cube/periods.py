@@ -61,7 +61,7 @@ def gap_error(axis: Axis, places: Ints, empty: int, what: str) -> InputError:
 def _ordinals(labels: pd.Index[Any]) -> Ints | None:
     """Whole numbers whose differences are in proportion to the time between the labels."""
     if isinstance(labels, pd.PeriodIndex):
-        return labels.asi8  # type: ignore[attr-defined,no-any-return]
+        return labels.asi8
     if is_dated(labels):
         return _of_moments(pd.DatetimeIndex(labels))
     texts = [str(label).strip() for label in labels]

@@ -263,7 +263,7 @@ def likely_ranges(variables: Variables, draws: Any) -> Floats | None:
     """The two ends of each hidden figure's likely range, with NaN for the other figures."""
     if draws is None:
         return None
-    if not hasattr(draws, "interval") or draws.solution.problem.variables.cubes != variables.cubes:
+    if not hasattr(draws, "interval") or draws.solution._problem.variables.cubes != variables.cubes:
         raise InputError("draws takes the result of sample() on the model that was solved.")
     ends = np.full((2, variables.count), np.nan)
     ends[:, variables.hidden] = draws.interval(level=LIKELY).iloc[:, -2:].to_numpy().T

@@ -181,7 +181,7 @@ class Draws:
         with threadpool_limits(1):
             return np.array(
                 [
-                    (self[at].cells if on_grid else self._cells(at))[missing]
+                    (self[at]._cells if on_grid else self._cells(at))[missing]
                     for at in range(len(self))
                 ]
             )

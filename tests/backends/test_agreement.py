@@ -80,7 +80,7 @@ def test_ranges(backend, solver):
 
 def by_cvxpy(model, prior, objective):
     """The optimum over the missing cells, by hand-written CVXPY."""
-    view = model.problem.system.cell_form()
+    view = model._problem.system.cell_form()
     rows, x = view.polytope, cp.Variable(len(view.columns), nonneg=True)
     bounded = np.isfinite(rows.row_lower)
     limits = [
@@ -106,7 +106,7 @@ def three_way(seed=0, shape=(4, 4, 3), hidden=0.75):
 @linear
 def test_ranges_on_a_cube_equal_plain_lps(backend, solver):
     model = three_way()
-    ranges, rows = model.bounds(backend=backend, solver=solver), model.problem.system.cell_form()
+    ranges, rows = model.bounds(backend=backend, solver=solver), model._problem.system.cell_form()
     limits = LinearConstraint(
         rows.polytope.matrix, rows.polytope.row_lower, rows.polytope.row_upper
     )
@@ -208,8 +208,8 @@ def test_least_squares_agrees_on_a_thousand_cells(backend, solver):
 def test_estimates_agree_on_a_published_table(data, method, backend, solver):
     model = cc.Model(published.qcew())
     close(
-        model.solve(method, prior="loglinear", backend=backend, solver=solver).cells,
-        model.solve(method, prior="loglinear").cells,
+        model.solve(method, prior="loglinear", backend=backend, solver=solver)._cells,
+        model.solve(method, prior="loglinear")._cells,
     )
 
 
@@ -222,7 +222,7 @@ def test_a_time_limit_holds_for_its_own_call_only(backend, solver):
 
 @pytest.mark.parametrize("backend", ["highs", "cvxpy", "pyomo"])
 def test_a_handle_forgets_the_last_time_limit(backend):
-    polytope = random_model((12, 10, 8), 0.8).problem.system.cell_form().polytope
+    polytope = random_model((12, 10, 8), 0.8)._problem.system.cell_form().polytope
     cost = np.random.default_rng(0).random(polytope.shape[1])
     handle = load_backend(backend).open(Program(polytope, cost), "highs")
     handle.solve(time_limit=0)
@@ -231,6 +231,6 @@ def test_a_handle_forgets_the_last_time_limit(backend):
 
 def test_an_iteration_limit_is_no_time_limit(monkeypatch):
     monkeypatch.setitem(OPTIONS, "OSQP", {"max_iter": 1})
-    polytope = three_way().problem.system.cell_form().polytope
+    polytope = three_way()._problem.system.cell_form().polytope
     handle = load_backend("cvxpy").open(Program(polytope, np.ones(polytope.shape[1])), "osqp")
     assert handle.solve(time_limit=1e6).status is Status.FAILED

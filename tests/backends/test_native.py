@@ -31,7 +31,7 @@ def polytope(rows, low, high, lower, upper):
 @pytest.mark.parametrize("shape", [(30, 20), (9, 8, 7), (4, 5, 4, 3)])
 def test_conjugate_gradients_agree_with_a_dense_solve(shape):
     random = np.random.default_rng(0)
-    matrix = random_model(shape, 0.5).problem.system.cell_form().polytope.matrix.copy()
+    matrix = random_model(shape, 0.5)._problem.system.cell_form().polytope.matrix.copy()
     matrix.data = random.choice([1, 2, -0.5], matrix.nnz)
     matrix = matrix[random.random(matrix.shape[0]) < 0.9]  # some columns are then in no margin
     (height, width), dense = matrix.shape, matrix.toarray()
@@ -94,7 +94,7 @@ def test_a_rounded_table_with_most_figures_hidden_is_made_to_add_up(data, table)
     ("shape", "ways"), [((9, 7), 1), ((6, 5, 4), 2), ((6, 1, 4), 2), ((6, 5, 4), 1)]
 )
 def test_raking_equals_plain_proportional_fitting(shape, ways, shuffled):
-    rows = random_model(shape, 1, ways=ways).problem.system.cell_form().polytope
+    rows = random_model(shape, 1, ways=ways)._problem.system.cell_form().polytope
     random = np.random.default_rng(0)
     rows = rows.columns(random.permutation(rows.shape[1])) if shuffled else rows
     prior = random.lognormal(3, 0.2, rows.shape[1])

@@ -23,8 +23,8 @@ def lines(*rows, **options):
 
 def test_each_block_has_its_own_scale():
     model = lines([4.5, NAN, 7.5], [0.07, NAN, 1.1], [1 / 3, NAN, 1.0], [1e12, NAN, 1e12 + 1])
-    polytope, scale = in_last_places(model.problem.system)
-    assert scale[model.problem.hidden].tolist() == [10, 100, 1, 1]
+    polytope, scale = in_last_places(model._problem.system)
+    assert scale[model._problem.hidden].tolist() == [10, 100, 1, 1]
     assert np.count_nonzero(polytope.error) == 1
 
 
@@ -32,7 +32,7 @@ def test_each_block_has_its_own_scale():
 def test_arbitrary_reals_do_not_pass_for_decimals(seed):
     parts = 10 ** np.random.default_rng(seed).uniform(9, 13, (300, 2))
     model = lines(*([known, NAN, known + hidden] for known, hidden in parts))
-    assert in_last_places(model.problem.system)[0].error.all()
+    assert in_last_places(model._problem.system)[0].error.all()
 
 
 def test_ranges_of_decimals_are_exact_beside_figures_that_are_not():

@@ -65,7 +65,7 @@ def test_flows_agree_with_lps(values, seed):
 def test_each_strategy_equals_a_plain_loop(monkeypatch, shape, hidden, owner, way):
     counts, model = count_tight(monkeypatch, owner, way), random_model(shape, hidden)
     ranges = model.bounds()
-    close(ranges[ENDS], PlainLP(model).warm_loop(model.problem.hidden)[2], 1e-7)
+    close(ranges[ENDS], PlainLP(model).warm_loop(model._problem.hidden)[2], 1e-7)
     assert ranges["tight"].all()
     assert sum(counts) > 0
 
@@ -76,7 +76,7 @@ def test_a_rounded_cube_equals_a_plain_loop(shape, rounding):
     ranges, rough = model.bounds(), random_model(shape, 0.3, rounding=rounding).bounds(time_limit=0)
     narrowed = (ranges[ENDS] != rough[ENDS]).any(axis=1).to_numpy()
     some = np.append(np.flatnonzero(narrowed)[:15], np.flatnonzero(~narrowed)[:15])
-    close(ranges[ENDS].iloc[some], PlainLP(model).warm_loop(model.problem.hidden[some])[2], 1e-7)
+    close(ranges[ENDS].iloc[some], PlainLP(model).warm_loop(model._problem.hidden[some])[2], 1e-7)
     assert ranges["tight"].all()
     assert narrowed.any()
 
@@ -89,7 +89,7 @@ def test_a_network_with_a_few_crossing_totals_equals_a_plain_loop(seed):
         total = model.cube.sum({name: list(labels) for name, labels in corner.items()})
         model.add(total == round(truth.value(total)))
     ranges = model.bounds()
-    close(ranges[ENDS], PlainLP(model).warm_loop(model.problem.hidden)[2], 1e-7)
+    close(ranges[ENDS], PlainLP(model).warm_loop(model._problem.hidden)[2], 1e-7)
     assert ranges["tight"].all()
 
 

@@ -16,7 +16,7 @@ from constraintcube.solving.program import Squares
 def test_a_sum_of_terms_is_minimised_over_the_unknown_cells(backend):
     table = pd.DataFrame({"item": range(6), "value": [np.nan, 4, np.nan, np.nan, 9, np.nan]})
     cube = cc.Cube(table, ["item"], "value", lower=None)
-    system = cc.Model(cube).add(cube.sum() == 40).problem.system
+    system = cc.Model(cube).add(cube.sum() == 40)._problem.system
     rng = np.random.default_rng(0)
     matrix, centre, weight = rng.normal(size=(8, 6)), rng.normal(size=8), rng.uniform(1, 3, 8)
     terms = [

@@ -50,7 +50,7 @@ def test_base_models_beat_main_effects_on_cells_that_they_did_not_see():
     truth = interacting()
     hidden = holes(truth.shape).ravel()
     model = model_of(truth, hidden, 0)
-    table = Observed.of(model.cube._data, model.problem.system)
+    table = Observed.of(model.cube._data, model._problem.system)
     scale, wanted = AsinhTransform.fit(table.layout, table.values, None), np.flatnonzero(hidden)
     features = BaseModels(table, scale, None, wanted).features(wanted)
     best, _, main = np.abs(features.predictions.T - scale.forward(truth.ravel())[hidden]).mean(

@@ -70,7 +70,7 @@ def test_a_lost_series_that_began_late_is_not_taken_for_one_of_zeros():
     frame = frame.assign(flights=frame.flights + 1, lost=frame.city == 1)
     cube = cc.Model(
         cc.Cube(frame, ["date", "city"], "flights", hide="lost", absent="zero")
-    ).problem.cube
+    )._problem.cube
     assert with_absent_zeros(design.Layout.of(cube), cube.missing).cells == len(frame)
 
 
@@ -79,7 +79,7 @@ def test_a_long_table_is_cut_to_the_periods_around_its_holes(monkeypatch):
     hidden = panel.hidden("middle", 0)
     whole = error(panel, hidden)
     monkeypatch.setattr(design, "CONFIG", replace(design.CONFIG, neighbourhood=2000))
-    cube = panel.model(hidden).problem.cube
+    cube = panel.model(hidden)._problem.cube
     cells, _ = design.Layout.of(cube).around(cube.missing)
     assert len(cells) <= 2000
     assert cube.missing[cells].sum() == hidden.sum()
@@ -95,7 +95,7 @@ def test_periods_of_which_a_few_cells_are_left():
 
 def test_cells_are_held_out_in_runs_as_long_as_the_real_ones():
     panel = timetable()
-    cube = panel.model(panel.hidden("middle", 0)).problem.cube
+    cube = panel.model(panel.hidden("middle", 0))._problem.cube
     (shape,) = find_shapes(design.Layout.of(cube), cube.missing)
     assert set(shape.groups.sums()) == {7 * 32}
 
@@ -115,7 +115,7 @@ def test_seasons_come_from_the_calendar_or_else_from_the_values(labels, period):
     index = pd.MultiIndex.from_product([list("abcd"), labels], names=["shop", "when"])
     values = np.outer([1, 10, 100, 1000], 1 + np.arange(len(labels)) % 7).ravel()
     frame = pd.Series(1.0 * values, index, name="y").reset_index()
-    time = find_time(cc.Model(cc.Cube(frame, ["shop", "when"], "y")).problem.cube)
+    time = find_time(cc.Model(cc.Cube(frame, ["shop", "when"], "y"))._problem.cube)
     assert time.dimension.name == "when"
     assert period == (None if time.seasons is None else time.seasons.max() + 1)
 
@@ -125,6 +125,6 @@ def test_numbered_dimensions_are_origin_and_destination_only_if_the_values_say_s
     logs = np.random.default_rng(0).normal(size=(20, 20))
     logs = logs + symmetric * logs.T
     layout = design.Layout.of(
-        cc.Model(cc.Cube.from_array(np.exp(logs), dims=["a", "b"])).problem.cube
+        cc.Model(cc.Cube.from_array(np.exp(logs), dims=["a", "b"]))._problem.cube
     )
     assert (reverse_flows(layout, logs.ravel(), np.full(400, True)) is not None) == symmetric
