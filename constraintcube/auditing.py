@@ -108,15 +108,19 @@ def audit(
         0    b    3.0    3.0  exact
     """
     model = model if isinstance(model, Model) else Model(model)
-    variables, hidden = model._problem.variables, model._problem.hidden
+    known, variables, hidden = (
+        model._strategy.ranges,
+        model._problem.variables,
+        model._problem.hidden,
+    )
     share, own = _protection(variables, protection, hidden)
     if not (is_real(margin) and margin >= 0):
         raise InputError(f"margin must be a number that is not negative, not {margin!r}.")
     options = RangeOptions(Engine.of(backend, solver, executor, time_limit), True, progress)
     with raising_conflicts(model._problem, options.engine):
-        ranges = model._strategy.ranges.of_figures(hidden, options)
+        ranges = known.of_figures(hidden, options)
     lower, upper, truth = ranges.lower, ranges.upper, variables.gather(_truth)[hidden]
-    widths = resolution(model._strategy.ranges.system, hidden)
+    widths = resolution(known.system, hidden)
     own_error = 4 * EPS * finite_size(lower, upper)
     allowed = widths.proven + own_error
     if len(wrong := hidden[(truth < lower - allowed) | (truth > upper + allowed)]):
@@ -132,12 +136,12 @@ def audit(
     reach = np.where(np.isnan(truth), (upper - lower) / 2, np.minimum(value - lower, upper - value))
     width, spare = upper - lower, reach + own_error - needed
     unproven = ~ranges.tight | (width <= widths.proven) | ((needed > 0) & (spare < widths.roundoff))
-    solver, units = model._strategy.ranges, model._strategy.ranges.units[hidden]
+    units = known.units[hidden]
     # On a grid, an LP's witnesses are not enough. Those of a discrete model are on it already.
     at = np.flatnonzero((units > 0) & ~unproven & (spare >= 0) & (not model._problem.discrete))
-    if len(at) and len(at := at[~solver.ranges.integral(hidden[at], units[at])]):
+    if len(at) and len(at := at[~known.ranges.integral(hidden[at], units[at])]):
         ends = np.stack([value - needed + own_error, value + needed - own_error])[:, at]
-        seen = seen_on_grid(solver.system, solver.units, hidden[at], ends, options.engine)
+        seen = seen_on_grid(known.system, known.units, hidden[at], ends, options.engine)
         short = (needed[at] > 0) & ((seen[0] > ends[0]) | (seen[1] < ends[1]))
         unproven[at] = short | (seen[0] >= seen[1])
     found = [width <= widths.pinned, (needed > 0) & (spare < 0), unproven]
