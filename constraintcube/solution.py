@@ -23,7 +23,7 @@ from .errors import InputError, check_flags, counted, suggestion
 from .estimation import Estimate
 from .estimation.summary import Info, info_of, violations_of
 from .linear.arrays import Mask, mask_of
-from .linear.system import EXACT
+from .linear.system import EXACT, MEASURED
 from .modeling.aggregates import sum_of
 from .modeling.cube import Cube, cube_of, part_of, variables_of
 from .modeling.expression import Expression, expressed_in
@@ -384,6 +384,8 @@ class Solution:
         prior += " (no time to learn one)" * info.out_of_time
         chosen = self._estimate.confidence
         labelled = "" if chosen is None else f"{counted(len(chosen), 'record')} labelled, "
+        if measured := np.count_nonzero(self._problem.system.level == MEASURED):
+            labelled += f"{counted(measured, 'measurement')} balanced, "
         filled = counted(np.count_nonzero(self._problem.variables.missing), "cell")
         return (
             f"{labelled}{filled} filled by {info.method}{prior} on {info.backend}/{info.solver}"
