@@ -112,7 +112,8 @@ def load(vector: Vector, matrix: Sparse, line: int) -> None:
 @inner
 def room_left(etas: Etas) -> int:
     """How many more entries the etas can take."""
-    return len(etas.owner) - signed(etas.columns.starts[etas.used[0]])
+    taken: int = signed(etas.columns.starts[etas.used[0]])
+    return len(etas.owner) - taken
 
 
 @inner

@@ -164,7 +164,8 @@ class BatchScheduler:
         found = [
             Network.of(batch, Precision(batch.polytope)) is not None for batch in self._batches
         ]
-        return np.array([*found, False])[self._batch_of]
+        networks: Mask = np.array([*found, False])[self._batch_of]
+        return networks
 
     def _within(self, batch: BlockBatch, matrix: Matrix, rows: Ints, bound: Floats) -> Objectives:
         """Some rows of a matrix, over the columns of the batch that they lie in."""

@@ -40,7 +40,8 @@ def seen_on_grid(
         mine = place[figures] >= 0
         program = Program(batch.polytope, integer=step[batch.columns] > 0)
         seen[:, mine] = _search(program, place[figures[mine]], needed[:, mine], engine)
-    return seen * each
+    seen *= each
+    return seen
 
 
 def _search(program: Program, columns: Ints, needed: Floats, engine: Engine) -> Floats:

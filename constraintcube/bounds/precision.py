@@ -41,7 +41,8 @@ class Precision:
         self.rows = self.of(self.row_size, polytope.error)
         # A column is known as finely as the most precise of its rows tells it.
         finest = np.full(polytope.shape[1], np.inf)
-        np.minimum.at(finest, matrix.indices, self.rows[entry_rows(matrix)] / np.abs(matrix.data))
+        telling = np.where(self.rows > 0, self.rows, np.inf)  # a row with no figure has no size
+        np.minimum.at(finest, matrix.indices, telling[entry_rows(matrix)] / np.abs(matrix.data))
         self.columns = finite_size(finest)
 
     def of(self, size: Floats, error: Floats | float) -> Floats:
@@ -86,5 +87,6 @@ def resolution(system: System, figures: Ints) -> Resolution:
     gain = np.where(heaviest > lightest, WEIGHTED_FACTOR * heaviest / lightest, 1.0)
     error = sums_by(row_block, polytope.error, count) * gain
     proven = 2 * precision.of(sums_by(row_block, precision.row_size, count), error)[block]
-    widths = np.minimum(proven, PINNED_FACTOR * precision.columns), proven, 2 * error[block]
+    own = np.where(precision.columns > 0, PINNED_FACTOR * precision.columns, np.inf)
+    widths = np.minimum(proven, own), proven, 2 * error[block]
     return Resolution(*((width / scale)[figures] for width in widths))

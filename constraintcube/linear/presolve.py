@@ -8,6 +8,7 @@ from .arrays import Floats, Ints, Mask, Matrix, entries_of, finite_size, matrix_
 from .exactness import off_grid
 from .polytope import Polytope
 from .propagation import Infeasible
+from .tolerances import ROUNDOFF_FACTOR
 
 
 @dataclass(frozen=True)
@@ -195,7 +196,8 @@ def merge_pairs(polytope: Polytope, usable_rows: Mask) -> tuple[Polytope, Substi
 
 
 def distinct_rows(polytope: Polytope) -> Mask:
-    """The rows that are not empty and do not repeat an earlier one, limits and all."""
+    """The rows that are not empty and do not repeat an earlier one, limits and all, unless they
+    have much less floating-point error."""
     matrix = polytope.matrix
     # Rows that agree on two random whole projections are the same, but for a chance of 1e-18.
     probes = np.random.default_rng(0).integers(1, 2**31, (matrix.shape[1], 2)).astype(float)
@@ -205,5 +207,7 @@ def distinct_rows(polytope: Polytope) -> Mask:
     keys = np.stack([flip * first, flip * second, np.minimum(*ends), np.maximum(*ends)])
     order = np.argsort(keys[0], kind="stable")
     kept = np.diff(matrix.indptr) > 0
-    kept[order[1:][(keys[:, order[1:]] == keys[:, order[:-1]]).all(axis=0)]] = False
+    same = (keys[:, order[1:]] == keys[:, order[:-1]]).all(axis=0)
+    finer = ROUNDOFF_FACTOR * polytope.error[order[1:]] < polytope.error[order[:-1]]
+    kept[order[1:][same & ~finer]] = False
     return kept  # type: ignore[no-any-return]

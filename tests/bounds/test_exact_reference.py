@@ -17,7 +17,7 @@ import constraintcube as cc
 from tests.bounds.rational import ExactLP
 from tests.random_tables import random_tree
 
-SEEDS = range(int(os.environ.get("CONSTRAINTCUBE_MODELS", 28)))
+SEEDS = sorted({*range(int(os.environ.get("CONSTRAINTCUBE_MODELS", 28))), 151, 179})
 SHAPES = [(6,), (2, 3), (3, 3), (3, 4), (4, 4), (2, 2, 2), (2, 2, 3), (2, 3, 3)]
 # Each kind draws exact values. The first four are written exactly by the numbers in the table.
 KINDS = {
@@ -41,6 +41,7 @@ class Case:
     members: np.ndarray
     truth: np.ndarray
     weighted: list  # added constraints: weights of the cells, and their exact total
+    kind: str
     exact: bool  # whether the model's numbers say exactly what the fractions do
 
     def model(self, order=slice(None)):
@@ -104,7 +105,7 @@ def case_of(seed):
     weighted = [(row, row @ truth) for row in weights if row.any()]
     frame = pd.DataFrame(nodes, columns=dims).assign(v=values.astype(float), hide=hide)
     exact = list(KINDS).index(kind) < 4 and not weighted
-    return Case(frame, options, members, truth, weighted, exact)
+    return Case(frame, options, members, truth, weighted, kind, exact)
 
 
 def ends(frame):
@@ -133,6 +134,8 @@ def test_ranges_and_audits_claim_no_more_than_is_so(seed, strategies):
                 atol=1e-9 * case.exact,
             )
         assert row.status != "safe" or least < most
+        if least == most and case.kind == "reals":
+            assert row.status == "exact"
         if case.exact:
             assert (row.tight, row.status) == (True, "safe" if least < most else "exact")
 
