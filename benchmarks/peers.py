@@ -86,21 +86,28 @@ class PlainLP:
         solves so far, those of the loop, and the ranges that it found."""
         ranges, spent = np.repeat(self.constants[figures, None], 2, axis=1), 0.0
         for at, figure in enumerate(figures):
-            if spent > budget:
+            if spent > budget and at >= (5 if strategy == PRIMAL else 1):
                 return sum(self.setup.values()), spent, ranges[:at]
             if not self.unknown[figure]:
                 continue
             highs, columns = self._model(self.block[self.column_of[figure]])
             column = int(np.searchsorted(columns, self.column_of[figure]))
             highs.setOptionValue("simplex_strategy", strategy)
-            start = time.process_time()
+            # On a large cube one dual solve can take minutes. It is cut off, and leaves no trace.
+            patience = 2 * budget if strategy == DUAL else np.inf
+            highs.setOptionValue("time_limit", highs.getRunTime() + patience)
+            basis, start = highs.getBasis() if patience < np.inf else None, time.process_time()
             for side, sign in enumerate((1.0, -1.0)):
                 highs.changeColCost(column, sign)
                 highs.run()
-                solved = highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
+                status = highs.getModelStatus()
+                solved = status == highspy.HighsModelStatus.kOptimal
                 ranges[at, side] = sign * (highs.getObjectiveValue() if solved else -np.inf)
             highs.changeColCost(column, 0.0)
             spent += time.process_time() - start
+            if status == highspy.HighsModelStatus.kTimeLimit:
+                highs.setBasis(basis)
+                return sum(self.setup.values()), spent, ranges[:at]
         return sum(self.setup.values()), spent, ranges
 
     def estimate(self, figures: np.ndarray, budget: float) -> tuple[float, np.ndarray, np.ndarray]:
@@ -116,7 +123,7 @@ class PlainLP:
         pace, probe = {}, figures[stretches(STRETCH)]
         for strategy in (PRIMAL, DUAL):
             _, spent, ranges = self.warm_loop(probe, strategy, budget / 5)
-            pace[strategy] = spent / len(ranges)
+            pace[strategy] = spent / len(ranges) if len(ranges) else np.inf
         best = min(pace, key=pace.__getitem__)
         sample = stretches(max(STRETCH, int(budget / pace[best] / SAMPLES)))
         if pace[best] * len(order) < budget:

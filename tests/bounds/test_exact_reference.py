@@ -70,7 +70,7 @@ class Case:
         rows = [
             (row, low - error, high + error)
             for row, low, high in self.published()
-            for error in [roundoff * EPS * (abs(row) @ abs(self.truth))]
+            for error in [roundoff * EPS * (abs(row) @ abs(self.truth) + high - low)]
         ]
         program = ExactLP(rows, len(self.truth), free="lower" in self.options)
         assert program.feasible
