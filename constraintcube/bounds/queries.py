@@ -159,7 +159,7 @@ class RangeSolver:
         """
         system, lengths = self.system, np.diff(matrix.indptr)
         if self.problem.discrete or lengths.max(initial=0) < 2 or system.count == system.cells:
-            return matrix
+            return matrix if self.problem.discrete else pad_columns(matrix, system.count)
         probes, sums, totals = self._fingerprints
         rows = np.flatnonzero(lengths)
         least, most = (
