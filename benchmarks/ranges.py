@@ -23,7 +23,7 @@ from benchmarks.peers import PlainLP, best_of, timed
 from benchmarks.random_cubes import random_model
 from constraintcube.modeling.constraint import Constraint
 
-LOOP_SECONDS = 5
+LOOP_SECONDS = 15
 HEADLINE = {
     "qcew": lambda: cc.Model(published.qcew()),
     "cbp": lambda: cc.Model(published.cbp_states()),
