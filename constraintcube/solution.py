@@ -440,7 +440,9 @@ class Solution:
 
     @cached_property
     def _violated(self) -> Mask:
-        return violated_figures(self._problem.system, self._estimate.settled, self._estimate.values)
+        return violated_figures(
+            self._problem.system, self._estimate.reconciled, self._estimate.values
+        )
 
     @cached_property
     def _conditional(self) -> RangeSolver:

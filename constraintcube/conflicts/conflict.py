@@ -127,17 +127,19 @@ def describe_conflicts(conflicts: Sequence[Conflict]) -> str:
 
 
 @contextmanager
-def raising_conflicts(problem: Problem, engine: Engine, *, bending: bool = False) -> Iterator[None]:
+def raising_conflicts(
+    problem: Problem, engine: Engine, *, relaxing: bool = False
+) -> Iterator[None]:
     """Turn the finding that there is no solution into an error that says why."""
     try:
         yield
     except Infeasible:
-        raise _error(problem, engine.unhurried(), bending) from None
+        raise _error(problem, engine.unhurried(), relaxing) from None
 
 
-def _error(problem: Problem, engine: Engine, bending: bool) -> ConstraintCubeError:
+def _error(problem: Problem, engine: Engine, relaxing: bool) -> ConstraintCubeError:
     system = problem.system.hard()
-    if bending:
+    if relaxing:
         system = system.freed(np.flatnonzero(system.level == EXACT))
     conflicts = find_conflicts(problem, system, engine)
     if not conflicts:
@@ -145,9 +147,9 @@ def _error(problem: Problem, engine: Engine, bending: bool) -> ConstraintCubeErr
             "A solver found these constraints impossible, yet no conflict among them can be "
             "proved. Check for weights or coefficients of extreme size."
         )
-    advice = "Correct the figures, or let them bend with solve(reconcile=True) or a priority."
-    if bending:
-        advice = "Required constraints, known cells and limits never bend. Correct or relax them."
+    advice = "Correct the figures, or relax them with solve(reconcile=True) or a priority."
+    if relaxing:
+        advice = "Required constraints, known cells and limits are never relaxed. Correct them."
     elif hint := rounding_hint(problem, conflicts, engine):
         advice = hint
     message = f"The constraints cannot all hold.\n{describe_conflicts(conflicts)}\n{advice}"

@@ -50,11 +50,11 @@ class DiscreteStrategy(Strategy):
             require_limits(problem, engine)
         if problem.pooled:
             problem, _ = with_prior(problem, options)
-            with raising_conflicts(problem, engine, bending=reconcile):
+            with raising_conflicts(problem, engine, relaxing=reconcile):
                 problem, confidence = choose_labels(problem, engine, reconcile=reconcile)
         problem, supplied = with_prior(problem, options)
         if problem.alternatives:
-            with raising_conflicts(problem, engine, bending=reconcile):
+            with raising_conflicts(problem, engine, relaxing=reconcile):
                 relaxed = replace(problem, alternatives=NO_DISJUNCTIONS)
                 try:
                     found = estimate_from(relaxed, options, supplied, engine)

@@ -41,7 +41,7 @@ class Estimate:
     method: str
     priors: tuple[Prior, ...]
     choice: EstimationProblem
-    settled: System
+    reconciled: System
     searches: tuple[Dropped, ...]
     confidence: Floats | None = None
 
@@ -56,7 +56,7 @@ def estimate(problem: Problem, options: SolveOptions, engine: Engine | None = No
     engine = engine or Engine()
     check_backend(problem, options, engine)
     problem, supplied = with_prior(problem, options)
-    with raising_conflicts(problem, engine, bending=bool(options.reconcile)):
+    with raising_conflicts(problem, engine, relaxing=bool(options.reconcile)):
         return estimate_from(problem, options, supplied, engine)
 
 

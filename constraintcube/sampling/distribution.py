@@ -72,7 +72,7 @@ class Sampler:
         known = np.flatnonzero(
             ~np.isnan(estimate.problem.variables.limits.printed[: variables.cell_count])
         )
-        system = estimate.settled.limited(known, estimate.cells[known], estimate.cells[known])
+        system = estimate.reconciled.limited(known, estimate.cells[known], estimate.cells[known])
         builder = ObjectiveBuilder(Relaxation(system, estimate.values), engine)
         self.cells = builder.view.columns[builder.pinned.columns]
         self.centre, self._polytope = estimate.cells[self.cells], builder.pinned.polytope

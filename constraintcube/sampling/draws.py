@@ -89,7 +89,7 @@ class Draws:
     def __getitem__(self, number: int) -> Solution:
         real, cells = self._real, self._cells(range(len(self))[number])
         system, units = real.problem.system, real.problem.variables.units
-        values = finish(system, real.settled, cells, units, self._engine)
+        values = finish(system, real.reconciled, cells, units, self._engine)
         return Solution(self._strategy, replace(real, values=values), self._engine)
 
     def __iter__(self) -> Iterator[Solution]:

@@ -75,7 +75,7 @@ def test_required_constraints_never_bend():
     cube = line([NAN, NAN])
     model = cc.Model(cube).add(cube.sum() == 10, priority="required").add(cube.sum() == 20)
     close(filled(model.solve(reconcile=True)), [5, 5])
-    with pytest.raises(cc.ConflictError, match="never bend"):
+    with pytest.raises(cc.ConflictError, match="never relaxed"):
         model.add(cube.sum() == 11, priority="required").solve(reconcile=True)
 
 
