@@ -16,6 +16,7 @@ from ..linear.exactness import fractional, off_grid
 from ..linear.polytope import Polytope
 from ..linear.system import System
 from ..linear.tolerances import (
+    OUTWARD_STEPS,
     PINNED_FACTOR,
     ROUNDOFF_FACTOR,
     TIGHT_ABSOLUTE,
@@ -86,7 +87,10 @@ def resolution(system: System, figures: Ints) -> Resolution:
     np.minimum.at(lightest, owner, weights)
     gain = np.where(heaviest > lightest, WEIGHTED_FACTOR * heaviest / lightest, 1.0)
     error = sums_by(row_block, polytope.error, count) * gain
-    proven = 2 * precision.of(sums_by(row_block, precision.row_size, count), error)[block]
+    size = sums_by(row_block, precision.row_size, count)
+    # Where sums are inexact, each step of a proof rounds outward, and that alone opens a range.
+    outward = OUTWARD_STEPS * EPS * size * ((error > 0) | (gain > 1))
+    proven = 2 * (precision.of(size, error) + outward)[block]
     own = np.where(precision.columns > 0, PINNED_FACTOR * precision.columns, np.inf)
     widths = np.minimum(proven, own), proven, 2 * error[block]
     return Resolution(*((width / scale)[figures] for width in widths))

@@ -1,14 +1,16 @@
 """Elastic programs: minimise a norm of the amounts by which figures miss their targets."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..linear.arrays import EPS, Floats, Ints, Mask, mask_of, selection_matrix
+from ..linear.propagation import Infeasible
 from ..linear.system import EXACT, MEASURED, System
 from ..linear.tolerances import REDUCED_COST_ZERO, VIOLATION_ABSOLUTE, VIOLATION_RELATIVE
 from ..solving.engine import Engine
-from ..solving.minimise import Optimum, minimise
+from ..solving.minimise import Optimum, minimise, presolve
 from ..solving.program import Program, Squares
 from .iis import is_feasible
 
@@ -84,7 +86,9 @@ def minimise_violation(
         and start.witness is None
         and is_feasible(narrowed, engine.unhurried())
     ):
-        return Relaxation(narrowed)
+        with suppress(Infeasible):  # the cell form, which is solved next, has its own roundoff
+            presolve(narrowed.cell_form().polytope, engine.unhurried())
+            return Relaxation(narrowed)
     if violated.any():
         to_lower, to_upper = _fixed_by_duals(program, optimum)
         lower, upper = np.append(narrowed.lower, low), np.append(narrowed.upper, high)

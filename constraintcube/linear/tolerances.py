@@ -25,6 +25,9 @@ RATIO_MARGIN = 1e-9  # what a ratio whose divisor can be zero is widened by, rel
 PINNED_FACTOR = 1e4
 # How much weights may amplify the data's error, beyond the ratio of the largest to the smallest.
 WEIGHTED_FACTOR = 1e3
+# Units of roundoff, of all the figures of a block, by which proofs in floating point may widen a
+# range. A narrower range is no evidence that its figure can take two values.
+OUTWARD_STEPS = 32
 
 # Linear programs for ranges, in the solver's units.
 

@@ -17,7 +17,21 @@ import constraintcube as cc
 from tests.bounds.rational import ExactLP
 from tests.random_tables import random_tree
 
-SEEDS = sorted({*range(int(os.environ.get("CONSTRAINTCUBE_MODELS", 28))), 151, 179})
+SEEDS = sorted(
+    {
+        *range(int(os.environ.get("CONSTRAINTCUBE_MODELS", 28))),
+        151,
+        179,
+        383,
+        443,
+        885,
+        1402,
+        1608,
+        1643,
+        1720,
+        1741,
+    }
+)
 SHAPES = [(6,), (2, 3), (3, 3), (3, 4), (4, 4), (2, 2, 2), (2, 2, 3), (2, 3, 3)]
 # Each kind draws exact values. The first four are written exactly by the numbers in the table.
 KINDS = {
@@ -131,7 +145,7 @@ def test_ranges_and_audits_claim_no_more_than_is_so(seed, strategies):
                 [min(row.lower, float(low)), max(row.upper, float(high))],
                 [float(low), float(high)],
                 rtol=float(4 * EPS),
-                atol=1e-9 * case.exact,
+                atol=1e-9 if case.exact else 16 * lost,  # what outward rounding may add
             )
         assert row.status != "safe" or least < most
         if least == most and case.kind == "reals":
