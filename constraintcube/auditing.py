@@ -13,7 +13,7 @@ from .conflicts.conflict import raising_conflicts
 from .cube.data import CubeData
 from .cube.inputs import free_name, numbers
 from .errors import InputError, is_real, listing
-from .linear.arrays import EPS, Floats, Ints, finite_size, sums_by
+from .linear.arrays import EPS, Floats, Ints, finite_size
 from .model import Model
 from .modeling.cube import Cube
 from .modeling.variables import Variables
@@ -157,7 +157,7 @@ def _protection(variables: Variables, protection: Any, hidden: Ints) -> tuple[fl
     """The margin as a share, and as amounts."""
     if isinstance(protection, str) and all(protection in c.frame for c in variables.cubes):
         what = f"The protection {protection!r}"
-        margins = variables.gather(lambda c: _per_figure(c, numbers(c.frame[protection], what)))
+        margins = variables.gather(lambda c: c.per_figure(numbers(c.frame[protection], what)))
         return 0.0, margins[hidden]
     share: Any = protection
     if isinstance(protection, str) and protection.endswith("%"):
@@ -172,17 +172,7 @@ def _protection(variables: Variables, protection: Any, hidden: Ints) -> tuple[fl
 
 def _truth(cube: CubeData) -> Floats:
     """The true value of each figure, where ``hide=`` gives it."""
-    values = _per_figure(cube, cube.truth)
+    values = cube.per_figure(cube.truth)
     if cube.unlabeled is not None:  # nobody knows the value of a cell that a record may be in
         values[cube.unlabeled.cells] = np.nan
-    return values
-
-
-def _per_figure(cube: CubeData, by_row: Floats) -> Floats:
-    values, of_row = np.full(cube.figures.count, np.nan), cube.figures.of_row
-    of_row, by_row = of_row[of_row >= 0], by_row[of_row >= 0]
-    if cube.duplicates == "sum":
-        values[of_row] = sums_by(of_row, by_row, len(values))[of_row]
-    else:
-        np.fmax.at(values, of_row, by_row)
     return values
