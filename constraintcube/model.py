@@ -12,7 +12,6 @@ from .bounds.queries import Range
 from .bounds.ranges import RangeOptions
 from .conflicts.conflict import raising_conflicts
 from .conflicts.diagnosis import Diagnosis
-from .cube.data import CubeData
 from .discrete.strategy import DiscreteStrategy
 from .display.models import model_html, model_text
 from .errors import InputError, suggestion
@@ -21,7 +20,7 @@ from .export import Export
 from .modeling.added import AddedConstraint, added_constraints
 from .modeling.aggregates import implied_constraints
 from .modeling.constraint import Constraint
-from .modeling.cube import Cube, data_of, variables_of
+from .modeling.cube import Cube, variables_of
 from .modeling.expression import Expression
 from .modeling.problem import Problem, compile_problem
 from .sampling import Draws, sample
@@ -109,8 +108,8 @@ class Model:
             InputError: The constraint is about another cube, or an option cannot be used.
         """
         options = name, tolerance, priority, weight, variance
-        added = added_constraints(self._variables, constraint, *options)
-        return self._holding([*self._statements, *added])
+        self._statements += added_constraints(self._variables, constraint, *options)
+        return self._holding(self._statements)
 
     def remove(self, name: str) -> Self:
         """Take out every constraint of that name.
@@ -333,10 +332,6 @@ class Model:
         """The algorithms for the problem, and their caches, kept until a constraint is added."""
         return (DiscreteStrategy if self._problem.discrete else Strategy)(self._problem)
 
-    @property
-    def _data(self) -> CubeData:
-        return data_of(self.cube)
-
     def _named(self, name: str) -> AddedConstraint:
         for each in self._statements:
             if each.name == name:
@@ -352,7 +347,8 @@ class Model:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in ("cubes", "_variables", "_statements")}
+        statements = list(self._statements)  # `add` extends the list in place
+        return {"cubes": self.cubes, "_variables": self._variables, "_statements": statements}
 
     def __repr__(self) -> str:
         return model_text(self._variables, self._statements)

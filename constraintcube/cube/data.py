@@ -134,8 +134,10 @@ class CubeData:
     def hidden(self) -> Ints:
         """The missing cells and hidden subtotals that results list, in the table's order."""
         figures = self.figures
-        listed: Ints = np.append(figures.of_row[np.isnan(self.printed)], figures.added)
-        if self.unlabeled is not None:
+        listed: Ints
+        if self.unlabeled is None:
+            listed = np.append(figures.of_row[np.isnan(self.printed)], figures.added)
+        else:
             listed = np.concatenate([figures.of_row, self.unlabeled.cells, figures.added])
             listed = listed[np.isnan(figures.intervals.printed)[listed] & (listed >= 0)]
         if self.duplicates or self.unlabeled is not None:
